@@ -1,0 +1,175 @@
+package schema
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// FieldIDKey is the Arrow field metadata that carries a Parquet field id.
+const FieldIDKey = "PARQUET:field_id"
+
+// Arrow marks a UUID as 16 fixed bytes with this field metadata. Using the
+// storage type spares every kernel a case for extension arrays.
+const (
+	extensionKey  = "ARROW:extension:name"
+	uuidExtension = "arrow.uuid"
+	uuidLength    = 16
+)
+
+var primitiveArrow = map[Kind]arrow.DataType{
+	Boolean:       arrow.FixedWidthTypes.Boolean,
+	Byte:          arrow.PrimitiveTypes.Int8,
+	Short:         arrow.PrimitiveTypes.Int16,
+	Int:           arrow.PrimitiveTypes.Int32,
+	Long:          arrow.PrimitiveTypes.Int64,
+	Float:         arrow.PrimitiveTypes.Float32,
+	Double:        arrow.PrimitiveTypes.Float64,
+	Date:          arrow.FixedWidthTypes.Date32,
+	Time:          arrow.FixedWidthTypes.Time64us,
+	Timestamp:     &arrow.TimestampType{Unit: arrow.Microsecond},
+	TimestampTZ:   &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"},
+	TimestampNs:   &arrow.TimestampType{Unit: arrow.Nanosecond},
+	TimestampTZNs: &arrow.TimestampType{Unit: arrow.Nanosecond, TimeZone: "UTC"},
+	String:        arrow.BinaryTypes.String,
+	Binary:        arrow.BinaryTypes.Binary,
+	UUID:          &arrow.FixedSizeBinaryType{ByteWidth: uuidLength},
+	Void:          arrow.Null,
+}
+
+// Arrow returns the one Arrow form of s. It carries no field ids.
+func (s Schema) Arrow() *arrow.Schema { return arrow.NewSchema(arrowFields(s), nil) }
+
+func arrowFields(fields []Field) []arrow.Field {
+	converted := make([]arrow.Field, len(fields))
+	for i, f := range fields {
+		converted[i] = f.Arrow()
+	}
+	return converted
+}
+
+// Arrow returns the one Arrow form of f.
+func (f Field) Arrow() arrow.Field {
+	field := arrow.Field{Name: f.Name, Type: f.Type.Arrow(), Nullable: !f.Required}
+	if f.Type.Kind == UUID {
+		field.Metadata = arrow.NewMetadata([]string{extensionKey}, []string{uuidExtension})
+	}
+	return field
+}
+
+// Arrow returns the one Arrow form of t.
+func (t Type) Arrow() arrow.DataType {
+	switch t.Kind {
+	case Decimal:
+		return &arrow.Decimal128Type{Precision: int32(t.Precision), Scale: int32(t.Scale)}
+	case Fixed:
+		return &arrow.FixedSizeBinaryType{ByteWidth: t.Length}
+	case Struct:
+		return arrow.StructOf(arrowFields(t.Fields)...)
+	case List:
+		return arrow.ListOfField(t.Fields[0].Arrow())
+	case Map:
+		return arrow.MapOfFields(t.Fields[0].Arrow(), t.Fields[1].Arrow())
+	default:
+		return primitiveArrow[t.Kind]
+	}
+}
+
+// FromArrow returns the narrowest schema for the values of s, with the field
+// ids that s carries. An unsigned 64-bit integer becomes decimal(20,0), and
+// nanoseconds of a time of day become microseconds, which a cast must check.
+func FromArrow(s *arrow.Schema) (Schema, error) { return fieldsFromArrow(s.Fields()) }
+
+func fieldsFromArrow(fields []arrow.Field) ([]Field, error) {
+	converted := make([]Field, len(fields))
+	for i, f := range fields {
+		var err error
+		if converted[i], err = FieldFromArrow(f); err != nil {
+			return nil, err
+		}
+	}
+	return converted, nil
+}
+
+// FieldFromArrow is FromArrow for one field.
+func FieldFromArrow(f arrow.Field) (Field, error) {
+	t, err := typeFromArrow(f.Type)
+	if err != nil {
+		return Field{}, fmt.Errorf("column %q: %w", f.Name, err)
+	}
+	if name, _ := f.Metadata.GetValue(extensionKey); name == uuidExtension && t.Length == uuidLength {
+		t = Of(UUID)
+	}
+	field := Field{Name: f.Name, Type: t, Required: !f.Nullable}
+	if text, ok := f.Metadata.GetValue(FieldIDKey); ok {
+		if id, err := strconv.Atoi(text); err == nil && id > 0 {
+			field.ID = id
+		}
+	}
+	return field, nil
+}
+
+var kindOfArrow = map[arrow.Type]Kind{
+	arrow.NULL: Void, arrow.BOOL: Boolean,
+	arrow.INT8: Byte, arrow.INT16: Short, arrow.INT32: Int, arrow.INT64: Long,
+	arrow.UINT8: Short, arrow.UINT16: Int, arrow.UINT32: Long,
+	arrow.FLOAT16: Float, arrow.FLOAT32: Float, arrow.FLOAT64: Double,
+	arrow.DATE32: Date, arrow.DATE64: Date, arrow.TIME32: Time, arrow.TIME64: Time,
+	arrow.STRING: String, arrow.LARGE_STRING: String, arrow.STRING_VIEW: String,
+	arrow.BINARY: Binary, arrow.LARGE_BINARY: Binary, arrow.BINARY_VIEW: Binary,
+}
+
+func typeFromArrow(dt arrow.DataType) (Type, error) {
+	if kind, ok := kindOfArrow[dt.ID()]; ok {
+		return Of(kind), nil
+	}
+	switch dt := dt.(type) {
+	case *arrow.Uint64Type:
+		return DecimalOf(20, 0), nil
+	case arrow.DecimalType:
+		if p, s := int(dt.GetPrecision()), int(dt.GetScale()); p <= MaxPrecision && s >= 0 && s <= p {
+			return DecimalOf(p, s), nil
+		}
+	case *arrow.TimestampType:
+		return TimestampOf(dt.TimeZone != "", dt.Unit == arrow.Nanosecond), nil
+	case *arrow.FixedSizeBinaryType:
+		return FixedOf(dt.ByteWidth), nil
+	case *arrow.DictionaryType:
+		return typeFromArrow(dt.ValueType)
+	case *arrow.RunEndEncodedType:
+		return typeFromArrow(dt.Encoded())
+	case arrow.ExtensionType:
+		if dt.ExtensionName() == uuidExtension {
+			return Of(UUID), nil
+		}
+		return typeFromArrow(dt.StorageType())
+	case *arrow.StructType:
+		fields, err := fieldsFromArrow(dt.Fields())
+		return StructOf(fields...), err
+	case *arrow.MapType:
+		fields, err := fieldsFromArrow([]arrow.Field{dt.KeyField(), dt.ItemField()})
+		if err != nil {
+			return Type{}, err
+		}
+		return MapOf(fields[0], fields[1]), nil
+	case arrow.ListLikeType:
+		element, err := FieldFromArrow(dt.ElemField())
+		return ListOf(element), err
+	}
+	return Type{}, fmt.Errorf("no table type holds %s; convert or leave out the column", dt)
+}
+
+// TimestampOf returns one of the four timestamp types.
+func TimestampOf(instant, nanos bool) Type {
+	switch {
+	case instant && nanos:
+		return Of(TimestampTZNs)
+	case instant:
+		return Of(TimestampTZ)
+	case nanos:
+		return Of(TimestampNs)
+	default:
+		return Of(Timestamp)
+	}
+}

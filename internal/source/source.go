@@ -1,0 +1,91 @@
+// Package source is what the write plan reads from: files, a query, scan tasks
+// or a program's own batches.
+//
+// Throughout the engine a batch is lent: it is valid until the call that
+// received it returns, and whoever keeps it longer retains it. A top-level
+// column of a primitive type may be a dictionary with int32 indices, so that
+// encoded input need not be expanded on its way to the encoder.
+package source
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// Source hands out its rows in splits, which are read in parallel.
+type Source interface {
+	// Next returns the next split in input order, or io.EOF. Calls are made one
+	// at a time, so whatever can wait for Split.Read should.
+	Next(ctx context.Context) (Split, error)
+	// Describe says what is read, in one line of a plan.
+	Describe() string
+}
+
+// Split is a run of consecutive rows.
+type Split interface {
+	// Read passes the rows to emit, in order, and stops at emit's first error.
+	// It is called exactly once, even after ctx has ended, and frees the split.
+	Read(ctx context.Context, emit func(Batch) error) error
+}
+
+// SplitFunc is a function as a Split.
+type SplitFunc func(ctx context.Context, emit func(Batch) error) error
+
+// Read calls f.
+func (f SplitFunc) Read(ctx context.Context, emit func(Batch) error) error { return f(ctx, emit) }
+
+// Batch is rows of any Arrow types. Batches of one source may differ in their
+// columns, which are matched to the table's by name.
+type Batch struct {
+	Rows arrow.RecordBatch
+	// Locate says where a row came from. It may be slow, and is valid as long as
+	// Rows is lent.
+	Locate func(row int) Place
+}
+
+// Place is where a row stands in the input. Any part may be missing.
+type Place struct {
+	File string
+	Row  int64  // the first data row is 1
+	Line int64  // of a text file; the first is 1
+	Raw  string // the row as it was written
+}
+
+// RowError reports an input row that the table cannot take.
+type RowError struct {
+	Place
+	Column string // empty when the fault is the whole row's
+	Err    error  // what is wrong, then the remedy
+}
+
+func (e *RowError) Unwrap() error { return e.Err }
+
+func (e *RowError) Error() string {
+	var text strings.Builder
+	if e.File != "" {
+		text.WriteString(e.File + ": ")
+	}
+	fmt.Fprintf(&text, "row %d", e.Row)
+	if e.Line > 0 {
+		fmt.Fprintf(&text, " (line %d)", e.Line)
+	}
+	if e.Column != "" {
+		fmt.Fprintf(&text, ", column %q", e.Column)
+	}
+	return text.String() + ": " + e.Err.Error()
+}
+
+// Reject decides the fate of a bad row, and may be called concurrently. If it
+// returns nil the row is left out; otherwise the job fails with that error.
+type Reject func(*RowError) error
+
+// Row applies r to a bad row. A nil Reject fails the job.
+func (r Reject) Row(bad *RowError) error {
+	if r == nil {
+		return bad
+	}
+	return r(bad)
+}

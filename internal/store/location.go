@@ -1,0 +1,61 @@
+package store
+
+import (
+	"fmt"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// Scheme returns the scheme of a URL, or "" for a local path.
+func Scheme(location string) string {
+	scheme, _, found := strings.Cut(location, "://")
+	if !found || strings.Contains(scheme, "/") {
+		return ""
+	}
+	return scheme
+}
+
+// Canonical returns the one spelling of a path or URL, so that locations can be
+// compared as strings. It decodes nothing.
+func Canonical(location string) (string, error) {
+	if rest, isFile := strings.CutPrefix(location, "file:"); isFile {
+		location = strings.TrimPrefix(rest, "//localhost/")
+		if location != rest {
+			location = "/" + location
+		}
+		// A drive letter follows the slashes of a Windows file URL.
+		if bare := strings.TrimLeft(location, "/"); filepath.VolumeName(bare) != "" {
+			location = bare
+		}
+	}
+	switch scheme := Scheme(location); scheme {
+	case "":
+		absolute, err := filepath.Abs(location)
+		if err != nil {
+			return "", fmt.Errorf("resolve %s: %w", location, err)
+		}
+		return filepath.ToSlash(absolute), nil
+	case "s3a", "s3n":
+		location = "s3" + location[len(scheme):]
+	}
+	return strings.TrimRight(location, "/"), nil
+}
+
+// Join appends names to a folder's location.
+func Join(folder string, names ...string) string {
+	return strings.TrimSuffix(folder, "/") + "/" + strings.Join(names, "/")
+}
+
+// Base returns the last name of a location.
+func Base(location string) string { return path.Base(location) }
+
+// Dir returns the folder that holds a location.
+func Dir(location string) string {
+	return location[:max(strings.LastIndexByte(location, '/'), 1)]
+}
+
+// Within returns the part of a location below a folder, and whether it is below it.
+func Within(folder, location string) (string, bool) {
+	return strings.CutPrefix(location, strings.TrimSuffix(folder, "/")+"/")
+}

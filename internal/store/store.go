@@ -1,0 +1,71 @@
+// Package store is the only way to a table's files, on local disk or in a bucket.
+//
+// A location is a clean absolute path or a URL such as s3://bucket/key, in which
+// nothing is percent-encoded. A missing file is an error that matches
+// fs.ErrNotExist. Every Store is safe for concurrent use.
+package store
+
+import (
+	"context"
+	"io"
+	"iter"
+	"time"
+)
+
+// Store reads and writes files by location. Folders come into being as needed.
+type Store interface {
+	// Open opens a file for ranged reads, which last as long as ctx does.
+	Open(ctx context.Context, location string) (File, error)
+	// ReadAll returns a whole file, in one request.
+	ReadAll(ctx context.Context, location string) ([]byte, error)
+	// Stat describes a file.
+	Stat(ctx context.Context, location string) (Info, error)
+	// List yields the files of a folder in the order of their locations. A
+	// missing folder is empty.
+	List(ctx context.Context, folder string, options ListOptions) iter.Seq2[Info, error]
+
+	// Create starts a file under a name that nobody else uses. The file is not
+	// durable until it has been closed and given to Sync.
+	Create(ctx context.Context, location string) (Writer, error)
+	// Sync makes closed files durable, together with the folder entries that
+	// lead to them. Many files in one call cost far less than a call for each.
+	Sync(ctx context.Context, locations ...string) error
+	// Put replaces a file atomically and durably.
+	Put(ctx context.Context, location string, body []byte) error
+	// PutIfAbsent creates a file atomically and durably. If the name is taken it
+	// returns an error that matches fs.ErrExist; a request that was repeated can
+	// get that answer for its own file. After any other error the file may
+	// exist, or appear later.
+	PutIfAbsent(ctx context.Context, location string, body []byte) error
+	// Delete removes a file. A missing file is no error.
+	Delete(ctx context.Context, location string) error
+}
+
+// File is an open file. ReadAt may be called concurrently.
+type File interface {
+	io.ReaderAt
+	io.Closer
+	Size() int64
+}
+
+// Writer is a file being written.
+type Writer interface {
+	io.WriteCloser
+	// Abort discards a file that has not been closed, or whose Close failed.
+	Abort()
+}
+
+// Info describes a file.
+type Info struct {
+	Location string
+	Size     int64
+	Modified time.Time
+}
+
+// ListOptions narrows or widens a listing.
+type ListOptions struct {
+	// Recursive includes the files of subfolders.
+	Recursive bool
+	// After skips files whose name within the folder is not greater.
+	After string
+}
