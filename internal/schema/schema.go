@@ -126,14 +126,25 @@ func (s Schema) Lookup(names ...string) (Path, Field) {
 }
 
 // NameOf returns the dotted name of the field with the given id, for messages.
-func (s Schema) NameOf(id int) string {
+func (s Schema) NameOf(id int) string { return strings.Join(s.namesTo(id), ".") }
+
+// QuotedNameOf returns the name of the field with the given id as Resolve reads it.
+func (s Schema) QuotedNameOf(id int) string {
+	names := s.namesTo(id)
+	for i, name := range names {
+		names[i] = QuoteName(name)
+	}
+	return strings.Join(names, ".")
+}
+
+func (s Schema) namesTo(id int) []string {
 	path, _ := s.Find(id)
 	names := make([]string, len(path))
 	fields := s
 	for depth, i := range path {
 		names[depth], fields = fields[i].Name, fields[i].Type.Fields
 	}
-	return strings.Join(names, ".")
+	return names
 }
 
 // MaxID returns the highest field id in s.
