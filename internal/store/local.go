@@ -1,0 +1,238 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Local returns the store of this machine's file system.
+//
+// As in a bucket, only files exist: a folder's location is a missing file.
+func Local() Store { return &localDisk }
+
+var localDisk local
+
+type local struct{ folders folders }
+
+type localFile struct {
+	*os.File
+	size int64
+}
+
+func (f localFile) Size() int64 { return f.size }
+
+func (l *local) Open(ctx context.Context, location string) (File, error) {
+	// Looking first keeps a named pipe from blocking the open.
+	if _, err := l.Stat(ctx, location); err != nil {
+		return nil, err
+	}
+	file, err := os.Open(location)
+	if err != nil {
+		return nil, err
+	}
+	// The name may have been given to another file since.
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return localFile{file, info.Size()}, nil
+}
+
+func (l *local) ReadAll(ctx context.Context, location string) ([]byte, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	body, err := os.ReadFile(location)
+	if isMissing(err) {
+		return nil, missing("read", location)
+	}
+	return body, err
+}
+
+func (l *local) Stat(ctx context.Context, location string) (Info, error) {
+	if err := ctx.Err(); err != nil {
+		return Info{}, err
+	}
+	info, err := os.Stat(location)
+	switch {
+	case isMissing(err), err == nil && info.IsDir():
+		return Info{}, missing("open", location)
+	case err != nil:
+		return Info{}, err
+	case !info.Mode().IsRegular():
+		return Info{}, fmt.Errorf("%s is a pipe or a device, not a file", location)
+	}
+	return Info{location, info.Size(), info.ModTime()}, nil
+}
+
+func (l *local) List(ctx context.Context, folder string, options ListOptions) iter.Seq2[Info, error] {
+	return func(yield func(Info, error) bool) {
+		if _, err := walk(ctx, Join(folder), "", options, yield); err != nil {
+			yield(Info{}, err)
+		}
+	}
+}
+
+// walk yields the files of root+subfolder, and reports whether to go on. It
+// follows links to files but not to folders, which may lead out of a table.
+func walk(ctx context.Context, root, subfolder string, options ListOptions, yield func(Info, error) bool) (bool, error) {
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	names, err := sortedNames(root+subfolder, subfolder, options)
+	if err != nil {
+		return false, err
+	}
+	for _, name := range names {
+		if strings.HasSuffix(name, "/") {
+			if more, err := walk(ctx, root, name, options, yield); !more {
+				return false, err
+			}
+			continue
+		}
+		info, err := os.Stat(root + name)
+		if isMissing(err) || err == nil && !info.Mode().IsRegular() {
+			continue
+		}
+		if err != nil || !yield(Info{root + name, info.Size(), info.ModTime()}, nil) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// sortedNames returns the entries of a folder that a listing needs, each after
+// prefix. A subfolder's name ends in a slash, which also sorts it as its files.
+func sortedNames(folder, prefix string, options ListOptions) ([]string, error) {
+	entries, err := os.ReadDir(folder)
+	if err != nil && !isMissing(err) {
+		return nil, err
+	}
+	var names []string
+	for _, entry := range entries {
+		name := prefix + entry.Name()
+		if !entry.IsDir() {
+			if name > options.After {
+				names = append(names, name)
+			}
+		} else if name += "/"; options.Recursive && (name > options.After || strings.HasPrefix(options.After, name)) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+func (l *local) Create(ctx context.Context, location string) (Writer, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	file, err := l.folders.createFile(location)
+	if err != nil {
+		return nil, err
+	}
+	return &localWriter{file: file, folders: &l.folders}, nil
+}
+
+func (l *local) Put(ctx context.Context, location string, body []byte) error {
+	return l.publish(ctx, location, body, os.Rename)
+}
+
+func (l *local) PutIfAbsent(ctx context.Context, location string, body []byte) error {
+	return l.publish(ctx, location, body, func(temporary, final string) error {
+		err := os.Link(temporary, final)
+		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM) {
+			return fmt.Errorf("%w; a commit needs hard links, so keep the table on a file system that has them", err)
+		}
+		return err
+	})
+}
+
+// publish makes body durable under a hidden name, and only then gives it its own.
+func (l *local) publish(ctx context.Context, location string, body []byte, name func(temporary, final string) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	temporary := Join(Dir(location), "."+rand.Text()+".tmp")
+	file, err := l.folders.createFile(temporary)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(body); err == nil {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = name(temporary, location)
+	}
+	if err != nil {
+		_ = l.folders.removeFile(temporary) // the first error is the one that matters
+		return err
+	}
+	_ = os.Remove(temporary) // gone after a rename, and otherwise only litter
+	// The file is visible now, so cancelling must not leave it less than durable.
+	return syncAll(context.WithoutCancel(ctx), nil, foldersAbove(location))
+}
+
+func (l *local) Sync(ctx context.Context, locations ...string) error {
+	return syncAll(ctx, locations, foldersAbove(locations...))
+}
+
+func (l *local) Delete(ctx context.Context, location string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return l.folders.removeFile(location)
+}
+
+// isMissing also holds for a folder read as a file, and a file taken for a folder.
+func isMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EISDIR)
+}
+
+func missing(operation, location string) error {
+	return &fs.PathError{Op: operation, Path: location, Err: fs.ErrNotExist}
+}
+
+// writebackBytes is how much of a file may gather before the disk is set to work on it.
+const writebackBytes = 4 << 20
+
+type localWriter struct {
+	file             *os.File
+	folders          *folders
+	written, started int64
+	complete         bool
+}
+
+func (w *localWriter) Write(p []byte) (int, error) {
+	n, err := w.file.Write(p)
+	w.written += int64(n)
+	// Whole multiples only: a page under writeback can block the next write to it.
+	if full := w.written - w.written%writebackBytes; full > w.started {
+		startWriteback(w.file, w.started, full-w.started)
+		w.started = full
+	}
+	return n, err
+}
+
+func (w *localWriter) Close() error {
+	startWriteback(w.file, w.started, w.written-w.started)
+	err := w.file.Close()
+	w.complete = w.complete || err == nil
+	return err
+}
+
+func (w *localWriter) Abort() {
+	if w.complete {
+		return
+	}
+	_ = w.file.Close()
+	_ = w.folders.removeFile(w.file.Name()) // what stays is an orphan, which vacuum removes
+}
