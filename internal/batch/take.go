@@ -1,0 +1,195 @@
+package batch
+
+import (
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/lakeweir/lakeweir/internal/budget"
+	"github.com/lakeweir/lakeweir/internal/schema"
+)
+
+// Take returns the rows at indices, in that order. Dictionaries stay encoded.
+func Take(rows arrow.RecordBatch, indices []int32) arrow.RecordBatch {
+	columns := make([]arrow.Array, rows.NumCols())
+	for i, column := range rows.Columns() {
+		columns[i] = TakeArray(column, indices)
+	}
+	return New(rows.Schema(), columns, len(indices))
+}
+
+// TakeArray is Take for one column.
+func TakeArray(column arrow.Array, indices []int32) arrow.Array {
+	return Array(TakeData(column.Data(), indices))
+}
+
+// TakeData is Take for one column's data.
+func TakeData(data arrow.ArrayData, indices []int32) arrow.ArrayData {
+	var valid *memory.Buffer
+	if bits := Validity(data); bits != nil {
+		valid = takeBits(bits, data.Offset(), indices)
+	}
+	return takeValues(data, indices, valid)
+}
+
+// takeValues is TakeData with the result's validity given.
+func takeValues(data arrow.ArrayData, indices []int32, valid *memory.Buffer) arrow.ArrayData {
+	t, n := data.DataType(), len(indices)
+	switch t.ID() {
+	case arrow.NULL:
+		return Assemble(t, n, []*memory.Buffer{nil})
+	case arrow.BOOL:
+		return Assemble(t, n, []*memory.Buffer{valid, takeBits(bytesOf(data, 1), data.Offset(), indices)})
+	case arrow.STRING, arrow.BINARY:
+		offsets, text := takeStrings(offsetsOf(data), bytesOf(data, 2), indices)
+		return Assemble(t, n, []*memory.Buffer{valid, offsets, text})
+	case arrow.LIST, arrow.MAP:
+		offsets, elements := takeLists(data, indices)
+		return Assemble(t, n, []*memory.Buffer{valid, offsets}, elements)
+	case arrow.STRUCT:
+		fields := make([]arrow.ArrayData, len(data.Children()))
+		for i, field := range data.Children() {
+			aligned := array.NewSliceData(field, int64(data.Offset()), int64(data.Offset()+data.Len()))
+			fields[i] = TakeData(aligned, indices)
+			aligned.Release()
+		}
+		return Assemble(t, n, []*memory.Buffer{valid}, fields...)
+	case arrow.DICTIONARY:
+		taken := Assemble(t, n, []*memory.Buffer{valid, takeFixed[int32](data, indices)})
+		taken.SetDictionary(data.Dictionary())
+		return taken
+	default:
+		return Assemble(t, n, []*memory.Buffer{valid, takeOfWidth(data, indices)})
+	}
+}
+
+func takeOfWidth(data arrow.ArrayData, indices []int32) *memory.Buffer {
+	width := widthOf(data.DataType())
+	switch width {
+	case 1:
+		return takeFixed[uint8](data, indices)
+	case 2:
+		return takeFixed[uint16](data, indices)
+	case 4:
+		return takeFixed[uint32](data, indices)
+	case 8:
+		return takeFixed[uint64](data, indices)
+	case 16:
+		return takeFixed[[2]uint64](data, indices)
+	}
+	buffer, from := budget.Buffer(width*len(indices)), bytesOf(data, 1)
+	for i, index := range indices {
+		copy(buffer.Bytes()[i*width:][:width], from[(data.Offset()+int(index))*width:])
+	}
+	return buffer
+}
+
+func takeFixed[T any](data arrow.ArrayData, indices []int32) *memory.Buffer {
+	buffer, to := Allocate[T](len(indices))
+	from, to := Values[T](data), to[:len(indices)]
+	for i, index := range indices {
+		to[i] = from[index]
+	}
+	return buffer
+}
+
+func takeBits(from []byte, offset int, indices []int32) *memory.Buffer {
+	buffer := zeroed(bitmapBytes(len(indices)))
+	to := buffer.Bytes()
+	for i, index := range indices {
+		bit := uint(offset + int(index))
+		to[i>>3] |= (from[bit>>3] >> (bit & 7) & 1) << (i & 7)
+	}
+	return buffer
+}
+
+// takeOffsets returns the offsets of the taken strings or lists.
+func takeOffsets(from, indices []int32) (*memory.Buffer, []int32) {
+	buffer, to := Allocate[int32](len(indices) + 1)
+	total := 0
+	for i, index := range indices {
+		to[i] = int32(total)
+		total += int(from[index+1] - from[index])
+	}
+	checkOffset(total)
+	to[len(indices)] = int32(total)
+	return buffer, to
+}
+
+func takeStrings(from []int32, text []byte, indices []int32) (offsets, taken *memory.Buffer) {
+	offsets, to := takeOffsets(from, indices)
+	taken = budget.Buffer(int(to[len(indices)]))
+	out := taken.Bytes()
+	for i, index := range indices {
+		copyShort(out[to[i]:], text[from[index]:], int(to[i+1]-to[i]))
+	}
+	return offsets, taken
+}
+
+// copyShort copies n bytes, and may overwrite what follows them in to. A move
+// of a fixed size costs no call and no mispredicted branch on the length.
+func copyShort(to, from []byte, n int) {
+	const step = 16
+	if n > 3*step || len(to) < 3*step || len(from) < 3*step {
+		copy(to, from[:n])
+		return
+	}
+	t, f := (*[3][step]byte)(unsafe.Pointer(&to[0])), (*[3][step]byte)(unsafe.Pointer(&from[0]))
+	t[0], t[1], t[2] = f[0], f[1], f[2]
+}
+
+func takeLists(data arrow.ArrayData, indices []int32) (*memory.Buffer, arrow.ArrayData) {
+	from := offsetsOf(data)
+	offsets, _ := takeOffsets(from, indices)
+	spans := make([]Span, 0, len(indices))
+	for _, index := range indices {
+		spans = AppendSpan(spans, Span{Start: from[index], End: from[index+1]})
+	}
+	return offsets, Splice(data.Children(), spans)
+}
+
+// Expand returns data without dictionary encoding.
+func Expand(data arrow.ArrayData) arrow.ArrayData {
+	if data.DataType().ID() != arrow.DICTIONARY {
+		data.Retain()
+		return data
+	}
+	bits := Validity(data)
+	if bits == nil {
+		return takeValues(data.Dictionary(), Values[int32](data), nil)
+	}
+	return expandNullable(data, bits)
+}
+
+// expandNullable points the nulls, whose indices are arbitrary, at an empty value.
+func expandNullable(data arrow.ArrayData, bits []byte) arrow.ArrayData {
+	dictionary := data.Dictionary()
+	null := array.MakeArrayOfNull(memory.DefaultAllocator, dictionary.DataType(), 1)
+	defer null.Release()
+	padded := ConcatData([]arrow.ArrayData{dictionary, null.Data()})
+	defer padded.Release()
+	scratch, indices := Allocate[int32](data.Len())
+	defer scratch.Release()
+	for i, index := range Values[int32](data) {
+		if bitutil.BitIsNotSet(bits, data.Offset()+i) {
+			index = int32(dictionary.Len())
+		}
+		indices[i] = index
+	}
+	return TakeData(padded, indices)
+}
+
+// Repeat returns a column of n times the same value. A nested type takes only null.
+func Repeat(field schema.Field, value schema.Value, n int) arrow.Array {
+	builder := array.NewBuilder(memory.DefaultAllocator, field.Type.Arrow())
+	defer builder.Release()
+	schema.AppendValue(builder, value)
+	one := builder.NewArray()
+	defer one.Release()
+	zeros := zeroed(4 * n)
+	defer zeros.Release()
+	return TakeArray(one, View[int32](zeros.Bytes()))
+}
