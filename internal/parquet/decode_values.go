@@ -1,0 +1,240 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"fmt"
+	"unicode/utf8"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/lakeweir/lakeweir/internal/budget"
+)
+
+// pagePadding is spare capacity after pages and buffers, which lets loops move
+// whole words without a case for the last few bytes.
+const pagePadding = 64
+
+// pooled is a growing buffer of recycled memory.
+type pooled []byte
+
+func (p *pooled) reserve(n int) {
+	if need := len(*p) + n + pagePadding; need > cap(*p) {
+		grown := append(budget.Bytes(max(need, 2*len(*p)))[:0], *p...)
+		budget.Free(*p)
+		*p = grown
+	}
+}
+
+// extend appends n bytes of arbitrary content, and returns them.
+func (p *pooled) extend(n int) []byte {
+	p.reserve(n)
+	*p = (*p)[:len(*p)+n]
+	return (*p)[len(*p)-n:]
+}
+
+// cut gives away the first n bytes, and keeps a copy of the others.
+func (p *pooled) cut(n int) pooled {
+	head, tail := (*p)[:n], (*p)[n:]
+	if *p = nil; len(tail) > 0 {
+		copy(p.extend(len(tail)), tail)
+	}
+	return head
+}
+
+func (p *pooled) free() {
+	budget.Free(*p)
+	*p = nil
+}
+
+// buffer gives the memory to Arrow.
+func (p *pooled) buffer() *memory.Buffer {
+	b := budget.Adopt(*p)
+	*p = nil
+	return b
+}
+
+// denseValues holds decoded values without their nulls.
+type denseValues struct {
+	count int
+	// fixed holds fixed-width values or dictionary indices. For byte strings it
+	// holds count+1 offsets into data, or nothing while count is 0.
+	fixed, data pooled
+}
+
+func (v *denseValues) free() {
+	v.count = 0
+	v.fixed.free()
+	v.data.free()
+}
+
+// cut gives away the first n values, whose width is 0 if they are byte strings.
+func (v *denseValues) cut(n, width int) denseValues {
+	head := denseValues{count: n}
+	v.count -= n
+	if width > 0 {
+		head.fixed = v.fixed.cut(n * width)
+		return head
+	}
+	v.extendOffsets(0)
+	size := viewAs[int32](v.fixed)[n]
+	head.fixed, head.data = v.fixed.cut(4*(n+1)), v.data.cut(int(size))
+	if v.count > 0 {
+		ends := v.fixed
+		v.fixed = nil
+		for i, out := 0, v.extendOffsets(v.count); i < len(out); i++ {
+			out[i] = viewAs[int32](ends)[i] - size
+		}
+		ends.free()
+	}
+	return head
+}
+
+// extendOffsets makes room for the ends of n more byte strings.
+func (v *denseValues) extendOffsets(n int) []int32 {
+	if len(v.fixed) == 0 {
+		v.fixed.reserve(4 * (n + 1))
+		clear(v.fixed.extend(4))
+	}
+	return viewAs[int32](v.fixed.extend(4 * n))
+}
+
+// appendPlain decodes n plain values, and returns the rest of src.
+func (v *denseValues) appendPlain(t *valueType, src []byte, n int) ([]byte, error) {
+	if t.width == 0 {
+		return v.appendPlainStrings(src, n, t.arrow.ID() == arrow.STRING)
+	}
+	size := n * t.storedWidth
+	if size > len(src) {
+		return nil, errFewValues
+	}
+	dst := v.fixed.extend(n * t.width)
+	v.count += n
+	if t.convert != nil {
+		return src[size:], t.convert(dst, src[:size])
+	}
+	return src[copy(dst, src):], nil
+}
+
+func (v *denseValues) appendPlainStrings(src []byte, n int, text bool) ([]byte, error) {
+	if 4*n > len(src) {
+		return nil, errFewValues
+	}
+	start := len(v.data)
+	ends := v.extendOffsets(n)
+	for rest := ends; len(rest) > 0; {
+		if len(src) < 4 || int(binary.LittleEndian.Uint32(src)) > len(src)-4 {
+			return nil, errFewValues
+		}
+		v.data.reserve(int(binary.LittleEndian.Uint32(src)))
+		done, read, size := copyPlainStrings(rest, v.data[:cap(v.data)-pagePadding], len(v.data), src)
+		rest, src, v.data = rest[done:], src[read:], v.data[:size]
+	}
+	v.count += n
+	if text {
+		return src, checkText(v.data, start, ends)
+	}
+	return src, nil
+}
+
+// copyPlainStrings copies values to dst[size:] until ends is full, or one is cut
+// short in src or does not fit dst. Both are followed by pagePadding bytes.
+func copyPlainStrings(ends []int32, dst []byte, size int, src []byte) (done, read, newSize int) {
+	for ; done < len(ends) && read+4 <= len(src); done++ {
+		length := int(binary.LittleEndian.Uint32(src[read:]))
+		if length > len(src)-read-4 || length > len(dst)-size {
+			break
+		}
+		copyPadded(dst[size:], src[read+4:], length)
+		read, size = read+4+length, size+length
+		ends[done] = int32(size)
+	}
+	return done, read, size
+}
+
+// copyPadded copies at least n bytes. Moving a fixed amount spares short values
+// the branches on their length, which cannot be predicted.
+func copyPadded(dst, src []byte, n int) {
+	if n > 48 {
+		copy(dst[:n], src)
+		return
+	}
+	to, from := (*[3][16]byte)(unsafe.Pointer(unsafe.SliceData(dst))), (*[3][16]byte)(unsafe.Pointer(unsafe.SliceData(src)))
+	to[0], to[1], to[2] = from[0], from[1], from[2]
+}
+
+// checkText checks that the values in data[start:], which end at ends, are UTF-8.
+func checkText(data []byte, start int, ends []int32) error {
+	if onlyASCII(data[start:]) {
+		return nil
+	}
+	valid := utf8.Valid(data[start:])
+	for _, end := range ends {
+		valid = valid && (int(end) == len(data) || utf8.RuneStart(data[end]))
+	}
+	for i := 0; !valid; i++ {
+		value := data[start:ends[i]]
+		if start += len(value); !utf8.Valid(value) {
+			return fmt.Errorf("%.40q is not UTF-8; store the column as binary, or convert its text", value)
+		}
+	}
+	return nil
+}
+
+func onlyASCII(b []byte) bool {
+	var seen uint64
+	blocks := viewAs[[8]uint64](b)
+	for i := range blocks {
+		w := &blocks[i]
+		seen |= w[0] | w[1] | w[2] | w[3] | w[4] | w[5] | w[6] | w[7]
+	}
+	for _, c := range b[64*len(blocks):] {
+		seen |= uint64(c)
+	}
+	return seen&0x8080808080808080 == 0
+}
+
+// appendEntries appends the entries of a dictionary at indices, which are valid.
+func (v *denseValues) appendEntries(dictionary *denseValues, width int, indices []int32) {
+	v.count += len(indices)
+	if width == 0 {
+		v.appendStringEntries(dictionary, indices)
+		return
+	}
+	switch dst := v.fixed.extend(len(indices) * width); width {
+	case 4:
+		gatherEntries[uint32](dst, dictionary.fixed, indices)
+	case 8:
+		gatherEntries[uint64](dst, dictionary.fixed, indices)
+	case 16:
+		gatherEntries[[2]uint64](dst, dictionary.fixed, indices)
+	default:
+		for i, index := range indices {
+			copy(dst[i*width:][:width], dictionary.fixed[int(index)*width:])
+		}
+	}
+}
+
+func gatherEntries[T any](dst, entries []byte, indices []int32) {
+	out, in := viewAs[T](dst)[:len(indices)], viewAs[T](entries)
+	for i, index := range indices {
+		out[i] = in[index]
+	}
+}
+
+func (v *denseValues) appendStringEntries(dictionary *denseValues, indices []int32) {
+	offsets, ends := viewAs[int32](dictionary.fixed), v.extendOffsets(len(indices))[:len(indices)]
+	at := int32(len(v.data))
+	end := at
+	for i, index := range indices {
+		end += offsets[index+1] - offsets[index]
+		ends[i] = end
+	}
+	v.data.extend(int(end - at))
+	dst, entries := v.data, dictionary.data
+	for i, index := range indices {
+		copyPadded(dst[at:], entries[offsets[index]:], int(ends[i]-at))
+		at = ends[i]
+	}
+}

@@ -1,0 +1,177 @@
+package parquet
+
+import (
+	"errors"
+	"hash/crc32"
+	"io"
+
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// A page header is usually far shorter than the guess, but may hold long bounds.
+const (
+	pageHeaderGuess    = 256
+	maxPageHeaderBytes = 16 << 20
+)
+
+var errPageTooLarge = overLimit("a page's size in bytes", maxPageBytes)
+
+// storedPage is the header of a page of any kind.
+type storedPage struct {
+	kind                     format.PageType
+	size, storedSize         int
+	checksum                 uint32
+	checksummed              bool
+	values                   int
+	encoding                 format.Encoding
+	defEncoding, repEncoding format.Encoding // in version 1
+	defBytes, repBytes       int             // in version 2
+	uncompressed             bool            // in version 2
+}
+
+func parseStoredPage(c *thriftCursor) (p storedPage) {
+	for id := range c.fields() {
+		switch id {
+		case 1:
+			p.kind = format.PageType(c.int())
+		case 2:
+			p.size = c.int()
+		case 3:
+			p.storedSize = c.int()
+		case 4:
+			p.checksum, p.checksummed = uint32(c.int64()), true
+		case 5, 7:
+			p.parseVersion1(c)
+		case 8:
+			p.parseVersion2(c)
+		}
+	}
+	return p
+}
+
+// parseVersion1 also reads a dictionary's header, which starts in the same way.
+func (p *storedPage) parseVersion1(c *thriftCursor) {
+	for id := range c.fields() {
+		switch id {
+		case 1:
+			p.values = c.int()
+		case 2:
+			p.encoding = format.Encoding(c.int())
+		case 3:
+			p.defEncoding = format.Encoding(c.int())
+		case 4:
+			p.repEncoding = format.Encoding(c.int())
+		}
+	}
+}
+
+func (p *storedPage) parseVersion2(c *thriftCursor) {
+	for id := range c.fields() {
+		switch id {
+		case 1:
+			p.values = c.int()
+		case 4:
+			p.encoding = format.Encoding(c.int())
+		case 5:
+			p.defBytes = c.int()
+		case 6:
+			p.repBytes = c.int()
+		case 7:
+			p.uncompressed = !c.bool()
+		}
+	}
+}
+
+// readScratch is memory that the columns of one Read share.
+type readScratch struct {
+	stored  pooled
+	indices [2048]int32
+	held    int64 // bytes of current pages and dictionaries
+}
+
+func (s *readScratch) hold(n int) error {
+	if s.held += int64(n); s.held > maxHeldBytes {
+		return overLimit("the size in bytes of the pages that hold one row", maxHeldBytes)
+	}
+	return nil
+}
+
+// pageStream reads the pages of a column chunk in order.
+type pageStream struct {
+	from        io.ReaderAt
+	offset, end int64
+	codec       format.CompressionCodec
+	scratch     *readScratch
+	body        pooled // of the current page, decompressed
+}
+
+func (s *pageStream) next() (storedPage, error) {
+	page, err := s.readHeader()
+	switch levels := page.repBytes + page.defBytes; {
+	case err != nil:
+		return page, err
+	case min(page.size, page.storedSize, page.values, page.repBytes, page.defBytes) < 0,
+		int64(page.storedSize) > s.end-s.offset, levels > min(page.size, page.storedSize):
+		return page, damaged("a page header before byte %d gives impossible sizes", s.offset)
+	case max(page.size, page.storedSize) > maxPageBytes:
+		return page, errPageTooLarge
+	}
+	return page, s.readBody(page)
+}
+
+func (s *pageStream) readHeader() (storedPage, error) {
+	for guess := int64(pageHeaderGuess); ; guess *= 16 {
+		encoded, err := s.read(&s.scratch.stored, int(min(guess, s.end-s.offset)))
+		if err != nil {
+			return storedPage{}, err
+		}
+		c := newThriftCursor(encoded)
+		page := parseStoredPage(c)
+		if c.err == nil {
+			s.offset += int64(len(encoded) - len(c.rest))
+			return page, nil
+		}
+		if !errors.Is(c.err, errThriftShort) || guess >= min(maxPageHeaderBytes, s.end-s.offset) {
+			return page, damaged("the page header at byte %d cannot be read: %w", s.offset, c.err)
+		}
+	}
+}
+
+func (s *pageStream) read(into *pooled, n int) ([]byte, error) {
+	*into = (*into)[:0]
+	b := into.extend(n)
+	if n == 0 {
+		return b, nil
+	}
+	return b, readFullAt(s.from, b, s.offset)
+}
+
+func (s *pageStream) readBody(page storedPage) error {
+	levels := page.repBytes + page.defBytes // never compressed
+	compressed := s.codec != format.Uncompressed && !page.uncompressed && page.storedSize > levels
+	into, size := &s.body, page.storedSize
+	if compressed {
+		into, size = &s.scratch.stored, page.size
+	}
+	if err := s.scratch.hold(size - len(s.body)); err != nil {
+		return err
+	}
+	stored, err := s.read(into, page.storedSize)
+	if err != nil {
+		return err
+	}
+	if page.checksummed && crc32.ChecksumIEEE(stored) != page.checksum {
+		return damaged("the page at byte %d does not match its checksum", s.offset)
+	}
+	if compressed {
+		s.body = s.body[:0]
+		copy(s.body.extend(size), stored[:levels])
+		if size > levels {
+			if err := decompress(s.codec, s.body[levels:], stored[levels:]); err != nil {
+				return damaged("the page at byte %d cannot be decompressed: %w", s.offset, err)
+			}
+		}
+	}
+	s.offset += int64(len(stored))
+	return nil
+}
