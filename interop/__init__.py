@@ -1,0 +1,1 @@
+"""Tests of lakeweir against other engines and real servers."""
