@@ -256,7 +256,7 @@ func (d *dictionary) appendEntries(dst *buffer, numbers []uint32) {
 
 // plainSize returns how many bytes appendEntries would append.
 func (d *dictionary) plainSize(numbers []uint32) int {
-	if d.width > 0 {
+	if d.width > 0 || len(numbers) == 0 {
 		return d.width * len(numbers)
 	}
 	return totalLength(view[int32](d.starts), selection{n: len(numbers), at: view[int32](bytesOf(numbers))})
