@@ -129,16 +129,16 @@ func Allocate[T any](n int) (*memory.Buffer, []T) {
 	return buffer, View[T](buffer.Bytes())
 }
 
-// offsetsOf returns one offset for each string or list in data, and one more.
-func offsetsOf(data arrow.ArrayData) []int32 {
+// Offsets returns one offset for each string or list in data, and one more.
+func Offsets(data arrow.ArrayData) []int32 {
 	if data.Len() == 0 {
 		return []int32{0}
 	}
 	return View[int32](data.Buffers()[1].Bytes())[data.Offset() : data.Offset()+data.Len()+1]
 }
 
-// bytesOf returns one of data's buffers, from its start.
-func bytesOf(data arrow.ArrayData, buffer int) []byte {
+// Bytes returns one of data's buffers, from its start.
+func Bytes(data arrow.ArrayData, buffer int) []byte {
 	if b := data.Buffers()[buffer]; b != nil {
 		return b.Bytes()
 	}
@@ -151,10 +151,11 @@ func Validity(data arrow.ArrayData) []byte {
 	if data.NullN() == 0 || len(data.Buffers()) == 0 {
 		return nil
 	}
-	return bytesOf(data, 0)
+	return Bytes(data, 0)
 }
 
-func widthOf(t arrow.DataType) int { return t.(arrow.FixedWidthDataType).BitWidth() / 8 }
+// Width returns the bytes in a value of a fixed-width type, and 0 for a boolean.
+func Width(t arrow.DataType) int { return t.(arrow.FixedWidthDataType).BitWidth() / 8 }
 
 func bitmapBytes(bits int) int { return (bits + 7) / 8 }
 

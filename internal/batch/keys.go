@@ -97,7 +97,7 @@ func keyWidth(t arrow.DataType) int {
 	if t.ID() == arrow.NULL {
 		return 0
 	}
-	return max(widthOf(t), 1)
+	return max(Width(t), 1)
 }
 
 // layOut makes room for the keys, and points the cursors at their starts.
@@ -128,12 +128,12 @@ func (k *Keys) layOut(columns []arrow.ArrayData) {
 }
 
 func hasZeroByte(data arrow.ArrayData) bool {
-	offsets := offsetsOf(data)
-	return bytes.IndexByte(bytesOf(data, 2)[offsets[0]:offsets[data.Len()]], 0) >= 0
+	offsets := Offsets(data)
+	return bytes.IndexByte(Bytes(data, 2)[offsets[0]:offsets[data.Len()]], 0) >= 0
 }
 
 func addTextLengths(lengths []int32, data arrow.ArrayData) {
-	offsets, text, valid, escapes := offsetsOf(data), bytesOf(data, 2), Validity(data), hasZeroByte(data)
+	offsets, text, valid, escapes := Offsets(data), Bytes(data, 2), Validity(data), hasZeroByte(data)
 	for i := range lengths {
 		if valid != nil && bitutil.BitIsNotSet(valid, data.Offset()+i) {
 			continue
@@ -146,7 +146,7 @@ func addTextLengths(lengths []int32, data arrow.ArrayData) {
 }
 
 func (k *Keys) putStrings(data arrow.ArrayData, nullMarker byte) {
-	offsets, text, valid, escapes := offsetsOf(data), bytesOf(data, 2), Validity(data), hasZeroByte(data)
+	offsets, text, valid, escapes := Offsets(data), Bytes(data, 2), Validity(data), hasZeroByte(data)
 	for i, at := range k.cursors {
 		key := k.data[:at]
 		switch value := text[offsets[i]:offsets[i+1]]; {
@@ -188,14 +188,14 @@ func (k *Keys) putValues(data arrow.ArrayData) {
 	switch id, width := data.DataType().ID(), keyWidth(data.DataType()); {
 	case id == arrow.NULL:
 	case id == arrow.BOOL:
-		values := bytesOf(data, 1)
+		values := Bytes(data, 1)
 		for i := range at {
 			bit := data.Offset() + i
 			out[at[i]+1] = values[bit>>3] >> (bit & 7) & 1
 		}
 	case id == arrow.FIXED_SIZE_BINARY:
 		for i := range at {
-			copy(out[at[i]+1:][:width], bytesOf(data, 1)[(data.Offset()+i)*width:])
+			copy(out[at[i]+1:][:width], Bytes(data, 1)[(data.Offset()+i)*width:])
 		}
 	case id == arrow.FLOAT32:
 		for i, v := range Values[float32](data) {

@@ -33,10 +33,10 @@ func DataSize(data arrow.ArrayData, start, end int) int64 {
 	case arrow.BOOL:
 		return size + int64(bitmapBytes(n))
 	case arrow.STRING, arrow.BINARY:
-		offsets := offsetsOf(data)
+		offsets := Offsets(data)
 		return size + 4*int64(n) + int64(offsets[end]-offsets[start])
 	case arrow.LIST, arrow.MAP:
-		offsets := offsetsOf(data)
+		offsets := Offsets(data)
 		return size + 4*int64(n) + DataSize(data.Children()[0], int(offsets[start]), int(offsets[end]))
 	case arrow.STRUCT:
 		for _, field := range data.Children() {
@@ -44,26 +44,55 @@ func DataSize(data arrow.ArrayData, start, end int) int64 {
 		}
 		return size
 	default:
-		return size + int64(n)*int64(widthOf(data.DataType()))
+		return size + int64(n)*int64(Width(data.DataType()))
 	}
 }
 
-// ExpandedSize returns about the bytes of a column after Expand. It may look at
-// every row.
-func ExpandedSize(data arrow.ArrayData) int64 {
+// Fit returns how many rows, from start on, hold at most limit bytes once their
+// dictionaries are expanded. It may return fewer than could fit, but at least one.
+func Fit(rows arrow.RecordBatch, start int, limit int64) int {
+	n := int(rows.NumRows()) - start
+	for n > 1 {
+		var size int64
+		for _, column := range rows.Columns() {
+			size += expandedBound(column.Data(), start, start+n)
+		}
+		if size <= limit {
+			break
+		}
+		n = max(min(int(float64(n)*float64(limit)/float64(size)), n-n/8-1), 1)
+	}
+	return n
+}
+
+// expandedBound looks at a dictionary's entries or at the rows, whichever are fewer.
+func expandedBound(data arrow.ArrayData, start, end int) int64 {
 	t, encoded := data.DataType().(*arrow.DictionaryType)
 	if !encoded {
-		return DataSize(data, 0, data.Len())
+		return DataSize(data, start, end)
 	}
-	if _, fixed := t.ValueType.(arrow.FixedWidthDataType); fixed {
-		return int64(data.Len()) * int64(max(widthOf(t.ValueType), 1))
+	n, dictionary := int64(end-start), data.Dictionary()
+	if !isText(dictionary) {
+		return n * int64(keyWidth(t.ValueType))
 	}
-	offsets, valid, offset := offsetsOf(data.Dictionary()), Validity(data), data.Offset()
-	size := 4 * int64(data.Len())
-	for i, index := range Values[int32](data) {
-		if valid == nil || bitutil.BitIsSet(valid, offset+i) {
+	offsets := Offsets(dictionary)
+	if dictionary.Len() < end-start {
+		return n * int64(4+longest(dictionary))
+	}
+	size, valid := 4*n, Validity(data)
+	for i, index := range Values[int32](data)[start:end] {
+		if valid == nil || bitutil.BitIsSet(valid, data.Offset()+start+i) {
 			size += int64(offsets[index+1] - offsets[index])
 		}
 	}
 	return size
+}
+
+// longest returns the length of the longest value in a string or binary column.
+func longest(data arrow.ArrayData) int {
+	offsets, most := Offsets(data), int32(0)
+	for i, end := range offsets[1:] {
+		most = max(most, end-offsets[i])
+	}
+	return int(most)
 }

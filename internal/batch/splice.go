@@ -70,7 +70,7 @@ func Splice(sources []arrow.ArrayData, spans []Span) arrow.ArrayData {
 	case arrow.NULL:
 		return Assemble(t, n, []*memory.Buffer{nil})
 	case arrow.BOOL:
-		values := spliceBits(sources, spans, n, func(data arrow.ArrayData) []byte { return bytesOf(data, 1) })
+		values := spliceBits(sources, spans, n, func(data arrow.ArrayData) []byte { return Bytes(data, 1) })
 		return Assemble(t, n, []*memory.Buffer{valid, values})
 	case arrow.STRING, arrow.BINARY:
 		offsets, inner := spliceOffsets(sources, spans, n)
@@ -140,7 +140,7 @@ func spliceBits(sources []arrow.ArrayData, spans []Span, n int, bitmap func(arro
 }
 
 func spliceOfWidth(sources []arrow.ArrayData, spans []Span, n int) *memory.Buffer {
-	width := widthOf(sources[0].DataType())
+	width := Width(sources[0].DataType())
 	switch width {
 	case 4:
 		return spliceFixed[uint32](sources, spans, n)
@@ -153,7 +153,7 @@ func spliceOfWidth(sources []arrow.ArrayData, spans []Span, n int) *memory.Buffe
 	to := buffer.Bytes()
 	for _, span := range spans {
 		data := sources[span.Source]
-		to = to[copy(to, bytesOf(data, 1)[(data.Offset()+int(span.Start))*width:][:span.Len()*width]):]
+		to = to[copy(to, Bytes(data, 1)[(data.Offset()+int(span.Start))*width:][:span.Len()*width]):]
 	}
 	return buffer
 }
@@ -180,7 +180,7 @@ func spliceFixed[T any](sources []arrow.ArrayData, spans []Span, n int) *memory.
 func spliceOffsets(sources []arrow.ArrayData, spans []Span, n int) (*memory.Buffer, []Span) {
 	offsets := make([][]int32, len(sources))
 	for i, data := range sources {
-		offsets[i] = offsetsOf(data)
+		offsets[i] = Offsets(data)
 	}
 	buffer, to := Allocate[int32](n + 1)
 	inner, total := make([]Span, len(spans)), 0
@@ -201,7 +201,7 @@ func spliceOffsets(sources []arrow.ArrayData, spans []Span, n int) (*memory.Buff
 func spliceText(sources []arrow.ArrayData, spans []Span) *memory.Buffer {
 	texts, total := make([][]byte, len(sources)), 0
 	for i, data := range sources {
-		texts[i] = bytesOf(data, 2)
+		texts[i] = Bytes(data, 2)
 	}
 	for _, span := range spans {
 		total += span.Len()

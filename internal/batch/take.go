@@ -42,9 +42,9 @@ func takeValues(data arrow.ArrayData, indices []int32, valid *memory.Buffer) arr
 	case arrow.NULL:
 		return Assemble(t, n, []*memory.Buffer{nil})
 	case arrow.BOOL:
-		return Assemble(t, n, []*memory.Buffer{valid, takeBits(bytesOf(data, 1), data.Offset(), indices)})
+		return Assemble(t, n, []*memory.Buffer{valid, takeBits(Bytes(data, 1), data.Offset(), indices)})
 	case arrow.STRING, arrow.BINARY:
-		offsets, text := takeStrings(offsetsOf(data), bytesOf(data, 2), indices)
+		offsets, text := takeStrings(Offsets(data), Bytes(data, 2), indices)
 		return Assemble(t, n, []*memory.Buffer{valid, offsets, text})
 	case arrow.LIST, arrow.MAP:
 		offsets, elements := takeLists(data, indices)
@@ -67,7 +67,7 @@ func takeValues(data arrow.ArrayData, indices []int32, valid *memory.Buffer) arr
 }
 
 func takeOfWidth(data arrow.ArrayData, indices []int32) *memory.Buffer {
-	width := widthOf(data.DataType())
+	width := Width(data.DataType())
 	switch width {
 	case 1:
 		return takeFixed[uint8](data, indices)
@@ -80,7 +80,7 @@ func takeOfWidth(data arrow.ArrayData, indices []int32) *memory.Buffer {
 	case 16:
 		return takeFixed[[2]uint64](data, indices)
 	}
-	buffer, from := budget.Buffer(width*len(indices)), bytesOf(data, 1)
+	buffer, from := budget.Buffer(width*len(indices)), Bytes(data, 1)
 	for i, index := range indices {
 		copy(buffer.Bytes()[i*width:][:width], from[(data.Offset()+int(index))*width:])
 	}
@@ -142,7 +142,7 @@ func copyShort(to, from []byte, n int) {
 }
 
 func takeLists(data arrow.ArrayData, indices []int32) (*memory.Buffer, arrow.ArrayData) {
-	from := offsetsOf(data)
+	from := Offsets(data)
 	offsets, _ := takeOffsets(from, indices)
 	spans := make([]Span, 0, len(indices))
 	for _, index := range indices {
@@ -192,4 +192,22 @@ func Repeat(field schema.Field, value schema.Value, n int) arrow.Array {
 	zeros := zeroed(4 * n)
 	defer zeros.Release()
 	return TakeArray(one, View[int32](zeros.Bytes()))
+}
+
+// GroupRows fills order with the rows' indices, stably sorted by group. It
+// fills counts and ends, which have an element for each group, with the number
+// of its rows and their end in order.
+func GroupRows(groups, counts, ends, order []int32) {
+	clear(counts)
+	for _, group := range groups {
+		counts[group]++
+	}
+	var start int32
+	for group, n := range counts {
+		ends[group], start = start, start+n
+	}
+	for row, group := range groups {
+		order[ends[group]] = int32(row)
+		ends[group]++
+	}
 }

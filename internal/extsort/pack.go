@@ -1,0 +1,241 @@
+package extsort
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/lakeweir/lakeweir/internal/batch"
+	"github.com/lakeweir/lakeweir/internal/budget"
+)
+
+// packer makes one column small while its rows wait. No table type is unsigned,
+// so a piece's Arrow type tells its form:
+//
+//	uint8, uint16   codes in the column's one dictionary
+//	uint32, uint64  the low bits of wider integers or decimals
+//	anything else   the values as they came
+type packer struct {
+	plain      arrow.DataType
+	encoded    arrow.DataType
+	dictionary dictionary
+}
+
+func newPackers(s *arrow.Schema, b *budget.Budget) []*packer {
+	room := new(atomic.Int64)
+	room.Store(b.Limit() / 32)
+	packers := make([]*packer, s.NumFields())
+	for i := range packers {
+		t := s.Field(i).Type
+		packers[i] = &packer{plain: t, encoded: &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: t}}
+		packers[i].dictionary.valueType, packers[i].dictionary.room = t, room
+	}
+	return packers
+}
+
+// pack returns data in its smallest form. The coding remembers the last dictionary.
+func (p *packer) pack(data arrow.ArrayData, c *coding) arrow.ArrayData {
+	if data.DataType().ID() == arrow.DICTIONARY && c.follow(data.Dictionary(), &p.dictionary) {
+		if c.narrow {
+			return recode[uint8](arrow.PrimitiveTypes.Uint8, data, c.codes)
+		}
+		return recode[uint16](arrow.PrimitiveTypes.Uint16, data, c.codes)
+	}
+	plain := batch.Expand(data)
+	if narrowed := narrow(plain); narrowed != nil {
+		plain.Release()
+		return narrowed
+	}
+	return plain
+}
+
+// withValues returns a column that is null where like is.
+func withValues(t arrow.DataType, like arrow.ArrayData, values *memory.Buffer) arrow.ArrayData {
+	valid := batch.SpliceValidity([]arrow.ArrayData{like}, []batch.Span{{End: int32(like.Len())}}, like.Len())
+	return batch.Assemble(t, like.Len(), []*memory.Buffer{valid, values})
+}
+
+func recode[T uint8 | uint16](t arrow.DataType, data arrow.ArrayData, codes []uint16) arrow.ArrayData {
+	indices := batch.Values[int32](data)
+	buffer, to := batch.Allocate[T](len(indices))
+	to = to[:len(indices)]
+	if valid, offset := batch.Validity(data), data.Offset(); valid != nil {
+		for i, index := range indices {
+			if to[i] = 0; bitutil.BitIsSet(valid, offset+i) {
+				to[i] = T(codes[index])
+			}
+		}
+	} else {
+		for i, index := range indices {
+			to[i] = T(codes[index])
+		}
+	}
+	return withValues(t, data, buffer)
+}
+
+// narrow returns nil unless every value fits fewer bits.
+func narrow(data arrow.ArrayData) arrow.ArrayData {
+	switch data.DataType().ID() {
+	case arrow.INT64:
+		return narrowLongs(data)
+	case arrow.DECIMAL128:
+		if narrowed := narrowDecimals[int32](arrow.PrimitiveTypes.Uint32, data); narrowed != nil {
+			return narrowed
+		}
+		return narrowDecimals[int64](arrow.PrimitiveTypes.Uint64, data)
+	default:
+		return nil
+	}
+}
+
+func narrowLongs(data arrow.ArrayData) arrow.ArrayData {
+	from := batch.Values[int64](data)
+	buffer, to := batch.Allocate[int32](len(from))
+	to = to[:len(from)]
+	for i, n := range from {
+		if to[i] = int32(n); int64(int32(n)) != n {
+			buffer.Release()
+			return nil
+		}
+	}
+	return withValues(arrow.PrimitiveTypes.Uint32, data, buffer)
+}
+
+func narrowDecimals[T int32 | int64](t arrow.DataType, data arrow.ArrayData) arrow.ArrayData {
+	from := batch.Values[[2]int64](data)
+	buffer, to := batch.Allocate[T](len(from))
+	to = to[:len(from)]
+	for i := range from {
+		low, high := from[i][0], from[i][1]
+		if to[i] = T(low); int64(T(low)) != low || high != low>>63 {
+			buffer.Release()
+			return nil
+		}
+	}
+	return withValues(t, data, buffer)
+}
+
+// concat joins packed pieces into one.
+func (p *packer) concat(pieces []arrow.ArrayData, c *coding) arrow.ArrayData {
+	if !mixesForms(pieces) {
+		return batch.ConcatData(pieces)
+	}
+	spans := make([]batch.Span, len(pieces))
+	for i, piece := range pieces {
+		spans[i] = batch.Span{Source: int32(i), End: int32(piece.Len())}
+	}
+	joined := p.unpack(pieces, spans)
+	defer joined.Release()
+	return p.pack(joined, c)
+}
+
+func formOf(data arrow.ArrayData) arrow.Type { return data.DataType().ID() }
+
+func mixesForms(pieces []arrow.ArrayData) bool {
+	first := formOf(pieces[0])
+	return slices.ContainsFunc(pieces, func(piece arrow.ArrayData) bool { return formOf(piece) != first })
+}
+
+// unpack copies spans of packed pieces into a plain or dictionary-encoded column.
+func (p *packer) unpack(pieces []arrow.ArrayData, spans []batch.Span) arrow.ArrayData {
+	if mixesForms(pieces) {
+		return p.unpackMixed(pieces, spans)
+	}
+	form, rows := formOf(pieces[0]), 0
+	for _, span := range spans {
+		rows += span.Len()
+	}
+	var values *memory.Buffer
+	switch {
+	case form == arrow.UINT8:
+		values = widen[uint8, int32](pieces, spans, rows)
+	case form == arrow.UINT16:
+		values = widen[uint16, int32](pieces, spans, rows)
+	case form == arrow.UINT32 && p.plain.ID() == arrow.INT64:
+		values = widen[int32, int64](pieces, spans, rows)
+	case form == arrow.UINT32:
+		values = widenDecimals[int32](pieces, spans, rows)
+	case form == arrow.UINT64:
+		values = widenDecimals[int64](pieces, spans, rows)
+	default:
+		return batch.Splice(pieces, spans)
+	}
+	buffers := []*memory.Buffer{batch.SpliceValidity(pieces, spans, rows), values}
+	if form == arrow.UINT32 || form == arrow.UINT64 {
+		return batch.Assemble(p.plain, rows, buffers)
+	}
+	encoded := batch.Assemble(p.encoded, rows, buffers)
+	encoded.SetDictionary(p.dictionary.values())
+	return encoded
+}
+
+// unpackMixed unpacks the spans of each form by themselves, then interleaves them.
+func (p *packer) unpackMixed(pieces []arrow.ArrayData, spans []batch.Span) arrow.ArrayData {
+	type part struct {
+		pieces []arrow.ArrayData
+		spans  []batch.Span
+		rows   int32
+	}
+	var parts []part
+	partOf, within := make([]int32, len(pieces)), make([]int32, len(pieces))
+	for i, piece := range pieces {
+		n := slices.IndexFunc(parts, func(p part) bool { return formOf(p.pieces[0]) == formOf(piece) })
+		if n < 0 {
+			n, parts = len(parts), append(parts, part{})
+		}
+		partOf[i], within[i] = int32(n), int32(len(parts[n].pieces))
+		parts[n].pieces = append(parts[n].pieces, piece)
+	}
+	var interleaved []batch.Span
+	for _, span := range spans {
+		to := &parts[partOf[span.Source]]
+		interleaved = batch.AppendSpan(interleaved, batch.Span{Source: partOf[span.Source], Start: to.rows, End: to.rows + int32(span.Len())})
+		to.spans = append(to.spans, batch.Span{Source: within[span.Source], Start: span.Start, End: span.End})
+		to.rows += int32(span.Len())
+	}
+	unpacked := make([]arrow.ArrayData, len(parts))
+	defer releaseAll(unpacked)
+	for i, part := range parts {
+		unpacked[i] = p.unpack(part.pieces, part.spans)
+	}
+	return batch.Splice(unpacked, interleaved)
+}
+
+func valuesOfEach[T any](pieces []arrow.ArrayData) [][]T {
+	values := make([][]T, len(pieces))
+	for i, piece := range pieces {
+		values[i] = batch.Values[T](piece)
+	}
+	return values
+}
+
+func widen[From uint8 | uint16 | int32, To int32 | int64](pieces []arrow.ArrayData, spans []batch.Span, rows int) *memory.Buffer {
+	values := valuesOfEach[From](pieces)
+	buffer, rest := batch.Allocate[To](rows)
+	for _, span := range spans {
+		from := values[span.Source][span.Start:span.End]
+		to := rest[:len(from)]
+		for i, n := range from {
+			to[i] = To(n)
+		}
+		rest = rest[len(from):]
+	}
+	return buffer
+}
+
+func widenDecimals[From int32 | int64](pieces []arrow.ArrayData, spans []batch.Span, rows int) *memory.Buffer {
+	values := valuesOfEach[From](pieces)
+	buffer, rest := batch.Allocate[[2]int64](rows)
+	for _, span := range spans {
+		from := values[span.Source][span.Start:span.End]
+		to := rest[:len(from)]
+		for i, n := range from {
+			to[i][0], to[i][1] = int64(n), int64(n)>>63
+		}
+		rest = rest[len(from):]
+	}
+	return buffer
+}

@@ -1,0 +1,149 @@
+package extsort
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/lakeweir/lakeweir/internal/batch"
+)
+
+// ordering computes the permutation of one run, and keeps its memory for the next.
+type ordering struct {
+	rows      []int32 // in sorted order
+	groupRows []int32 // how many each group has
+
+	keys         *batch.Keys
+	items, spare []item
+	counts       []int32
+}
+
+// item is a row with eight bytes of its key.
+type item struct {
+	word uint64
+	row  int32
+}
+
+// sort orders rows stably by group and key. It passes each set of rows that tie
+// to report, in order.
+func (o *ordering) sort(groups []int32, keys *batch.Keys, report func(group int32, key []byte, tied []int32)) {
+	o.sortByGroup(groups)
+	if o.keys = keys; keys.Len() > 0 {
+		largest := int(slices.Max(o.groupRows))
+		o.items, o.spare = resize(o.items, largest), resize(o.spare, largest)
+	}
+	rest := o.rows
+	for group, n := range o.groupRows {
+		switch rows := rest[:n]; {
+		case n == 0:
+		case keys.Len() == 0:
+			report(int32(group), nil, rows)
+		default:
+			o.sortByKey(rows, o.items[:n], 0, func(tied []int32) { report(int32(group), keys.At(int(tied[0])), tied) })
+		}
+		rest = rest[n:]
+	}
+}
+
+func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+func (o *ordering) sortByGroup(groups []int32) {
+	o.rows, o.groupRows = resize(o.rows, len(groups)), resize(o.groupRows, int(slices.Max(groups))+1)
+	o.counts = resize(o.counts, len(o.groupRows))
+	batch.GroupRows(groups, o.groupRows, o.counts, o.rows)
+}
+
+// sortByKey orders rows whose keys are equal before depth by their next eight
+// bytes, and then each set that still ties by the bytes after those.
+func (o *ordering) sortByKey(rows []int32, items []item, depth int, report func(tied []int32)) {
+	if len(rows) == 1 {
+		report(rows)
+		return
+	}
+	least, most, more := o.load(rows, items, depth)
+	for least == most && more {
+		depth += 8
+		least, most, more = o.load(rows, items, depth)
+	}
+	o.sortWords(items, least, most)
+	for i, it := range items {
+		rows[i] = it.row
+	}
+	for start, end := 0, 0; start < len(items); start = end {
+		for end = start + 1; end < len(items) && items[end].word == items[start].word; {
+			end++
+		}
+		if more {
+			o.sortByKey(rows[start:end], items[start:end], depth+8, report)
+		} else {
+			report(rows[start:end])
+		}
+	}
+}
+
+func (o *ordering) load(rows []int32, items []item, depth int) (least, most uint64, more bool) {
+	least = math.MaxUint64
+	for i, row := range rows {
+		word, longer := o.keys.Word(row, depth)
+		items[i] = item{word, row}
+		least, most, more = min(least, word), max(most, word), more || longer
+	}
+	return least, most, more
+}
+
+// sortWords is a radix sort on only those bits in which the words differ.
+func (o *ordering) sortWords(items []item, least, most uint64) {
+	const fewItems, maxDigit = 40, 12
+	var differing uint64
+	sorted := true
+	for i := 1; i < len(items); i++ {
+		differing |= items[i].word ^ least
+		sorted = sorted && items[i-1].word <= items[i].word
+	}
+	if sorted {
+		return
+	}
+	if len(items) <= fewItems {
+		insertionSort(items)
+		return
+	}
+	low, high := bits.TrailingZeros64(differing|(items[0].word^least)), bits.Len64(most-least)
+	widest := min(bits.Len(uint(len(items))), maxDigit)
+	passes := (high - low + widest - 1) / widest
+	digit := (high - low + passes - 1) / passes
+	from, to := items, o.spare[:len(items)]
+	o.counts = resize(o.counts, 1<<digit)
+	for pass := range passes {
+		distribute(from, to, o.counts, least, uint(low+pass*digit))
+		from, to = to, from
+	}
+	if passes%2 == 1 {
+		copy(items, from)
+	}
+}
+
+func distribute(from, to []item, counts []int32, least uint64, shift uint) {
+	mask := uint64(len(counts) - 1)
+	clear(counts)
+	for _, it := range from {
+		counts[(it.word-least)>>(shift&63)&mask]++
+	}
+	var start int32
+	for digit, n := range counts {
+		counts[digit], start = start, start+n
+	}
+	for _, it := range from {
+		digit := (it.word - least) >> (shift & 63) & mask
+		to[counts[digit]] = it
+		counts[digit]++
+	}
+}
+
+func insertionSort(items []item) {
+	for i, it := range items {
+		for ; i > 0 && items[i-1].word > it.word; i-- {
+			items[i] = items[i-1]
+		}
+		items[i] = it
+	}
+}

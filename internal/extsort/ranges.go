@@ -1,0 +1,122 @@
+package extsort
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Range is a stretch of the sorted rows. The zero Range is all of them.
+type Range struct {
+	// A row is in the range if from <= its label < to. A nil bound is open.
+	from, to []byte
+}
+
+func groupLabel(group int32) []byte { return binary.BigEndian.AppendUint32(nil, uint32(group)) }
+
+func groupRange(from, to int32) Range { return Range{groupLabel(from), groupLabel(to)} }
+
+// rangesPerThread trades balance against the blocks that two ranges both read.
+const rangesPerThread = 4
+
+// Finish ends the adding and draining, after every Feeder was flushed. It
+// returns consecutive ranges that hold all rows, to be shared among the threads.
+// A group lies in one range, unless it is more than one thread's share and can
+// be cut into pieces of at least minPiece bytes. Such a cut may part equal keys.
+func (s *Sorter) Finish(ctx context.Context, minPiece int64) ([]Range, error) {
+	if err := s.consolidate(ctx); err != nil {
+		return nil, err
+	}
+	var total int64
+	for _, g := range s.groups {
+		total += g.size
+	}
+	if total == 0 {
+		return nil, nil
+	}
+	var cuts [][]byte
+	var pending int64
+	for i, g := range s.groups {
+		shares := int64(math.Round(float64(g.size) / float64(total) * float64(s.threads)))
+		pieces := min(shares, g.size/minPiece)
+		full := s.threads > 1 && pending+g.size/2 > total/int64(s.threads*rangesPerThread)
+		if g.size > 0 && pending > 0 && full {
+			cuts, pending = append(cuts, groupLabel(int32(i))), 0
+		}
+		if pieces > 1 {
+			cuts = append(cuts, s.quantiles(int32(i), int(pieces))...)
+		}
+		pending += g.size
+	}
+	ranges := make([]Range, len(cuts)+1)
+	for i, cut := range cuts {
+		ranges[i].to, ranges[i+1].from = cut, cut
+	}
+	return ranges, nil
+}
+
+// quantiles returns labels that cut a group into about equal pieces. The last
+// labels of the blocks serve as its sample.
+func (s *Sorter) quantiles(group int32, pieces int) (cuts [][]byte) {
+	var sample [][]byte
+	for _, r := range s.runs {
+		for _, b := range r.blocks {
+			if groupOf(b.last) == group && r.id >= s.groups[group].drainedBelow {
+				sample = append(sample, b.last)
+			}
+		}
+	}
+	slices.SortFunc(sample, bytes.Compare)
+	for piece := 1; piece < pieces && len(sample) > 0; piece++ {
+		cuts = append(cuts, sample[piece*len(sample)/pieces])
+	}
+	return cuts
+}
+
+// consolidate merges runs into longer ones until one block of each spilled run
+// fits in memory. It merges no more than it must, and only neighbours, so that
+// ties keep their order.
+func (s *Sorter) consolidate(ctx context.Context) error {
+	for {
+		inMemory := slices.IndexFunc(s.runs, func(r *run) bool { return slices.ContainsFunc(r.blocks, block.spilled) })
+		excess := len(s.runs) - inMemory - s.fanIn
+		if inMemory < 0 || excess <= 0 {
+			return nil
+		}
+		var sets [][]*run
+		width, start := min(max(excess/s.threads+2, minFanIn), s.fanIn), inMemory
+		for ; excess > 0 && start < len(s.runs)-1; excess -= width - 1 {
+			sets = append(sets, s.runs[start:min(start+width, len(s.runs))])
+			start += len(sets[len(sets)-1])
+		}
+		merged, err := s.mergeSets(ctx, sets)
+		if err != nil {
+			return err
+		}
+		for _, r := range s.runs[inMemory:start] {
+			s.shelf.discard(r.blocks)
+		}
+		s.runs = slices.Replace(s.runs, inMemory, start, merged...)
+	}
+}
+
+func (s *Sorter) mergeSets(ctx context.Context, sets [][]*run) ([]*run, error) {
+	merged := make([]*run, len(sets))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(s.threads)
+	for i, set := range sets {
+		merged[i] = &run{id: s.nextRun}
+		group.Go(func() error { return s.newMerger(set, Range{}, s.groups).rewrite(ctx, merged[i]) })
+	}
+	err := group.Wait()
+	if err != nil {
+		for _, r := range merged {
+			s.shelf.discard(r.blocks)
+		}
+	}
+	return merged, err
+}
