@@ -46,6 +46,10 @@ func TestTakeReturnsTheRowsAtIndices(t *testing.T) {
 			want = append(want, texts[i])
 		}
 		requireRows(t, batch.Take(rows, indices), want)
+
+		first := batch.Select(rows, []int{0})
+		padded := batch.New(first.Schema(), []arrow.Array{batch.TakeArray(first.Column(0), []int32{-1, 0})}, 2)
+		requireRows(t, padded, []string{"null ", batchtest.Texts(first)[0]})
 	})
 }
 

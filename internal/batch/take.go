@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -16,13 +17,16 @@ import (
 func Take(rows arrow.RecordBatch, indices []int32) arrow.RecordBatch {
 	columns := make([]arrow.Array, rows.NumCols())
 	for i, column := range rows.Columns() {
-		columns[i] = TakeArray(column, indices)
+		columns[i] = Array(TakeData(column.Data(), indices))
 	}
 	return New(rows.Schema(), columns, len(indices))
 }
 
-// TakeArray is Take for one column.
+// TakeArray is Take for one column, in which a negative index gives a null.
 func TakeArray(column arrow.Array, indices []int32) arrow.Array {
+	if len(indices) > 0 && slices.Min(indices) < 0 {
+		return Array(takeOrNull(column.Data(), indices, func(i int) bool { return indices[i] < 0 }))
+	}
 	return Array(TakeData(column.Data(), indices))
 }
 
@@ -161,37 +165,45 @@ func Expand(data arrow.ArrayData) arrow.ArrayData {
 	if bits == nil {
 		return takeValues(data.Dictionary(), Values[int32](data), nil)
 	}
-	return expandNullable(data, bits)
+	offset := data.Offset()
+	return takeOrNull(data.Dictionary(), Values[int32](data), func(i int) bool { return bitutil.BitIsNotSet(bits, offset+i) })
 }
 
-// expandNullable points the nulls, whose indices are arbitrary, at an empty value.
-func expandNullable(data arrow.ArrayData, bits []byte) arrow.ArrayData {
-	dictionary := data.Dictionary()
-	null := array.MakeArrayOfNull(memory.DefaultAllocator, dictionary.DataType(), 1)
-	defer null.Release()
-	padded := ConcatData([]arrow.ArrayData{dictionary, null.Data()})
-	defer padded.Release()
-	scratch, indices := Allocate[int32](data.Len())
-	defer scratch.Release()
-	for i, index := range Values[int32](data) {
-		if bitutil.BitIsNotSet(bits, data.Offset()+i) {
-			index = int32(dictionary.Len())
-		}
-		indices[i] = index
+// takeOrNull puts a null after data's rows, and takes that where isNull says so.
+func takeOrNull(data arrow.ArrayData, indices []int32, isNull func(i int) bool) arrow.ArrayData {
+	t := data.DataType()
+	if encoded, ok := t.(*arrow.DictionaryType); ok {
+		t = encoded.ValueType
 	}
-	return TakeData(padded, indices)
+	null := single(t, schema.Value{})
+	defer null.Release()
+	padded := ConcatData([]arrow.ArrayData{data, null.Data()})
+	defer padded.Release()
+	scratch, within := Allocate[int32](len(indices))
+	defer scratch.Release()
+	for i, index := range indices {
+		if isNull(i) {
+			index = int32(data.Len())
+		}
+		within[i] = index
+	}
+	return TakeData(padded, within)
+}
+
+func single(t arrow.DataType, value schema.Value) arrow.Array {
+	builder := array.NewBuilder(memory.DefaultAllocator, t)
+	defer builder.Release()
+	schema.AppendValue(builder, value)
+	return builder.NewArray()
 }
 
 // Repeat returns a column of n times the same value. A nested type takes only null.
 func Repeat(field schema.Field, value schema.Value, n int) arrow.Array {
-	builder := array.NewBuilder(memory.DefaultAllocator, field.Type.Arrow())
-	defer builder.Release()
-	schema.AppendValue(builder, value)
-	one := builder.NewArray()
+	one := single(field.Type.Arrow(), value)
 	defer one.Release()
 	zeros := zeroed(4 * n)
 	defer zeros.Release()
-	return TakeArray(one, View[int32](zeros.Bytes()))
+	return Array(TakeData(one.Data(), View[int32](zeros.Bytes())))
 }
 
 // GroupRows fills order with the rows' indices, stably sorted by group. It
