@@ -62,6 +62,9 @@ type FileRules struct {
 	// changes. Files are then written with them, and read by them where they
 	// have them. Otherwise columns are found by their stored names.
 	FieldIDs bool `json:"field_ids,omitempty"`
+	// MatchByName says that columns are found by their stored names even so,
+	// because older files may hold ids that mean something else.
+	MatchByName bool `json:"match_by_name,omitempty"`
 	// PartitionsInMetadata says that identity partition values are read from
 	// DataFile.Partition, whatever the file holds.
 	PartitionsInMetadata bool `json:"partitions_in_metadata,omitempty"`
