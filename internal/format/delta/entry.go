@@ -1,0 +1,109 @@
+package delta
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// fetchers is how many files of the log are read or removed at once.
+const fetchers = 16
+
+// entry is a JSON file of the log: a commit, a range of commits or a checkpoint.
+type entry struct {
+	logFile
+	info commitInfo
+	// others holds the actions that name no file.
+	others []action
+	// files decodes the add, remove and cdc actions, the first time it is called.
+	files func() ([]action, error)
+}
+
+// inParallel calls do for each index below n, and returns the first error.
+func inParallel(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(fetchers)
+	for i := range n {
+		group.Go(func() error { return do(ctx, i) })
+	}
+	return group.Wait()
+}
+
+func (t *Table) readEntries(ctx context.Context, files []logFile) ([]*entry, error) {
+	entries := make([]*entry, len(files))
+	return entries, inParallel(ctx, len(files), func(ctx context.Context, i int) (err error) {
+		entries[i], err = t.readEntry(ctx, files[i])
+		return err
+	})
+}
+
+func (t *Table) readEntry(ctx context.Context, file logFile) (*entry, error) {
+	body, err := t.store.ReadAll(ctx, file.Location)
+	if err != nil {
+		return nil, missing(file.Location, err)
+	}
+	return parseEntry(file, body)
+}
+
+func parseEntry(file logFile, body []byte) (*entry, error) {
+	e := &entry{logFile: file}
+	var fileLines [][]byte
+	count, rest := 0, bytes.TrimSpace(body)
+	for len(rest) > 0 {
+		var line []byte
+		line, rest, _ = bytes.Cut(rest, []byte("\n"))
+		if line = bytes.TrimSpace(line); len(line) == 0 {
+			continue
+		}
+		count++
+		// The last line is always decoded, since that is where a cut shows.
+		if len(rest) > 0 && startsFileAction(line) {
+			fileLines = append(fileLines, line)
+			continue
+		}
+		var a action
+		if err := json.Unmarshal(line, &a); err != nil {
+			return nil, damaged(file.Location, fmt.Errorf("action %d: %w", count, err))
+		}
+		if a.namesFile() {
+			fileLines = append(fileLines, line)
+		}
+		if a.CommitInfo != nil {
+			e.info = parseCommitInfo(a.CommitInfo)
+		}
+		a.Add, a.Remove, a.Feed = nil, nil, nil
+		e.others = append(e.others, a)
+	}
+	if count == 0 {
+		return nil, damaged(file.Location, errors.New("it is empty"))
+	}
+	if own := e.info.Own; own != nil && file.kind == commitFile && count < own.Actions {
+		return nil, damaged(file.Location, fmt.Errorf("it ends after %d of its %d actions", count, own.Actions))
+	}
+	e.files = sync.OnceValues(func() ([]action, error) { return parseFileActions(file.Location, fileLines) })
+	return e, nil
+}
+
+func startsFileAction(line []byte) bool {
+	return bytes.HasPrefix(line, []byte(`{"add":{`)) || bytes.HasPrefix(line, []byte(`{"remove":{`)) ||
+		bytes.HasPrefix(line, []byte(`{"cdc":{`))
+}
+
+func parseFileActions(location string, lines [][]byte) ([]action, error) {
+	actions := make([]action, len(lines))
+	for i, line := range lines {
+		if err := json.Unmarshal(line, &actions[i]); err != nil {
+			return nil, damaged(location, fmt.Errorf("file action %d: %w", i+1, err))
+		}
+	}
+	return actions, nil
+}
+
+func damaged(location string, reason error) error {
+	return fmt.Errorf("%s is damaged: %w; restore it from a copy", location, reason)
+}
