@@ -205,21 +205,3 @@ func Repeat(field schema.Field, value schema.Value, n int) arrow.Array {
 	defer zeros.Release()
 	return Array(TakeData(one.Data(), View[int32](zeros.Bytes())))
 }
-
-// GroupRows fills order with the rows' indices, stably sorted by group. It
-// fills counts and ends, which have an element for each group, with the number
-// of its rows and their end in order.
-func GroupRows(groups, counts, ends, order []int32) {
-	clear(counts)
-	for _, group := range groups {
-		counts[group]++
-	}
-	var start int32
-	for group, n := range counts {
-		ends[group], start = start, start+n
-	}
-	for row, group := range groups {
-		order[ends[group]] = int32(row)
-		ends[group]++
-	}
-}

@@ -35,6 +35,7 @@ type Feeder struct {
 	order    ordering
 	labels   labels
 	dominant []int32
+	fresh    bool
 }
 
 // segment is the gathered rows before end that no earlier segment holds.
@@ -111,12 +112,12 @@ func (f *Feeder) Flush() error {
 	}
 	defer f.reset()
 	f.order.sort(f.groups, &f.Keys, f.label)
-	columns, inOrder := make([]arrow.ArrayData, len(f.pieces)), slices.IsSorted(f.order.rows)
+	columns, inOrder := make([]arrow.ArrayData, len(f.pieces)), slices.IsSorted(f.order.Order)
 	for i, pieces := range f.pieces {
 		columns[i] = f.sorter.packers[i].concat(pieces, &f.codings[i])
 		f.pieces[i] = releaseAll(pieces)
 		if gathered := columns[i]; !inOrder {
-			columns[i] = batch.TakeData(gathered, f.order.rows)
+			columns[i] = batch.TakeData(gathered, f.order.Order)
 			gathered.Release()
 		}
 	}
@@ -127,9 +128,9 @@ func (f *Feeder) Flush() error {
 		f.sorter.shelf.discard(r.blocks)
 		return err
 	}
-	f.sorter.publish(r, f.order.groupRows, rowSize)
-	f.dominant = f.dominant[:0]
-	for group, n := range f.order.groupRows {
+	f.sorter.publish(r, f.order.Counts, rowSize)
+	f.dominant, f.fresh = f.dominant[:0], true
+	for group, n := range f.order.Counts {
 		if int(n)*dominantShare >= rows {
 			f.dominant = append(f.dominant, int32(group))
 		}
@@ -152,11 +153,11 @@ func (f *Feeder) label(group int32, key []byte, tied []int32) {
 	}
 }
 
-// Dominant returns the groups that filled much of the latest run, once.
-func (f *Feeder) Dominant() []int32 {
-	groups := f.dominant
-	f.dominant = nil
-	return groups
+// Dominant returns the groups that filled much of the latest run, and whether
+// that run was made since the previous call.
+func (f *Feeder) Dominant() (groups []int32, fresh bool) {
+	fresh, f.fresh = f.fresh, false
+	return f.dominant, fresh
 }
 
 // Close frees the feeder, and drops any rows that were not flushed.

@@ -3,15 +3,13 @@ package extsort
 import (
 	"math"
 	"math/bits"
-	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/batch"
 )
 
 // ordering computes the permutation of one run, and keeps its memory for the next.
 type ordering struct {
-	rows      []int32 // in sorted order
-	groupRows []int32 // how many each group has
+	batch.Parts
 
 	keys         *batch.Keys
 	items, spare []item
@@ -27,30 +25,15 @@ type item struct {
 // sort orders rows stably by group and key. It passes each set of rows that tie
 // to report, in order.
 func (o *ordering) sort(groups []int32, keys *batch.Keys, report func(group int32, key []byte, tied []int32)) {
-	o.sortByGroup(groups)
-	if o.keys = keys; keys.Len() > 0 {
-		largest := int(slices.Max(o.groupRows))
-		o.items, o.spare = resize(o.items, largest), resize(o.spare, largest)
-	}
-	rest := o.rows
-	for group, n := range o.groupRows {
-		switch rows := rest[:n]; {
-		case n == 0:
-		case keys.Len() == 0:
-			report(int32(group), nil, rows)
-		default:
-			o.sortByKey(rows, o.items[:n], 0, func(tied []int32) { report(int32(group), keys.At(int(tied[0])), tied) })
+	o.keys = keys
+	for group, rows := range o.Split(groups) {
+		if keys.Len() == 0 {
+			report(group, nil, rows)
+			continue
 		}
-		rest = rest[n:]
+		o.items, o.spare = batch.Resize(o.items, len(rows)), batch.Resize(o.spare, len(rows))
+		o.sortByKey(rows, o.items, 0, func(tied []int32) { report(group, keys.At(int(tied[0])), tied) })
 	}
-}
-
-func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
-
-func (o *ordering) sortByGroup(groups []int32) {
-	o.rows, o.groupRows = resize(o.rows, len(groups)), resize(o.groupRows, int(slices.Max(groups))+1)
-	o.counts = resize(o.counts, len(o.groupRows))
-	batch.GroupRows(groups, o.groupRows, o.counts, o.rows)
 }
 
 // sortByKey orders rows whose keys are equal before depth by their next eight
@@ -112,7 +95,7 @@ func (o *ordering) sortWords(items []item, least, most uint64) {
 	passes := (high - low + widest - 1) / widest
 	digit := (high - low + passes - 1) / passes
 	from, to := items, o.spare[:len(items)]
-	o.counts = resize(o.counts, 1<<digit)
+	o.counts = batch.Resize(o.counts, 1<<digit)
 	for pass := range passes {
 		distribute(from, to, o.counts, least, uint(low+pass*digit))
 		from, to = to, from

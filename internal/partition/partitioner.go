@@ -50,7 +50,7 @@ func NewPartitioner(s schema.Schema, spec Spec) (*Partitioner, error) {
 // change the result, which is valid until the next call.
 func (p *Partitioner) Assign(rows arrow.RecordBatch) ([]int32, error) {
 	n := int(rows.NumRows())
-	p.nodes, p.codes = slices.Grow(p.nodes[:0], n)[:n], slices.Grow(p.codes[:0], n)[:n]
+	p.nodes, p.codes = batch.Resize(p.nodes, n), batch.Resize(p.codes, n)
 	clear(p.nodes)
 	for depth, l := range p.levels {
 		values, err := l.column.Values(rows)

@@ -1,0 +1,169 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/lakeweir/lakeweir/internal/batch"
+	"github.com/lakeweir/lakeweir/internal/extsort"
+	"github.com/lakeweir/lakeweir/internal/partition"
+	"github.com/lakeweir/lakeweir/internal/source"
+	"github.com/lakeweir/lakeweir/internal/write"
+)
+
+// worker is one thread of a job, while the input lasts.
+type worker struct {
+	*execution
+	meter  *meter
+	placer *placer
+	feeder *extsort.Feeder
+	task   *write.Task // writes the adopted partitions
+
+	adopted []adoption
+	lanes   []int32 // of each row: 0 for the sorter, or 1 + its place in adopted
+	parts   batch.Parts
+
+	split       uint32
+	rowsInSplit int64
+}
+
+func (e *execution) newWorker() (*worker, error) {
+	placer, err := newPlacer(e.Layout, e.order(), &e.partitions)
+	if err != nil {
+		return nil, err
+	}
+	w := &worker{execution: e, placer: placer, feeder: e.sorter.NewFeeder(), task: write.NewTask(e.files)}
+	e.tasks = append(e.tasks, w.task)
+	return w, nil
+}
+
+// consume takes splits until there are none.
+func (w *worker) consume(ctx context.Context, m *meter) error {
+	w.meter = m
+	defer w.placer.close()
+	defer w.feeder.Close()
+	for {
+		m.enter(inputStage)
+		split, number, err := w.nextSplit(ctx)
+		if err == io.EOF { //nolint:errorlint // an error that only wraps EOF is a truncated input, not its end
+			m.enter(w.waitingStage())
+			return w.feeder.Flush()
+		}
+		if err != nil {
+			return err
+		}
+		w.split, w.rowsInSplit = number, 0
+		if err := split.Read(ctx, func(b source.Batch) error { return w.accept(ctx, b) }); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *worker) accept(ctx context.Context, b source.Batch) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	defer w.meter.enter(w.meter.enter(projectStage))
+	w.meter.rows[inputStage] += b.Rows.NumRows()
+	if w.Progress != nil {
+		defer w.Progress(b.Rows.NumRows())
+	}
+	rows, kept, err := w.project(b)
+	if err != nil {
+		return err
+	}
+	defer func() { rows.Release() }()
+	for rows.NumRows() > 0 {
+		at, err := w.placer.place(rows)
+		var bad *partition.RowError
+		if !errors.As(err, &bad) {
+			if err != nil {
+				return err
+			}
+			return w.route(ctx, rows, at)
+		}
+		if rows, kept, err = w.reject(b, rows, kept, bad); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// project also returns the input row that each row came from, or nil if all were kept.
+func (w *worker) project(b source.Batch) (rows arrow.RecordBatch, kept []int32, err error) {
+	if w.projector == nil {
+		b.Rows.Retain()
+		return b.Rows, nil, nil
+	}
+	return w.projector.Select(b)
+}
+
+// reject takes over rows, and returns them without one that has no partition or key.
+func (w *worker) reject(b source.Batch, rows arrow.RecordBatch, kept []int32, bad *partition.RowError) (arrow.RecordBatch, []int32, error) {
+	indices := make([]int32, rows.NumRows())
+	for i := range indices {
+		indices[i] = int32(i)
+	}
+	if kept == nil {
+		kept = indices
+	}
+	place := source.Place{Row: int64(kept[bad.Row]) + 1}
+	if b.Locate != nil {
+		place = b.Locate(int(kept[bad.Row]))
+	}
+	if err := w.Reject.Row(&source.RowError{Place: place, Column: bad.Column, Err: bad.Err}); err != nil {
+		return rows, kept, err
+	}
+	defer rows.Release()
+	kept = slices.Concat(kept[:bad.Row], kept[bad.Row+1:])
+	return batch.Take(rows, slices.Delete(indices, bad.Row, bad.Row+1)), kept, nil
+}
+
+// route sends each row to the sorter, or to the file of its adopted partition.
+func (w *worker) route(ctx context.Context, rows arrow.RecordBatch, at extsort.Placement) error {
+	w.meter.rows[projectStage] += rows.NumRows()
+	w.meter.enter(w.waitingStage())
+	at.Sequence = w.split
+	if w.Ordinal {
+		if w.rowsInSplit+rows.NumRows() > math.MaxUint32 {
+			return errTooLarge
+		}
+		rows = w.withOrdinals(rows)
+		defer rows.Release()
+	}
+	if w.zorder != nil {
+		w.zorder.sample(rows)
+	}
+	var err error
+	if len(w.adopted) == 0 {
+		err = w.feeder.Add(rows, at)
+	} else {
+		err = w.divide(ctx, rows, at)
+	}
+	if err != nil || w.sorts() {
+		return err
+	}
+	return w.adoptDominant(ctx)
+}
+
+// withOrdinals puts the split's number in the high bits, and the row's in the low.
+func (w *worker) withOrdinals(rows arrow.RecordBatch) arrow.RecordBatch {
+	n := int(rows.NumRows())
+	buffer, ordinals := batch.Allocate[int64](n)
+	for i := range ordinals {
+		ordinals[i] = int64(w.split)<<32 + w.rowsInSplit + int64(i)
+	}
+	w.rowsInSplit += int64(n)
+	columns := slices.Clone(rows.Columns())
+	for _, column := range columns {
+		column.Retain()
+	}
+	last := batch.Array(batch.Assemble(arrow.PrimitiveTypes.Int64, n, []*memory.Buffer{nil, buffer}))
+	return batch.New(w.schema, append(columns, last), n)
+}
