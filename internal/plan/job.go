@@ -33,6 +33,8 @@ type Job struct {
 	// Threads is 0 for one on each core. A small budget allows fewer.
 	Threads int
 	Reject  source.Reject
+	// CheckUTF8 is for a source whose strings nobody has checked.
+	CheckUTF8 bool
 
 	// Compression with its level, TargetSize and Folder replace the layout's
 	// FileRules where they are set.

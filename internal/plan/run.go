@@ -88,7 +88,9 @@ func prepare(job *Job) (e *execution, err error) {
 		e.workers = append(e.workers, w)
 	}
 	if !job.Projected {
-		e.projector, err = project.New(job.Layout, project.Options{Reject: job.Reject, Extra: slices.Concat(job.Extra, job.Carried)})
+		e.projector, err = project.New(job.Layout, project.Options{
+			Reject: job.Reject, CheckUTF8: job.CheckUTF8, Extra: slices.Concat(job.Extra, job.Carried),
+		})
 	}
 	return e, err
 }
