@@ -82,8 +82,6 @@ func checkBuckets(count uint64, buckets []byte) error {
 		if err != nil {
 			return err
 		}
-		// Other writers need not choose the smallest container, as Validate wants.
-		bucket.RunOptimize()
 		if err := bucket.Validate(); err != nil {
 			return err
 		}
