@@ -55,6 +55,12 @@ func bytesOf[T any](values []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*sizeOf[T]())
 }
 
+// unchecked returns the T at some offset in b. The caller knows that it lies
+// within cap(b).
+func unchecked[T any](b []byte, offset uint) *T {
+	return (*T)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b)), offset))
+}
+
 func sizeOf[T any]() int {
 	var element T
 	return int(unsafe.Sizeof(element))

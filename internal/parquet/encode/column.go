@@ -105,10 +105,21 @@ func (c *column) add(s *scratch, data arrow.ArrayData, run slots) error {
 			return err
 		}
 	}
-	if c.page.rows >= pageRows || max(len(c.page.values), c.page.slots) >= c.codec.pageBytes/2 {
+	if c.pageFull(run.batchRows) {
 		return c.finishPage(s)
 	}
 	return nil
+}
+
+// pageFull keeps pages smaller for small batches, which suggest that many
+// writers share the memory.
+func (c *column) pageFull(batchRows int) bool {
+	const smallBatch = 2048
+	rows, size := pageRows, c.codec.pageBytes/2
+	if batchRows < smallBatch {
+		rows, size = rows/4, size/2
+	}
+	return c.page.rows >= rows || max(len(c.page.values), c.page.slots) >= size
 }
 
 func (c *column) addValues(s *scratch, data arrow.ArrayData, run slots) error {
@@ -138,6 +149,10 @@ func (c *column) addValues(s *scratch, data arrow.ArrayData, run slots) error {
 
 // index finds the selected values' numbers in the chunk's dictionary.
 func (c *column) index(s *scratch, numbers []uint32, data arrow.ArrayData, picked selection) error {
+	if c.width == 0 {
+		c.dictionary.indexByteArrays(s, numbers, data, picked)
+		return nil
+	}
 	s.values = s.values[:0]
 	if err := c.appendPlain(&s.values, data, picked, c.width); err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -22,7 +21,7 @@ type codec struct {
 
 func codecOf(name string, level int) (codec, error) {
 	const highestZstdLevel = 22
-	c, highest := codec{level: level, pageBytes: 256 << 10}, level
+	c, highest := codec{level: level, pageBytes: 512 << 10}, level
 	switch strings.ToLower(name) {
 	case "", "snappy":
 		c.id = format.Snappy
@@ -42,10 +41,10 @@ func codecOf(name string, level int) (codec, error) {
 }
 
 // compress appends src, compressed, to dst.
-func (c codec) compress(dst *buffer, src []byte) error {
+func (c codec) compress(dst *buffer, src []byte, content shape) error {
 	switch c.id {
 	case format.Snappy:
-		compressSnappy(dst, src)
+		compressSnappy(dst, src, content)
 	case format.Zstd:
 		return compressZstd(dst, src, c.level)
 	case format.Gzip:
@@ -56,15 +55,10 @@ func (c codec) compress(dst *buffer, src []byte) error {
 	return nil
 }
 
-func compressSnappy(dst *buffer, src []byte) {
-	start := len(*dst)
-	block := s2.EncodeSnappy(dst.extend(s2.MaxEncodedLen(len(src))), src)
-	*dst = (*dst)[:start+len(block)]
-}
-
 var zstdEncoders [zstd.SpeedBestCompression + 1]sync.Pool
 
 func compressZstd(dst *buffer, src []byte, level int) error {
+	// The default is the fastest level: the slower ones gain little on encoded pages.
 	speed := zstd.EncoderLevelFromZstd(level)
 	encoder, ok := zstdEncoders[speed].Get().(*zstd.Encoder)
 	if !ok {

@@ -2,7 +2,6 @@ package encode
 
 import (
 	"bytes"
-	"hash/maphash"
 	"math/bits"
 )
 
@@ -42,7 +41,7 @@ func (d *dictionary) free() {
 // bitWidth returns the bits that an index takes.
 func (d *dictionary) bitWidth() int { return bits.Len(uint(max(d.count-1, 1))) }
 
-// index gives each plain value its number, adding those that are new.
+// index gives each plain value of fixed width its number, adding those that are new.
 func (d *dictionary) index(numbers []uint32, plain []byte) {
 	d.seen += len(numbers)
 	switch d.width {
@@ -51,7 +50,10 @@ func (d *dictionary) index(numbers []uint32, plain []byte) {
 	case 8:
 		indexWords(d, numbers, view[int64](plain))
 	default:
-		d.indexBytes(numbers, plain)
+		d.prepareForBytes(len(numbers))
+		for i := range numbers {
+			numbers[i] = d.numberOf(plain[i*d.width:][:d.width])
+		}
 	}
 }
 
@@ -169,74 +171,6 @@ func place(table []uint32, hash, mask uint64, number int) {
 		hash++
 	}
 	table[hash&mask] = uint32(number + 1)
-}
-
-var hashSeed = maphash.MakeSeed()
-
-// shortValue is the most bytes that two words hold.
-const shortValue = 16
-
-// shortWords returns the start of a value, padded with zeros. There must be
-// slack after the value.
-func shortWords(value []byte) (first, second uint64) {
-	both, size := (*[shortValue]byte)(value[:shortValue]), 8*uint(len(value))
-	return le.Uint64(both[:]) & (1<<size - 1), le.Uint64(both[8:]) & (1<<(max(size, 64)-64) - 1)
-}
-
-func hashBytes(value []byte) uint64 {
-	if len(value) > shortValue {
-		return maphash.Bytes(hashSeed, value)
-	}
-	first, second := shortWords(value)
-	return hashWord(int64(first + second*goldenRatio))
-}
-
-// entry returns the plain encoding of an entry, length included.
-func (d *dictionary) entry(number uint32) []byte {
-	if d.width > 0 {
-		return d.plain[int(number)*d.width:][:d.width]
-	}
-	starts := view[uint32](d.starts)
-	return d.plain[starts[number]:starts[number+1]]
-}
-
-func (d *dictionary) indexBytes(numbers []uint32, plain []byte) {
-	if d.table == nil {
-		d.starts.zeroed(4)
-		d.growHashTable(len(numbers))
-	}
-	table, offset := view[uint32](d.table), 0
-	for i := range numbers {
-		_, end := nextValue(plain, offset, d.width)
-		value, mask := plain[offset:end], uint64(len(table)-1)
-		offset = end
-		slot := hashBytes(value) & mask
-		for table[slot] != 0 && !bytes.Equal(d.entry(table[slot]-1), value) {
-			slot = (slot + 1) & mask
-		}
-		if table[slot] != 0 {
-			numbers[i] = table[slot] - 1
-			continue
-		}
-		numbers[i] = uint32(d.count)
-		d.addBytes(value, slot)
-		table = view[uint32](d.table)
-	}
-}
-
-func (d *dictionary) addBytes(value []byte, slot uint64) {
-	d.plain.add(value)
-	if d.width == 0 {
-		le.PutUint32(d.starts.extend(4), uint32(len(d.plain)))
-	}
-	d.count++
-	view[uint32](d.table)[slot] = uint32(d.count)
-	if d.crowded() {
-		table, mask := d.growHashTable(0)
-		for i := range d.count {
-			place(table, hashBytes(d.entry(uint32(i))), mask, i)
-		}
-	}
 }
 
 // appendEntries appends the plain values that have the given numbers.

@@ -19,7 +19,7 @@ func (r ratio) apply(raw int) (likely, doubt int) {
 	if r.raw == 0 {
 		return raw / 2, raw
 	}
-	return int(float64(raw) * float64(r.stored) / float64(r.raw)), max(raw-r.raw-r.raw/2, 0)
+	return int(float64(raw) * float64(r.stored) / float64(r.raw)), max(raw-r.raw-r.raw/8, 0)
 }
 
 // rawPageSize returns the open page's size if it had no runs and no compression.
@@ -35,7 +35,7 @@ func (c *column) rawPageSize() int {
 // estimate returns what the open chunk will likely add to the file, and how
 // many raw bytes in it are of unknown compressibility.
 func (c *column) estimate() (likely, doubt int) {
-	const perChunk, perPage = 100, 32 // in the footer and the page indexes
+	const perChunk, perPage = 80, 32 // in the footer and the page indexes
 	page, pageDoubt := c.pageRatio.apply(c.rawPageSize())
 	entries, entryDoubt := c.dictionaryRatio.apply(len(c.dictionary.plain))
 	likely = c.chunk.data.size + page + entries + perChunk + perPage*(len(c.chunk.pages)+1)
@@ -46,7 +46,7 @@ func (c *column) estimate() (likely, doubt int) {
 func (c *column) measure(s *scratch) {
 	try := func(r *ratio, raw int, body func() []byte) {
 		s.packed = s.packed[:0]
-		if _, doubt := r.apply(raw); doubt > 0 && raw <= largestPage && c.codec.compress(&s.packed, body()) == nil {
+		if _, doubt := r.apply(raw); doubt > 0 && raw <= largestPage && c.codec.compress(&s.packed, body(), shape{}) == nil {
 			r.learn(raw, len(s.packed))
 		}
 	}

@@ -117,6 +117,8 @@ func (c *column) finishPage(s *scratch) error {
 	if c.indexing {
 		header.encoding = format.RLEDictionary
 		c.chunk.indexedPages++
+	} else {
+		header.content = c.shapeOf(c.page.present)
 	}
 	stats := c.pageStats(s)
 	encoded, err := c.seal(s, header, c.pageBody(s))
@@ -134,16 +136,25 @@ func (c *column) finishPage(s *scratch) error {
 
 func (c *column) finishDictionaryPage(s *scratch) error {
 	header := pageHeader{kind: format.DictionaryPage, values: c.dictionary.count, encoding: format.Plain}
+	header.content = c.shapeOf(c.dictionary.count)
 	encoded, err := c.seal(s, header, c.dictionary.plain)
 	c.chunk.dictionaryPage.add(encoded)
 	c.dictionaryRatio.learn(len(c.dictionary.plain), len(encoded))
 	return err
 }
 
+func (c *column) shapeOf(plainValues int) shape {
+	if c.kind == format.Int64 {
+		return shape{longs: plainValues}
+	}
+	return shape{text: c.kind == format.ByteArray}
+}
+
 type pageHeader struct {
 	kind     format.PageType
 	values   int
 	encoding format.Encoding
+	content  shape
 }
 
 // largestHeader is the room left for a header before a compressed page.
@@ -161,7 +172,7 @@ func (c *column) seal(s *scratch, h pageHeader, body []byte) ([]byte, error) {
 	}
 	s.packed = s.packed[:0]
 	s.packed.extend(largestHeader)
-	if err := c.codec.compress(&s.packed, body); err != nil {
+	if err := c.codec.compress(&s.packed, body, h.content); err != nil {
 		return nil, err
 	}
 	compressed := s.packed[largestHeader:]

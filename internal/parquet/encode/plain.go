@@ -157,24 +157,23 @@ func appendFixed(dst *buffer, data arrow.ArrayData, picked selection, width int)
 func appendByteArrays(dst *buffer, data arrow.ArrayData, picked selection, _ int) error {
 	offsets, content := valuesOf[int32](data), bufferOf(data, 2)
 	out := dst.extend(lengthBytes*picked.n + totalLength(offsets, picked))
-	out = out[:len(out)+slack]
+	written := uint(0)
 	for i := range picked.n {
 		at := picked.position(i)
-		start, length := int(offsets[at]), int(offsets[at+1]-offsets[at])
-		le.PutUint32(out, uint32(length))
-		out = out[lengthBytes:]
-		// Moving a fixed 64 bytes beats a call that branches on the length.
-		if length <= slack && start+slack <= len(content) {
-			from, to := (*[slack]byte)(content[start:]), (*[slack]byte)(out)
-			move16 := func(i int) { *(*[16]byte)(to[i:]) = *(*[16]byte)(from[i:]) }
-			move16(0)
-			move16(16)
-			move16(32)
-			move16(48)
+		start, length := uint(uint32(offsets[at])), uint(uint32(offsets[at+1]-offsets[at]))
+		le.PutUint32(out[written:written+lengthBytes], uint32(length))
+		written += lengthBytes
+		// Moving a fixed amount into the slack beats a call that branches on the length.
+		if length <= slack && start+slack <= uint(len(content)) {
+			from, to := unchecked[[slack / 16][16]byte](content, start), unchecked[[slack / 16][16]byte](out, written)
+			to[0] = from[0]
+			to[1] = from[1]
+			to[2] = from[2]
+			to[3] = from[3]
 		} else {
-			copy(out, content[start:start+length])
+			copy(out[written:], content[start:start+length])
 		}
-		out = out[length:]
+		written += length
 	}
 	return nil
 }

@@ -109,7 +109,7 @@ func bufferOf(data arrow.ArrayData, i int) []byte {
 func (n *node) shred(s *scratch, data arrow.ArrayData, run slots) error {
 	run.selection = run.within(data)
 	if valid := validity(s, data, run.selection); valid != nil {
-		present := run.withoutNulls(s, valid, n.maxDef-1)
+		present := run.withoutNulls(s, valid, max(n.maxDef, 1)-1)
 		if n.field.Required && present.n < run.n {
 			return fmt.Errorf("row %d of the data file: column %q is required but null; give it a value or make it optional",
 				run.firstChangedRow(present), n.name())

@@ -1,0 +1,116 @@
+package encode
+
+import (
+	"math/bits"
+
+	"github.com/klauspost/compress/s2"
+)
+
+// The low bits of snappy's tags.
+const (
+	copyOf2Bytes = 1
+	copyOf3Bytes = 2
+)
+
+// shape is what is known of a page's content. It may speed up compression.
+type shape struct {
+	text  bool // plain byte arrays
+	longs int  // plain 64-bit integers at the end
+}
+
+func compressSnappy(dst *buffer, src []byte, content shape) {
+	if content.text {
+		snappyOfText(dst, src)
+	} else if varying := narrowLongs(dst, src, content.longs); varying > 0 {
+		snappyOfLongs(dst, src, content.longs, varying)
+	} else {
+		snappyOfBytes(dst, src)
+	}
+}
+
+// trialSize returns how much compress appends to dst, and takes it back.
+func trialSize(dst *buffer, compress func()) int {
+	start := len(*dst)
+	compress()
+	size := len(*dst) - start
+	*dst = (*dst)[:start]
+	return size
+}
+
+func appendLiteral(out, literal []byte) []byte {
+	const longestInTag = 60
+	if len(literal) == 0 {
+		return out
+	}
+	n := uint32(len(literal) - 1)
+	if n < longestInTag {
+		return append(append(out, byte(n<<2)), literal...)
+	}
+	size := (bits.Len32(n) + 7) / 8
+	out = le.AppendUint32(append(out, byte(longestInTag-1+size)<<2), n)
+	return append(out[:len(out)-4+size], literal...)
+}
+
+func snappyOfBytes(dst *buffer, src []byte) {
+	start := len(*dst)
+	block := s2.EncodeSnappy(dst.extend(s2.MaxEncodedLen(len(src))), src)
+	*dst = (*dst)[:start+len(block)]
+}
+
+// narrowLongs returns in how many low bytes the integers at the end of src
+// differ, if snappyOfLongs does as well on a sample of them as snappyOfBytes.
+// Otherwise it returns zero.
+func narrowLongs(dst *buffer, src []byte, longs int) (varying int) {
+	const fewest, mostVarying = 1024, 4
+	if longs < fewest {
+		return 0
+	}
+	values := view[uint64](src[len(src)-8*longs:])
+	var differences uint64
+	for _, v := range values {
+		differences |= v ^ values[0]
+	}
+	if varying = (bits.Len64(differences) + 7) / 8; varying < 2 || varying > mostVarying {
+		return 0
+	}
+	sample := bytesOf(values[longs/2:][:min(longs/16, 512)])
+	general := trialSize(dst, func() { snappyOfBytes(dst, sample) })
+	if trialSize(dst, func() { snappyOfLongs(dst, sample, len(sample)/8, varying) }) > general+general/32 {
+		return 0
+	}
+	return varying
+}
+
+// snappyOfLongs compresses integers that differ only in their 2 to 4 low bytes,
+// such as keys and prices. A general match finder spends most of its time on
+// them in mispredicted branches, to find what is known beforehand: each is a
+// short literal, and then a copy from the latest integer with the same high bytes.
+func snappyOfLongs(dst *buffer, src []byte, longs, varying int) {
+	const farthest = 2048/8 - 1 // in integers, for a copy of two bytes
+	appendUvarint(dst, uint64(len(src)))
+	head := src[:len(src)-8*longs+8]
+	dst.reserve(len(head))
+	*dst = appendLiteral(*dst, head)
+
+	// An integer copies its top varying byte too, if a near one has the same.
+	low := uint64(varying - 1)
+	lowBits, allBits := 8*low&63, 8*(low+1)&63
+	nearTags := (low-1)<<2 | ((8-low-4)<<2|copyOf2Bytes)<<(lowBits+8)
+	farTags := low<<2 | ((7-low-4)<<2|copyOf2Bytes|8<<8)<<(allBits+8)
+	lowMask, allMask, afterLow := uint64(1)<<lowBits-1, uint64(1)<<allBits-1, uint64(1)<<(lowBits+8)
+
+	start := len(*dst)
+	out, written := dst.extend(8*longs), uint(0)
+	var latest [256]uint32 // position plus farthest+1, so that zero is too far
+	for i, v := range view[uint64](src[len(head):]) {
+		top, here := byte(v>>lowBits), uint32(i)+farthest+1
+		distance := uint64(here - latest[top])
+		latest[top] = here
+		near := nearTags | v&lowMask<<8 | (distance&0xE0|distance&0x1F<<11)*afterLow
+		far := farTags | v&allMask<<8
+		isFar := (farthest - distance) >> 63
+		*unchecked[uint64](out, written) = near ^ (near^far)&-isFar
+		written += uint(low + 3 + isFar)
+	}
+	*dst = (*dst)[:start+int(written)]
+}
