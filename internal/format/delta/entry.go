@@ -36,10 +36,11 @@ func inParallel(ctx context.Context, n int, do func(ctx context.Context, i int) 
 
 func (t *Table) readEntries(ctx context.Context, files []logFile) ([]*entry, error) {
 	entries := make([]*entry, len(files))
-	return entries, inParallel(ctx, len(files), func(ctx context.Context, i int) (err error) {
+	err := inParallel(ctx, len(files), func(ctx context.Context, i int) (err error) {
 		entries[i], err = t.readEntry(ctx, files[i])
 		return err
 	})
+	return entries, err
 }
 
 func (t *Table) readEntry(ctx context.Context, file logFile) (*entry, error) {
@@ -73,10 +74,10 @@ func parseEntry(file logFile, body []byte) (*entry, error) {
 		if a.namesFile() {
 			fileLines = append(fileLines, line)
 		}
-		if a.CommitInfo != nil {
+		if bytes.HasPrefix(a.CommitInfo, []byte("{")) {
 			e.info = parseCommitInfo(a.CommitInfo)
 		}
-		a.Add, a.Remove, a.Feed = nil, nil, nil
+		a.Add, a.Remove, a.Feed, a.CommitInfo = nil, nil, nil, nil
 		e.others = append(e.others, a)
 	}
 	if count == 0 {

@@ -42,7 +42,7 @@ func (t *Table) Expire(ctx context.Context, options format.ExpireOptions) (*form
 	}
 	versions, err := u.addLog(ctx, log, expired)
 	if err == nil && !options.DryRun {
-		err = s.removeFromLog(ctx, expired)
+		err = s.removeFromLog(ctx, expired, forever)
 	}
 	if err != nil {
 		return nil, err

@@ -165,6 +165,11 @@ func parseBound(t schema.Type, recorded any, side int) schema.Value {
 	if err != nil || value.IsNaN() {
 		return schema.Value{}
 	}
+	// Until 1972 some zones were seconds off a whole minute, which Spark leaves out.
+	const wholeMinutesFrom, minute = 64_000_000_000_000, 60_000_000
+	if t.IsInstant() && !strings.HasSuffix(text, "Z") && value.Int() < wholeMinutesFrom {
+		return schema.IntValue(max(value.Int(), math.MinInt64+minute) + int64(side)*minute)
+	}
 	return value
 }
 

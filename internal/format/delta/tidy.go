@@ -11,6 +11,9 @@ import (
 	"github.com/lakeweir/lakeweir/internal/store"
 )
 
+// tidyPatience bounds how long a writer spends on a backlog of old log files.
+const tidyPatience = 5 * time.Second
+
 // Tidy implements format.Table.
 func (t *Table) Tidy(ctx context.Context, commit format.Ref, force bool) (format.Upkeep, error) {
 	var upkeep format.Upkeep
@@ -40,7 +43,7 @@ func (t *Table) Tidy(ctx context.Context, commit format.Ref, force bool) (format
 	if err != nil || len(expired) == 0 {
 		return upkeep, err
 	}
-	if err := s.removeFromLog(ctx, expired); err != nil || !s.protocol.supports(v2Checkpoint) {
+	if err := s.removeFromLog(ctx, expired, tidyPatience); err != nil || !s.protocol.supports(v2Checkpoint) {
 		return upkeep, err
 	}
 	return upkeep, t.removeUnusedSidecars(ctx)
@@ -99,8 +102,9 @@ func (s *snapshot) protectedBefore() int64 {
 
 // removeFromLog removes files oldest first, on which Commit depends. A version's
 // checkpoint goes before its commit, unless it is protected: then it goes last.
-func (s *snapshot) removeFromLog(ctx context.Context, files []logFile) error {
-	protectedBefore := s.protectedBefore()
+// What is left when patience runs out waits for the next time.
+func (s *snapshot) removeFromLog(ctx context.Context, files []logFile, patience time.Duration) error {
+	protectedBefore, start := s.protectedBefore(), time.Now()
 	stage := func(f logFile) int {
 		if f.kind == checkpointFile && f.version < protectedBefore {
 			return 1
@@ -108,7 +112,15 @@ func (s *snapshot) removeFromLog(ctx context.Context, files []logFile) error {
 		return 0
 	}
 	slices.SortStableFunc(files, func(a, b logFile) int { return cmp.Compare(stage(a), stage(b)) })
-	return visitAll(files, func(f logFile) error { return s.table.store.Delete(ctx, f.Location) })
+	for _, f := range files {
+		if time.Since(start) > patience && files[0].version >= protectedBefore {
+			break
+		}
+		if err := s.table.store.Delete(ctx, f.Location); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // sidecarsOf returns the locations of the sidecars that some checkpoints name.
