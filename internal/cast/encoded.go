@@ -35,6 +35,23 @@ func picksOf(a *array.Dictionary) []int32 {
 	return picks
 }
 
+func indicesWithin(a *array.Dictionary, entries int) bool {
+	if indices, ok := a.Indices().(*array.Int32); ok {
+		for row, index := range indices.Int32Values() {
+			if uint(index) >= uint(entries) && a.IsValid(row) {
+				return false
+			}
+		}
+		return true
+	}
+	for row := range a.Len() {
+		if uint(a.GetValueIndex(row)) >= uint(entries) && a.IsValid(row) {
+			return false
+		}
+	}
+	return true
+}
+
 // entries casts the values that an encoded array refers to.
 func (c *caster) entries(a arrow.Array) (arrow.Array, []Error, error) {
 	return Sift(a, schema.Field{Name: c.path, Type: c.to}, Options{CheckUTF8: c.CheckUTF8, Metadata: c.Metadata})
@@ -49,16 +66,14 @@ func (c *caster) dictionary(a *array.Dictionary) (arrow.Array, error) {
 		return nil, err
 	}
 	defer entries.Release()
+	if !indicesWithin(a, entries.Len()) {
+		return nil, fmt.Errorf("column %q refers to an entry that its dictionary lacks; the input is damaged", c.path)
+	}
 	// Even an unused entry may reach a file, so a dictionary stays only if all are good.
 	if c.KeepDictionary && !c.to.Nested() && len(bad) == 0 && entries.NullN() == 0 && entries.Len() > 0 {
 		return withEntries(a, entries), nil
 	}
 	picks := picksOf(a)
-	for row, pick := range picks {
-		if int(pick) >= entries.Len() || (pick < 0 && a.IsValid(row)) {
-			return nil, fmt.Errorf("column %q refers to an entry that its dictionary lacks; the input is damaged", c.path)
-		}
-	}
 	c.bad = append(c.bad, pickErrors(bad, picks)...)
 	return c.gather(entries, picks)
 }
@@ -97,7 +112,7 @@ func (c *caster) runs(a *array.RunEndEncoded) (arrow.Array, error) {
 	return c.gather(entries, picks)
 }
 
-// gather returns the picked entries, and for -1 a null of the type that c casts to.
+// gather returns the picked entries, and null for -1.
 func (c *caster) gather(entries arrow.Array, picks []int32) (arrow.Array, error) {
 	if sized, ok := entries.(array.BinaryLike); ok {
 		total := 0
@@ -110,20 +125,7 @@ func (c *caster) gather(entries arrow.Array, picks []int32) (arrow.Array, error)
 			return nil, c.tooLarge()
 		}
 	}
-	if !slices.Contains(picks, -1) {
-		return batch.TakeArray(entries, picks), nil
-	}
-	null := c.nulls(1)
-	defer null.Release()
-	var spans []batch.Span
-	for _, pick := range picks {
-		span := batch.Span{Start: pick, End: pick + 1}
-		if pick < 0 {
-			span = batch.Span{Source: 1, End: 1}
-		}
-		spans = batch.AppendSpan(spans, span)
-	}
-	return batch.Array(batch.Splice([]arrow.ArrayData{entries.Data(), null.Data()}, spans)), nil
+	return batch.TakeArray(entries, picks), nil
 }
 
 // pickErrors returns an error for each pick of a bad entry, whose row is the pick's.

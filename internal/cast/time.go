@@ -3,6 +3,7 @@ package cast
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -44,13 +45,15 @@ func ticksAt(a arrow.Array, row int) int64 {
 	return valuesOf[int64](a)[row]
 }
 
+func outsideDay(micros int64) bool { return micros < 0 || micros >= day.Microseconds() }
+
 func (c *caster) fromTimes(a arrow.Array) arrow.Array {
 	from, fromOK := clockOf(a.DataType())
 	to, toOK := clockOf(c.to.Arrow())
 	switch {
 	case !fromOK || !toOK || from.ofDay != to.ofDay:
 		return nil
-	case from == to && !to.ofDay:
+	case from == to && (!to.ofDay || !slices.ContainsFunc(valuesOf[int64](a), outsideDay)):
 		return relabel(a, c.to.Arrow())
 	case isNarrow(a.DataType()):
 		return retick[int32, int64](c, a, from, to)
