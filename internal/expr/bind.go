@@ -58,14 +58,19 @@ func (b *binder) term(n *node, args []*term) (*term, error) {
 	}
 }
 
+// isCurrent reports whether name is a function that needs no parentheses.
+func isCurrent(name string) bool {
+	return strings.EqualFold(name, "current_date") || strings.EqualFold(name, "current_timestamp")
+}
+
 func (b *binder) column(names []string) (*term, error) {
 	dotted := strings.Join(names, ".")
 	path, _ := b.schema.Lookup(names...)
 	if path == nil {
 		path, _ = b.schema.Lookup(dotted)
 	}
-	if lower := strings.ToLower(dotted); path == nil && (lower == "current_date" || lower == "current_timestamp") {
-		return callFunction(lower, nil)
+	if path == nil && isCurrent(dotted) {
+		return callFunction(strings.ToLower(dotted), nil)
 	}
 	if path == nil {
 		_, _, err := b.schema.Resolve(schema.QuoteName(dotted))

@@ -124,8 +124,16 @@ func (m member) narrow(f *frame, keep []bool) {
 		}
 	}
 	for row, hit := range hits {
-		keep[row] = keep[row] && hit != m.negated
+		// Without a branch, which data in no order would make slow.
+		keep[row] = bit(keep[row])&bit(hit != m.negated) != 0
 	}
+}
+
+func bit(b bool) uint8 {
+	if b {
+		return 1
+	}
+	return 0
 }
 
 func isNull(subject *term) condition {

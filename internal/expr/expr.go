@@ -27,8 +27,9 @@ var ErrUnsupported = errors.New("not supported")
 
 // Expr is an expression in Spark's dialect.
 type Expr struct {
-	term    *term
-	columns []*column
+	term     *term
+	columns  []*column
+	periodic *periodic // set if the term has such a part
 }
 
 // Fault is a row for which an expression has no value, as after a division by zero.
@@ -40,7 +41,7 @@ type Fault struct {
 // ParseSpark reads an expression over the columns of s, whose value is cast to
 // result. Every error wraps ErrUnsupported, since Spark took the text.
 func ParseSpark(text string, s schema.Schema, result schema.Type) (*Expr, error) {
-	root, columns, err := compile(text, spark, s, func(root *term) (*term, error) {
+	root, syntax, columns, err := compile(text, spark, s, func(root *term) (*term, error) {
 		if result.Kind == schema.Boolean && root.typ.Kind != schema.String {
 			return boolean(root)
 		}
@@ -52,10 +53,14 @@ func ParseSpark(text string, s schema.Schema, result schema.Type) (*Expr, error)
 	if err != nil {
 		return nil, err
 	}
-	return &Expr{term: root, columns: columns}, nil
+	e := &Expr{term: root, columns: columns, periodic: asPeriodic(root, syntax, columns)}
+	if e.periodic != nil {
+		e.term = &term{typ: root.typ, eval: e.periodic.eval}
+	}
+	return e, nil
 }
 
-func compile(text string, d dialect, s schema.Schema, finish func(*term) (*term, error)) (*term, []*column, error) {
+func compile(text string, d dialect, s schema.Schema, finish func(*term) (*term, error)) (*term, *node, []*column, error) {
 	b := binder{schema: s, dialect: d}
 	var root *term
 	syntax, err := parse(text, d)
@@ -72,7 +77,7 @@ func compile(text string, d dialect, s schema.Schema, finish func(*term) (*term,
 	case err != nil:
 		err = fmt.Errorf("in %q: %w", excerpt(text), err)
 	}
-	return root, b.columns, err
+	return root, syntax, b.columns, err
 }
 
 func excerpt(text string) string {
@@ -89,30 +94,46 @@ func (e *Expr) Columns() []int { return topLevelIDs(e.columns) }
 // Matches returns the condition that a column of e's type equals e, where null equals null.
 func (e *Expr) Matches(s schema.Schema, id int) *Expr {
 	c := columnByID(s, id)
-	return &Expr{term: nullSafeEqual(c.term(), e.term, compareValues), columns: append([]*column{c}, e.columns...)}
+	test := nullSafeEqual(c.term(), e.term, compareValues)
+	return &Expr{term: test, columns: append([]*column{c}, e.columns...), periodic: e.periodic}
+}
+
+// evaluate calls compute with a frame for the rows, and returns its faults.
+func (e *Expr) evaluate(rows arrow.RecordBatch, of schema.Schema, compute func(*frame)) ([]Fault, error) {
+	f, err := newFrame(rows, of, e.columns)
+	if err != nil {
+		return nil, err
+	}
+	if e.periodic != nil {
+		f.periods = e.periodic.known.Get().(*periods)
+		defer e.periodic.known.Put(f.periods)
+	}
+	compute(f)
+	return f.faults, nil
 }
 
 // Eval returns e's value for each row, and null where there is a fault. Only the
 // columns that e reads need be among the rows. The caller releases the array.
-func (e *Expr) Eval(rows arrow.RecordBatch, of schema.Schema) (arrow.Array, []Fault, error) {
-	f, err := newFrame(rows, of, e.columns)
-	if err != nil {
-		return nil, nil, err
-	}
-	builder := array.NewBuilder(memory.DefaultAllocator, e.term.typ.Arrow())
-	defer builder.Release()
-	builder.Reserve(f.rows)
-	for row := range f.rows {
-		schema.AppendValue(builder, f.value(e.term, row))
-	}
-	return builder.NewArray(), f.faults, nil
+func (e *Expr) Eval(rows arrow.RecordBatch, of schema.Schema) (values arrow.Array, faults []Fault, err error) {
+	faults, err = e.evaluate(rows, of, func(f *frame) {
+		if e.periodic != nil && e.term.typ.Equal(e.periodic.term.typ) {
+			if values = e.periodic.dense(f); values != nil {
+				return
+			}
+		}
+		builder := array.NewBuilder(memory.DefaultAllocator, e.term.typ.Arrow())
+		defer builder.Release()
+		builder.Reserve(f.rows)
+		for row := range f.rows {
+			schema.AppendValue(builder, f.value(e.term, row))
+		}
+		values = builder.NewArray()
+	})
+	return values, faults, err
 }
 
 // Holds reports for each row whether e, a boolean, is true.
-func (e *Expr) Holds(rows arrow.RecordBatch, of schema.Schema) ([]bool, []Fault, error) {
-	f, err := newFrame(rows, of, e.columns)
-	if err != nil {
-		return nil, nil, err
-	}
-	return f.where(e.term.asCondition()), f.faults, nil
+func (e *Expr) Holds(rows arrow.RecordBatch, of schema.Schema) (holds []bool, faults []Fault, err error) {
+	faults, err = e.evaluate(rows, of, func(f *frame) { holds = f.where(e.term.asCondition()) })
+	return holds, faults, err
 }

@@ -82,6 +82,7 @@ type frame struct {
 	latest  *vector // spares a lookup where one column is read row after row
 	now     time.Time
 	faults  []Fault
+	periods *periods
 }
 
 func newFrame(rows arrow.RecordBatch, of schema.Schema, columns []*column) (*frame, error) {

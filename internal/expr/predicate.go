@@ -21,7 +21,7 @@ type Predicate struct {
 
 // ParsePredicate reads a predicate over the columns of s.
 func ParsePredicate(text string, s schema.Schema) (*Predicate, error) {
-	root, columns, err := compile(text, standard, s, boolean)
+	root, _, columns, err := compile(text, standard, s, boolean)
 	if err != nil {
 		return nil, err
 	}

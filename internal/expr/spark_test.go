@@ -5,6 +5,11 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lakeweir/lakeweir/internal/expr"
 	"github.com/lakeweir/lakeweir/internal/schema"
@@ -68,13 +73,46 @@ func TestWhatWeCannotComputeIsRefusedByName(t *testing.T) {
 	}
 }
 
-func benchmark(b *testing.B, columns, sql string, result schema.Kind) {
+// moments returns a column "at" of times a step apart around 1970, in no order.
+func moments(rows int, step time.Duration) (schema.Schema, arrow.RecordBatch) {
+	s := schema.Schema{{ID: 1, Name: "at", Type: schema.Of(schema.TimestampTZ)}}
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, s.Arrow())
+	for _, i := range gen.New(1).Perm(rows) {
+		schema.AppendValue(builder.Field(0), schema.IntValue(int64(i-rows/2)*step.Microseconds()-int64(i%2)))
+	}
+	return s, builder.NewRecordBatch()
+}
+
+const generatedMonth = "TRUNC(DATE_ADD(DATE '1970-01-01', CAST(FLOOR(CAST(at AS BIGINT) / 86400) AS INT)), 'MM')"
+
+func TestValuesRememberedByPeriodAreRight(t *testing.T) {
+	s, rows := moments(1000, 10*time.Minute)
+	eval := func(sql string) arrow.Array {
+		e, err := expr.ParseSpark(sql, s, schema.Of(schema.Int))
+		if err != nil || strings.HasPrefix(sql, "date_format") {
+			e, err = expr.ParseSpark(sql, s, schema.Of(schema.String))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		values, _, _ := e.Eval(rows, s)
+		return values
+	}
+	for _, sql := range []string{
+		generatedMonth, "FLOOR(CAST(at AS BIGINT) / 5400) + hour(at)", "FLOOR(CAST(at AS BIGINT) / -3600)", "CAST(at AS DATE)",
+		"datediff(at, DATE '1970-01-01') * 24 + hour(at)", "day(at) + minute(at)", "hour(from_utc_timestamp(at, '+05:30'))",
+		"date_format(at, 'yyyy-MM-dd-HH')", "date_format(at, 'HH:mm')", "date_trunc('MINUTE', at)", "date_trunc('week', at)",
+	} {
+		// Read through coalesce, the column has no grain.
+		if plain := strings.ReplaceAll(strings.ReplaceAll(sql, "(at", "(coalesce(at)"), " at)", " coalesce(at))"); !array.Equal(eval(sql), eval(plain)) {
+			t.Errorf("%s differs from %s", sql, plain)
+		}
+	}
+}
+
+func benchmark(b *testing.B, sql string, result schema.Kind) {
 	const rows = 1 << 16
-	s, _ := schema.Parse(columns)
-	s, _ = s.Numbered(0)
-	g := gen.New(1)
-	g.Dictionaries = false
-	input := g.Batch(s, rows)
+	s, input := moments(rows, time.Hour)
 	e, err := expr.ParseSpark(sql, s, schema.Of(result))
 	if err != nil {
 		b.Fatal(err)
@@ -92,9 +130,6 @@ func benchmark(b *testing.B, columns, sql string, result schema.Kind) {
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N*rows), "ns/row")
 }
 
-func BenchmarkComparison(b *testing.B) { benchmark(b, "n long not null", "n > 5", schema.Boolean) }
-
-func BenchmarkGeneratedMonth(b *testing.B) {
-	benchmark(b, "at timestamptz not null",
-		"TRUNC(DATE_ADD(DATE '1970-01-01', CAST(FLOOR(CAST(at AS BIGINT) / 86400) AS INT)), 'MM')", schema.Date)
-}
+func BenchmarkComparison(b *testing.B)     { benchmark(b, "at > '1970-01-01'", schema.Boolean) }
+func BenchmarkGeneratedMonth(b *testing.B) { benchmark(b, generatedMonth, schema.Date) }
+func BenchmarkRowAtATime(b *testing.B)     { benchmark(b, "unix_micros(at) % 7 + 1", schema.Long) }
