@@ -10,10 +10,11 @@ import (
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/lakeweir/lakeweir/internal/parquet/unsnappy"
 )
 
 var errPageSize = errors.New("its size is not the one that its header gives")
@@ -31,7 +32,7 @@ func decompress(codec format.CompressionCodec, dst, src []byte) error {
 		err = filled(dst, len(src), nil)
 		copy(dst, src)
 	case format.Snappy:
-		err = decompressSnappy(dst, src)
+		err = unsnappy.Decode(dst, src)
 	case format.Zstd:
 		err = decompressZstd(dst, src)
 	case format.Gzip:
@@ -59,15 +60,6 @@ func filled(dst []byte, n int, err error) error {
 	if err == nil && n != len(dst) {
 		return errPageSize
 	}
-	return err
-}
-
-func decompressSnappy(dst, src []byte) error {
-	n, err := s2.DecodedLen(src)
-	if err = filled(dst, n, err); err != nil {
-		return err
-	}
-	_, err = s2.Decode(dst, src)
 	return err
 }
 
