@@ -26,7 +26,7 @@ var (
 
 func fromJSON(t *testing.T, dt arrow.DataType, values string) arrow.Array {
 	t.Helper()
-	a, _, err := array.FromJSON(memory.DefaultAllocator, dt, strings.NewReader(values), array.WithUseNumber())
+	a, _, err := array.FromJSON(memory.DefaultAllocator, dt, strings.NewReader(values))
 	if err != nil {
 		t.Fatal(err)
 	}
