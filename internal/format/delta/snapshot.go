@@ -94,7 +94,7 @@ func (s *snapshot) extend(log *listing, entries []*entry) error {
 	}
 	var err error
 	if s.shape, err = newShape(s.table.location, s.protocol, s.metadata, clustering); err != nil {
-		return fmt.Errorf("Delta table %s: %w", s.table.location, err)
+		return fmt.Errorf("the Delta table at %s: %w", s.table.location, err)
 	}
 	return nil
 }
