@@ -1,6 +1,7 @@
 package encode
 
 import (
+	"errors"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -133,9 +134,11 @@ func (c *column) addValues(s *scratch, data arrow.ArrayData, run slots) error {
 			gather(present, indices, picked)
 			indices = present
 		}
-		data = data.Dictionary()
+		if data = data.Dictionary(); data.NullN() > 0 {
+			return errors.New("its dictionary holds a null; put nulls in the indices")
+		}
 		if c.indexing {
-			if table := c.remaps.tableFor(data, run.batchRows); table != nil {
+			if table := c.remaps.tableFor(data, c.largestRemap(run.batchRows)); table != nil {
 				return c.addIndices(s, data, indices, table)
 			}
 		}
@@ -161,15 +164,15 @@ func (c *column) index(s *scratch, numbers []uint32, data arrow.ArrayData, picke
 	return nil
 }
 
-// dictionaryPromising judges a dictionary once, by how often its first values
-// came back: among k equally likely values, n draws repeat about n²/2k times.
+// dictionaryPromising judges a dictionary once, by how often values came back
+// in its first page: among k equally likely values, n draws repeat about n²/2k times.
 // Adjacent repeats do not count, since compression removes those anyway.
 func (c *column) dictionaryPromising(batchRows int) bool {
 	if len(c.dictionary.plain) > dictionaryBytes {
 		return false
 	}
 	numbers := view[uint32](c.page.values)
-	if c.proven || len(numbers) < trialLength(batchRows) {
+	if c.proven || len(numbers) < trialLength(batchRows) && !c.pageFull(batchRows) {
 		return true
 	}
 	c.proven = true
@@ -178,7 +181,7 @@ func (c *column) dictionaryPromising(batchRows int) bool {
 		draws += int(min(numbers[i]^numbers[i-1], 1))
 	}
 	count := c.dictionary.count
-	if count <= len(numbers)/16 || len(c.chunk.pages) > 0 {
+	if count <= max(len(numbers)/16, 64) {
 		return true
 	}
 	affordable := min(32*len(numbers), dictionaryBytes*count/len(c.dictionary.plain))

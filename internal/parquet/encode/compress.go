@@ -3,11 +3,11 @@ package encode
 import (
 	"bytes"
 	"fmt"
+	"math/bits"
 	"strings"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -40,13 +40,19 @@ func codecOf(name string, level int) (codec, error) {
 	return c, nil
 }
 
+// shape is what is known of a page's content. It may speed up compression.
+type shape struct {
+	text  bool // plain byte arrays
+	longs int  // plain 64-bit integers at the end
+}
+
 // compress appends src, compressed, to dst.
 func (c codec) compress(dst *buffer, src []byte, content shape) error {
 	switch c.id {
 	case format.Snappy:
 		compressSnappy(dst, src, content)
 	case format.Zstd:
-		return compressZstd(dst, src, c.level)
+		return compressZstd(dst, src, content, c.level)
 	case format.Gzip:
 		return compressGzip(dst, src, c.level)
 	default:
@@ -55,26 +61,43 @@ func (c codec) compress(dst *buffer, src []byte, content shape) error {
 	return nil
 }
 
-var zstdEncoders [zstd.SpeedBestCompression + 1]sync.Pool
+// trialSize returns how much compress appends to dst, and takes it back.
+func trialSize(dst *buffer, compress func()) int {
+	start := len(*dst)
+	compress()
+	size := len(*dst) - start
+	*dst = (*dst)[:start]
+	return size
+}
 
-func compressZstd(dst *buffer, src []byte, level int) error {
-	// The default is the fastest level: the slower ones gain little on encoded pages.
-	speed := zstd.EncoderLevelFromZstd(level)
-	encoder, ok := zstdEncoders[speed].Get().(*zstd.Encoder)
-	if !ok {
-		var err error
-		// The page has a checksum of its own.
-		encoder, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(speed), zstd.WithEncoderConcurrency(1),
-			zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true),
-			zstd.WithAllLitEntropyCompression(true))
-		if err != nil {
-			return fmt.Errorf("start zstd: %w", err)
+// compressLongs compresses a page that ends with so many 64-bit integers. Keys
+// and prices differ only in a few low bytes, and a general match finder spends
+// a long time finding that out. For those it uses special, provided that does
+// as well on a sample.
+func compressLongs(dst *buffer, src []byte, longs int, general func(*buffer, []byte), special func(dst *buffer, src []byte, longs, varying int)) {
+	const fewest, mostVarying, largestSample = 1024, 4, 512
+	if longs >= fewest {
+		values := view[uint64](src[len(src)-8*longs:])
+		var differences uint64
+		for _, v := range values {
+			differences |= v ^ values[0]
+		}
+		if varying := (bits.Len64(differences) + 7) / 8; varying >= 2 && varying <= mostVarying {
+			sample := bytesOf(values[longs/2:][:min(longs/8, largestSample)])
+			usual := trialSize(dst, func() { general(dst, sample) })
+			if trialSize(dst, func() { special(dst, sample, len(sample)/8, varying) }) <= usual+usual/32 {
+				special(dst, src, longs, varying)
+				return
+			}
 		}
 	}
-	defer zstdEncoders[speed].Put(encoder)
-	dst.reserve(encoder.MaxEncodedSize(len(src)))
-	*dst = encoder.EncodeAll(src, *dst)
-	return nil
+	general(dst, src)
+}
+
+// splitLongs cuts a page after the first of the integers that it ends with.
+func splitLongs(src []byte, longs int) (head []byte, rest []uint64) {
+	head = src[:len(src)-8*longs+8]
+	return head, view[uint64](src[len(head):])
 }
 
 var gzipWriters [gzip.BestCompression + 1]sync.Pool

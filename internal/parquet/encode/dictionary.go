@@ -38,6 +38,8 @@ func (d *dictionary) free() {
 	*d = dictionary{width: d.width}
 }
 
+func (d *dictionary) holdsWords() bool { return d.width == 4 || d.width == 8 }
+
 // bitWidth returns the bits that an index takes.
 func (d *dictionary) bitWidth() int { return bits.Len(uint(max(d.count-1, 1))) }
 
@@ -196,9 +198,9 @@ func (d *dictionary) plainSize(numbers []uint32) int {
 	return totalLength(view[int32](d.starts), selection{n: len(numbers), at: view[int32](bytesOf(numbers))})
 }
 
-// distinct returns the given numbers, without repeats if those are many.
+// distinct returns the given numbers, without repeats if those are many or large.
 func (d *dictionary) distinct(s *scratch, numbers []uint32) []uint32 {
-	if 2*d.count > len(numbers) {
+	if d.holdsWords() && 2*d.count > len(numbers) {
 		return numbers
 	}
 	present := take[byte](s, d.count)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"pgregory.net/rapid"
 )
@@ -60,10 +61,13 @@ func requireSnappy(t failer, compressed, want []byte) {
 }
 
 func TestNarrowLongsDecompress(t *testing.T) {
+	decoder, err := zstd.NewReader(nil)
+	check(t, err)
+	defer decoder.Close()
 	rapid.Check(t, func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		varying, longs := rapid.IntRange(2, 4).Draw(t, "varying"), rapid.IntRange(1, 3000).Draw(t, "longs")
-		page := make([]byte, rapid.IntRange(0, 400).Draw(t, "levels"))
+		varying, longs := rapid.IntRange(2, 4).Draw(t, "varying"), rapid.SampledFrom([]int{1, 2, 5, 129, 130, 1500, 16386, 16387, 40_000}).Draw(t, "longs")
+		page := make([]byte, rapid.SampledFrom([]int{0, 7, 53, 400, 140_000}).Draw(t, "levels"))
 		high, spread := random.Uint64()<<(8*varying), rapid.Uint64Range(1, 1<<(8*varying)).Draw(t, "spread")
 		for range longs {
 			page = le.AppendUint64(page, high|random.Uint64N(spread))
@@ -73,6 +77,12 @@ func TestNarrowLongsDecompress(t *testing.T) {
 		requireSnappy(t, direct, page)
 		compressSnappy(&chosen, page, shape{longs: longs})
 		requireSnappy(t, chosen, page)
+
+		var frame buffer
+		new(zstdEncoder).ofLongs(&frame, page, longs, varying)
+		if got, err := decoder.DecodeAll(frame, nil); err != nil || !bytes.Equal(got, page) {
+			t.Fatalf("the page does not come back from zstd: %v", err)
+		}
 	})
 }
 

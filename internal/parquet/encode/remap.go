@@ -16,16 +16,25 @@ type remap struct {
 // remaps holds the latest remaps, the most recently used first.
 type remaps [4]remap
 
-// tableFor returns nil if source is too large to be worth a table for a batch
-// of so many rows.
-func (r *remaps) tableFor(source arrow.ArrayData, batchRows int) []uint32 {
+// largestRemap returns the most entries that are worth a table. Numbers are
+// almost as quickly looked up by value.
+func (c *column) largestRemap(batchRows int) int {
+	const always = 64
+	if c.dictionary.holdsWords() {
+		return max(batchRows/2, always)
+	}
+	return max(2*batchRows, always)
+}
+
+// tableFor returns nil if source is new and has more entries than largest.
+func (r *remaps) tableFor(source arrow.ArrayData, largest int) []uint32 {
 	at := 0
 	for at < len(r)-1 && r[at].source != source {
 		at++
 	}
 	found := r[at]
 	if found.source != source {
-		if source.Len() > max(2*batchRows, 64) {
+		if source.Len() > largest {
 			return nil
 		}
 		found.free()

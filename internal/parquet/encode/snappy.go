@@ -12,29 +12,12 @@ const (
 	copyOf3Bytes = 2
 )
 
-// shape is what is known of a page's content. It may speed up compression.
-type shape struct {
-	text  bool // plain byte arrays
-	longs int  // plain 64-bit integers at the end
-}
-
 func compressSnappy(dst *buffer, src []byte, content shape) {
 	if content.text {
 		snappyOfText(dst, src)
-	} else if varying := narrowLongs(dst, src, content.longs); varying > 0 {
-		snappyOfLongs(dst, src, content.longs, varying)
 	} else {
-		snappyOfBytes(dst, src)
+		compressLongs(dst, src, content.longs, snappyOfBytes, snappyOfLongs)
 	}
-}
-
-// trialSize returns how much compress appends to dst, and takes it back.
-func trialSize(dst *buffer, compress func()) int {
-	start := len(*dst)
-	compress()
-	size := len(*dst) - start
-	*dst = (*dst)[:start]
-	return size
 }
 
 func appendLiteral(out, literal []byte) []byte {
@@ -57,38 +40,12 @@ func snappyOfBytes(dst *buffer, src []byte) {
 	*dst = (*dst)[:start+len(block)]
 }
 
-// narrowLongs returns in how many low bytes the integers at the end of src
-// differ, if snappyOfLongs does as well on a sample of them as snappyOfBytes.
-// Otherwise it returns zero.
-func narrowLongs(dst *buffer, src []byte, longs int) (varying int) {
-	const fewest, mostVarying = 1024, 4
-	if longs < fewest {
-		return 0
-	}
-	values := view[uint64](src[len(src)-8*longs:])
-	var differences uint64
-	for _, v := range values {
-		differences |= v ^ values[0]
-	}
-	if varying = (bits.Len64(differences) + 7) / 8; varying < 2 || varying > mostVarying {
-		return 0
-	}
-	sample := bytesOf(values[longs/2:][:min(longs/16, 512)])
-	general := trialSize(dst, func() { snappyOfBytes(dst, sample) })
-	if trialSize(dst, func() { snappyOfLongs(dst, sample, len(sample)/8, varying) }) > general+general/32 {
-		return 0
-	}
-	return varying
-}
-
-// snappyOfLongs compresses integers that differ only in their 2 to 4 low bytes,
-// such as keys and prices. A general match finder spends most of its time on
-// them in mispredicted branches, to find what is known beforehand: each is a
-// short literal, and then a copy from the latest integer with the same high bytes.
+// snappyOfLongs makes each integer a short literal, and then a copy from the
+// latest integer with the same high bytes. They vary in 2 to 4 bytes.
 func snappyOfLongs(dst *buffer, src []byte, longs, varying int) {
 	const farthest = 2048/8 - 1 // in integers, for a copy of two bytes
 	appendUvarint(dst, uint64(len(src)))
-	head := src[:len(src)-8*longs+8]
+	head, values := splitLongs(src, longs)
 	dst.reserve(len(head))
 	*dst = appendLiteral(*dst, head)
 
@@ -102,7 +59,7 @@ func snappyOfLongs(dst *buffer, src []byte, longs, varying int) {
 	start := len(*dst)
 	out, written := dst.extend(8*longs), uint(0)
 	var latest [256]uint32 // position plus farthest+1, so that zero is too far
-	for i, v := range view[uint64](src[len(head):]) {
+	for i, v := range values {
 		top, here := byte(v>>lowBits), uint32(i)+farthest+1
 		distance := uint64(here - latest[top])
 		latest[top] = here

@@ -186,26 +186,40 @@ func pageEncodings(t *testing.T, content []byte, column int) (chunks []string) {
 
 func TestDictionariesAreKeptOnlyWhileTheyPay(t *testing.T) {
 	const rows = 80_000
-	s := parseSchema(t, "few long, unique long, late string, spreading long")
+	s := parseSchema(t, "few long, unique long, late string, spreading long, sparse double")
 	batch := batchOf(s, rows, func(row, column int) schema.Value {
 		late := row % 3
 		if row > rows/2 {
 			late = row
 		}
+		var sparse schema.Value
+		if row%100 == 0 {
+			sparse = schema.FloatValue(float64(row))
+		}
 		return []schema.Value{
 			schema.IntValue(int64(row%7) << 40), schema.IntValue(int64(row) * 7919),
-			schema.BytesValue(fmt.Sprintf("%050d", late)), schema.IntValue(int64(row%5) << (row / 2000)),
+			schema.BytesValue(fmt.Sprintf("%050d", late)), schema.IntValue(int64(row%5) << (row / 2000)), sparse,
 		}[column]
 	})
 	batches := []arrow.RecordBatch{batch, nil, batch.NewSlice(0, 5000)}
 	content, _ := writeFile(t, s, Options{}, batches...)
 	requireRows(t, t, content, batches...)
 	const indexed = "RLE_DICTIONARY"
-	for column, want := range [][]string{{indexed, indexed}, {"PLAIN", "PLAIN"}, {indexed + "+PLAIN", "PLAIN"}, {indexed, indexed}} {
+	for column, want := range [][]string{{indexed, indexed}, {"PLAIN", "PLAIN"}, {indexed + "+PLAIN", "PLAIN"}, {indexed, indexed}, {"PLAIN", "PLAIN"}} {
 		if got := pageEncodings(t, content, column); !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", s[column].Name, got, want)
 		}
 	}
+}
+
+func TestANullAmongDictionaryEntriesIsRefused(t *testing.T) {
+	s := parseSchema(t, "a int")
+	encoded := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.PrimitiveTypes.Int32}
+	column := array.NewDictionaryArray(encoded, fromJSON(t, s, `[{"a": 0}]`).Column(0), fromJSON(t, s, `[{}]`).Column(0))
+	w, err := NewWriter(io.Discard, s, Options{})
+	check(t, err)
+	rows := array.NewRecordBatch(arrow.NewSchema([]arrow.Field{{Name: "a", Type: encoded}}, nil), []arrow.Array{column}, 1)
+	requireError(t, w.Write(rows), "holds a null")
 }
 
 func TestSourceDictionariesAreReleased(t *testing.T) {
