@@ -61,6 +61,7 @@ type denseValues struct {
 	// fixed holds fixed-width values or dictionary indices. For byte strings it
 	// holds count+1 offsets into data, or nothing while count is 0.
 	fixed, data pooled
+	longest     int // of the byte strings in a dictionary
 }
 
 func (v *denseValues) free() {
@@ -146,22 +147,23 @@ func copyPlainStrings(ends []int32, dst []byte, size int, src []byte) (done, rea
 		if length > len(src)-read-4 || length > len(dst)-size {
 			break
 		}
-		copyPadded(dst[size:], src[read+4:], length)
+		if length > 48 {
+			copy(dst[size:], src[read+4:][:length])
+		} else {
+			*blockAt(dst, size) = *blockAt(src, read+4)
+			*blockAt(dst, size+16) = *blockAt(src, read+20)
+			*blockAt(dst, size+32) = *blockAt(src, read+36)
+		}
 		read, size = read+4+length, size+length
 		ends[done] = int32(size)
 	}
 	return done, read, size
 }
 
-// copyPadded copies at least n bytes. Moving a fixed amount spares short values
-// the branches on their length, which cannot be predicted.
-func copyPadded(dst, src []byte, n int) {
-	if n > 48 {
-		copy(dst[:n], src)
-		return
-	}
-	to, from := (*[3][16]byte)(unsafe.Pointer(unsafe.SliceData(dst))), (*[3][16]byte)(unsafe.Pointer(unsafe.SliceData(src)))
-	to[0], to[1], to[2] = from[0], from[1], from[2]
+// blockAt returns 16 bytes that may reach into the padding after b. Moving a fixed
+// amount spares short values the branches on their length, which cannot be predicted.
+func blockAt(b []byte, offset int) *[16]byte {
+	return (*[16]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b)), offset))
 }
 
 // checkText checks that the values in data[start:], which end at ends, are UTF-8.
@@ -225,16 +227,29 @@ func gatherEntries[T any](dst, entries []byte, indices []int32) {
 
 func (v *denseValues) appendStringEntries(dictionary *denseValues, indices []int32) {
 	offsets, ends := viewAs[int32](dictionary.fixed), v.extendOffsets(len(indices))[:len(indices)]
-	at := int32(len(v.data))
-	end := at
-	for i, index := range indices {
-		end += offsets[index+1] - offsets[index]
-		ends[i] = end
+	if dictionary.longest <= 32 {
+		v.data.reserve(len(indices) * dictionary.longest)
+		v.data = v.data[:gatherShortStrings(ends, v.data, dictionary.data, offsets, indices)]
+		return
 	}
-	v.data.extend(int(end - at))
-	dst, entries := v.data, dictionary.data
 	for i, index := range indices {
-		copyPadded(dst[at:], entries[offsets[index]:], int(ends[i]-at))
-		at = ends[i]
+		entry := dictionary.data[offsets[index]:offsets[index+1]]
+		copy(v.data.extend(len(entry)), entry)
+		ends[i] = int32(len(v.data))
 	}
+}
+
+// gatherShortStrings appends entries of up to 32 bytes within the capacity of dst,
+// and returns its new length.
+func gatherShortStrings(ends []int32, dst, entries []byte, offsets, indices []int32) int {
+	size := len(dst)
+	ends = ends[:len(indices)]
+	for i, index := range indices {
+		start := int(offsets[index])
+		*blockAt(dst, size) = *blockAt(entries, start)
+		*blockAt(dst, size+16) = *blockAt(entries, start+16)
+		size += int(offsets[index+1]) - start
+		ends[i] = int32(size)
+	}
+	return size
 }

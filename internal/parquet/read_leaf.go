@@ -39,7 +39,6 @@ type leafReader struct {
 	lastData    int // bytes of the strings in the last batch
 
 	dictionary      *denseValues
-	longestEntry    int
 	dictionaryArray arrow.ArrayData
 
 	page      openPage
@@ -269,7 +268,7 @@ func (r *leafReader) openValues(encoding format.Encoding, body []byte) (err erro
 			return damaged("a page refers to a dictionary that is not there")
 		}
 		p.indexed, p.runs = true, newRunDecoder(body[1:], int(body[0]))
-		p.entryBytes += r.longestEntry
+		p.entryBytes += r.dictionary.longest
 	case r.physical == format.Boolean && encoding == format.Plain:
 		p.runs = packedBits(body)
 	case r.physical == format.Boolean && encoding == format.RLE:
@@ -306,7 +305,7 @@ func (r *leafReader) loadDictionary(page storedPage, body []byte) error {
 	if r.width == 0 {
 		offsets := viewAs[int32](r.dictionary.fixed)
 		for i, end := range offsets[1:] {
-			r.longestEntry = max(r.longestEntry, int(end-offsets[i]))
+			r.dictionary.longest = max(r.dictionary.longest, int(end-offsets[i]))
 		}
 	}
 	// Arrow owns the memory from here on, since batches may outlive the reader.
