@@ -41,7 +41,7 @@ func written(t *testing.T, format string, s schema.Schema, o Options, batches ..
 }
 
 func rowsOf(s schema.Schema, text string) arrow.RecordBatch {
-	rows, _, err := array.RecordFromJSON(memory.DefaultAllocator, s.Arrow(), strings.NewReader(text), array.WithUseNumber())
+	rows, _, err := array.RecordFromJSON(memory.DefaultAllocator, s.Arrow(), strings.NewReader(text))
 	return must(rows, err)
 }
 

@@ -30,7 +30,7 @@ func TestBadFilesAreRefusedByName(t *testing.T) {
 	bare := []reference.WriterProperty{reference.WithStats(false), reference.WithDictionaryDefault(false)}
 	inBytes := bytes.Replace(writtenByArrow(decimals, bare...), []byte{3, 9}, []byte{4, 9}, 1)
 	inInteger := bytes.Replace(writtenByArrow(decimals, append(bare, reference.WithStoreDecimalAsInteger(true))...), []byte{9, 3}, []byte{9, 4}, 1)
-	deep := arrow.DataType(arrow.PrimitiveTypes.Int32)
+	deep := arrow.PrimitiveTypes.Int32
 	for range 101 {
 		deep = arrow.StructOf(arrow.Field{Name: "a", Type: deep, Nullable: true})
 	}

@@ -9,6 +9,10 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
+// oldDictionaryEncoding is deprecated, and still written. It stands for plain in a
+// dictionary, and for indices in a data page.
+const oldDictionaryEncoding format.Encoding = 2
+
 // leafRows holds decoded entries of a leaf. An entry is a value, a null or an
 // empty list. Levels that are always 0 are not kept.
 type leafRows struct {
@@ -263,7 +267,7 @@ func (r *leafReader) openValues(encoding format.Encoding, body []byte) (err erro
 	p.entryBytes = 2 + max(r.width, 4)
 	switch {
 	case len(body) == 0: // only nulls, or else decoding fails
-	case encoding == format.RLEDictionary || encoding == format.PlainDictionary:
+	case encoding == format.RLEDictionary || encoding == oldDictionaryEncoding:
 		if r.dictionary == nil || body[0] > 32 {
 			return damaged("a page refers to a dictionary that is not there")
 		}
@@ -288,7 +292,7 @@ func (r *leafReader) openValues(encoding format.Encoding, body []byte) (err erro
 
 func (r *leafReader) loadDictionary(page storedPage, body []byte) error {
 	if r.dictionary != nil || r.physical == format.Boolean ||
-		page.encoding != format.Plain && page.encoding != format.PlainDictionary {
+		page.encoding != format.Plain && page.encoding != oldDictionaryEncoding {
 		return damaged("the column has a dictionary that it cannot have")
 	}
 	plain, err := r.toPlain(format.Plain, body, page.values)

@@ -92,7 +92,7 @@ func writtenByUs(s schema.Schema, compression string, groups ...arrow.RecordBatc
 }
 
 func jsonRows(s *arrow.Schema, text string) arrow.RecordBatch {
-	rows, _, err := array.RecordFromJSON(memory.DefaultAllocator, s, strings.NewReader(text), array.WithUseNumber())
+	rows, _, err := array.RecordFromJSON(memory.DefaultAllocator, s, strings.NewReader(text))
 	return got(rows, err)
 }
 

@@ -41,7 +41,11 @@ func TestTablesOfOtherWritersGiveTheirExpectedRows(t *testing.T) {
 
 func checkTable(t *testing.T, table format.Table, expected string) {
 	snapshot := must(table.Latest(t.Context()))
-	layout, files := snapshot.Layout(), must(snapshot.Files(t.Context(), format.FileQuery{Stats: true}))
+	layout := snapshot.Layout()
+	files, err := snapshot.Files(t.Context(), format.FileQuery{Stats: true})
+	if err != nil {
+		t.Fatal(err)
+	}
 	plain := &format.Layout{Schema: layout.Schema.Rewrite(func(f *schema.Field) { f.Stored, f.Aliases, f.Initial = "", nil, schema.Value{} })}
 	plainFiles := []format.LiveFile{{DataFile: format.DataFile{Path: expected, Rows: schema.Unknown}}}
 

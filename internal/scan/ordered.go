@@ -14,7 +14,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/source"
 )
 
-// ErrStop, returned by emit, ends Ordered early and without an error.
+// ErrStop is what emit returns to end Ordered early and without an error.
 var ErrStop = errors.New("enough rows")
 
 const maxQueuedBatches = 256

@@ -5,12 +5,15 @@ package unsnappy
 const hasKernel = true
 
 // tagRule tells the kernel how to treat an element. Its layout is known there.
+//
+//nolint:unused // the assembly reads it
 type tagRule struct {
 	offsetMask, offsetHigh uint16 // applied to the two bytes after the tag
 	leastOffset            uint16 // so that a copy does not overlap itself
 	length                 uint16 // above 64 for what the kernel leaves
 }
 
+//nolint:unused // the assembly reads it
 var tagRules = func() (rules [256]tagRule) {
 	const left = 0xFFFF
 	for tag := range uint16(len(rules)) {
