@@ -1,0 +1,100 @@
+//go:build !purego
+
+#include "textflag.h"
+
+#define SPREAD(y, x) \
+	VMOVD        AX, x \
+	VPBROADCASTB x, y
+
+// MATCH stores the bitmap of the bytes of Y0 and Y1 that equal those of y.
+#define MATCH(y, offset) \
+	VPCMPEQB  y, Y0, Y2      \
+	VPCMPEQB  y, Y1, Y3      \
+	VPMOVMSKB Y2, AX         \
+	VPMOVMSKB Y3, BX         \
+	SHLQ      $32, BX        \
+	ORQ       BX, AX         \
+	MOVQ      AX, offset(DI)
+
+// func classifyAVX2(out *block, text *byte, blocks int, quote, delimiter byte) (ascii bool)
+TEXT ·classifyAVX2(SB), NOSPLIT, $0-33
+	MOVQ    out+0(FP), DI
+	MOVQ    text+8(FP), SI
+	MOVQ    blocks+16(FP), CX
+	MOVBLZX quote+24(FP), AX
+	SPREAD(Y4, X4)
+	MOVBLZX delimiter+25(FP), AX
+	SPREAD(Y5, X5)
+	MOVL    $10, AX
+	SPREAD(Y6, X6)
+	MOVL    $13, AX
+	SPREAD(Y7, X7)
+	VPXOR   Y8, Y8, Y8
+
+next:
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y1
+	VPOR    Y0, Y8, Y8
+	VPOR    Y1, Y8, Y8
+	MATCH(Y4, 0)
+	MATCH(Y5, 8)
+	MATCH(Y6, 16)
+	MATCH(Y7, 24)
+	ADDQ    $64, SI
+	ADDQ    $32, DI
+	DECQ    CX
+	JNZ     next
+
+	VPMOVMSKB Y8, AX
+	VZEROUPPER
+	TESTL     AX, AX
+	SETEQ     ascii+32(FP)
+	RET
+
+// POP stores the position of the lowest bit of AX, and clears that bit.
+#define POP(offset) \
+	TZCNTQ AX, BX         \
+	BLSRQ  AX, AX         \
+	ADDL   DX, BX         \
+	MOVL   BX, offset(R9)
+
+#define POP4(offset) \
+	POP(offset)     \
+	POP((offset+4)) \
+	POP((offset+8)) \
+	POP((offset+12))
+
+// Sixteen positions are stored whether or not there are so many, which is cheaper
+// than a branch that cannot be predicted.
+//
+// func flattenBMI(out *int32, words *uint64, count int, base int32) int
+TEXT ·flattenBMI(SB), NOSPLIT, $0-40
+	MOVQ out+0(FP), DI
+	MOVQ words+8(FP), SI
+	MOVQ count+16(FP), CX
+	MOVL base+24(FP), DX
+
+word:
+	MOVQ    (SI), AX
+	MOVQ    DI, R9
+	POPCNTQ AX, R8
+	LEAQ    (DI)(R8*4), DI
+
+more:
+	POP4(0)
+	POP4(16)
+	POP4(32)
+	POP4(48)
+	ADDQ  $64, R9
+	TESTQ AX, AX
+	JNZ   more
+
+	ADDL $64, DX
+	ADDQ $8, SI
+	DECQ CX
+	JNZ  word
+
+	SUBQ out+0(FP), DI
+	SHRQ $2, DI
+	MOVQ DI, ret+32(FP)
+	RET
