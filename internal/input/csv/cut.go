@@ -148,11 +148,13 @@ func (k *cutter) endRow(at int) {
 }
 
 func (k *cutter) skipsRow(row []byte) bool {
-	if k.KeepBlank || !k.blank(row) {
+	switch {
+	case !k.blank(row):
 		return false
-	}
-	if slices.Contains(row, k.Delimiter) {
+	case !k.oneColumn && !slices.Contains(row, k.Delimiter):
+		return true
+	case !k.KeepBlank:
 		k.c.Blank++
 	}
-	return true
+	return !k.KeepBlank
 }

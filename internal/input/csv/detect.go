@@ -131,10 +131,10 @@ func Detect(text []byte, complete bool, given Given) (*Detection, error) {
 		return found, nil
 	}
 	found.Dialect, found.Guesses = r.Dialect, describe(r.Dialect, given)
-	found.KeepBlank = given.KeepBlank
 	if err := found.findHeader(s, r, given); err != nil {
 		return nil, err
 	}
+	found.KeepBlank, found.oneColumn = given.KeepBlank, found.widest == 1
 	found.Offset += start
 	found.Lines = chunk.CountLines(text[:found.Offset])
 	return found, nil

@@ -24,6 +24,8 @@ type Dialect struct {
 	SkipSpaces bool
 	// KeepBlank reads a row that has only empty cells as a row of nulls.
 	KeepBlank bool
+	// oneColumn makes an empty line such a row. Otherwise it is no row at all.
+	oneColumn bool
 }
 
 var errAfterQuote = errors.New("text follows the closing quote; double the quotes within a cell, or pass --quote none")

@@ -194,3 +194,14 @@ func uniqueNames(cells []string) []string {
 	}
 	return names
 }
+
+// LooksLikeTotal reports whether a row starts as a spreadsheet's row of totals does.
+func (d *Dialect) LooksLikeTotal(row []byte) bool {
+	const longest = 100
+	for cell := range strings.SplitSeq(string(row[:min(len(row), longest)]), string(d.Delimiter)) {
+		if cell = strings.ToLower(strings.Trim(cell, `"': `)); cell != "" {
+			return slices.Contains([]string{"total", "totals", "grand total", "sum", "subtotal"}, cell)
+		}
+	}
+	return false
+}

@@ -137,3 +137,11 @@ func valueEnd(data []byte, i int) int {
 	}
 	return failed
 }
+
+// Starts reports whether text starts as an object, or an array of objects, does.
+func Starts(text []byte) bool {
+	s := scanner{data: text}
+	first, at := s.peek(0)
+	second, _ := s.peek(at + 1)
+	return first == '{' && (second == '"' || second == '}') || first == '[' && (second == '{' || second == ']')
+}

@@ -1,0 +1,198 @@
+// Package xlsx turns a sheet of an Excel workbook into CSV.
+//
+// A cell gives the value that is stored, not the one that is shown: a formula its
+// last result, a number all its digits, and a date its ISO 8601 spelling. Only
+// the zeros that a format such as 00000 puts before a code are kept.
+package xlsx
+
+import (
+	"archive/zip"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/xuri/excelize/v2"
+)
+
+// maxBytes bounds a workbook once it is unzipped, and a sheet as CSV.
+const maxBytes = 2 << 30
+
+// Sheet is a sheet as CSV, in which every row has the same number of cells.
+type Sheet struct {
+	Name string
+	// Others names the other sheets that are visible and not empty.
+	Others []string
+	CSV    io.Reader
+}
+
+// Read converts the sheet with the given name, or position from 1. Without either,
+// it takes the first that is visible and not empty.
+func Read(ctx context.Context, file *io.SectionReader, name string) (_ *Sheet, err error) {
+	defer func() {
+		if fault := recover(); fault != nil { // the library trusts what it reads
+			err = fmt.Errorf("the workbook is damaged: %v", fault)
+		}
+	}()
+	if err := checkParts(file); err != nil {
+		return nil, fmt.Errorf("the file is not a sound Excel workbook: %w", err)
+	}
+	book, err := excelize.OpenReader(file, excelize.Options{UnzipSizeLimit: maxBytes})
+	if err != nil {
+		return nil, fmt.Errorf("the file is not a sound Excel workbook: %w", err)
+	}
+	defer func() { err = cmp.Or(err, book.Close()) }()
+	sheet, err := choose(book, name)
+	if err != nil {
+		return nil, err
+	}
+	sheet.CSV, err = convert(ctx, book, sheet.Name)
+	return sheet, err
+}
+
+// checkParts makes up for the library, which takes damaged XML for the end of a sheet.
+func checkParts(file *io.SectionReader) error {
+	archive, err := zip.NewReader(file, file.Size())
+	if err != nil {
+		return err
+	}
+	var size uint64
+	sheets := 0
+	for _, part := range archive.File {
+		if size += min(part.UncompressedSize64, maxBytes); size >= maxBytes {
+			return fmt.Errorf("it unzips to more than the limit of %d GiB", maxBytes>>30)
+		}
+		if path.Base(path.Dir(part.Name)) == "worksheets" && path.Ext(part.Name) == ".xml" {
+			sheets++
+			if err := checkXML(part); err != nil {
+				return fmt.Errorf("%s: %w", part.Name, err)
+			}
+		}
+	}
+	if sheets == 0 {
+		return errors.New("it is a zip archive without sheets; unzip it first")
+	}
+	return nil
+}
+
+func checkXML(part *zip.File) error {
+	content, err := part.Open()
+	if err != nil {
+		return err
+	}
+	for decoder := xml.NewDecoder(content); err == nil; {
+		_, err = decoder.Token()
+	}
+	if errors.Is(err, io.EOF) {
+		return content.Close()
+	}
+	return errors.Join(err, content.Close())
+}
+
+func choose(book *excelize.File, name string) (*Sheet, error) {
+	names := book.GetSheetList()
+	if name == "" {
+		filled := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !shown(book, name) })
+		if len(filled) > 0 {
+			return &Sheet{Name: filled[0], Others: filled[1:]}, nil
+		}
+		name = "1"
+	}
+	at := slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+	if position, err := strconv.Atoi(name); at < 0 && err == nil {
+		at = position - 1
+	}
+	if at < 0 || at >= len(names) {
+		return nil, fmt.Errorf("there is no sheet %q; --sheet takes one of %q", name, names)
+	}
+	return &Sheet{Name: names[at]}, nil
+}
+
+// shown reports whether a sheet is visible and has a value.
+func shown(book *excelize.File, name string) (found bool) {
+	if visible, err := book.GetSheetVisible(name); err != nil || !visible {
+		return false
+	}
+	rows, err := book.Rows(name)
+	if err != nil {
+		return false
+	}
+	for !found && rows.Next() {
+		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
+		found = len(cells) > 0 || err != nil
+	}
+	return rows.Close() != nil || found
+}
+
+// convert reads the sheet twice over, since the library streams either stored
+// values or formatted ones, and only the latter show which are dates.
+func convert(ctx context.Context, book *excelize.File, name string) (_ io.Reader, err error) {
+	cells, err := newCellReader(book)
+	if err != nil {
+		return nil, err
+	}
+	var passes [2]*excelize.Rows
+	for i := range passes {
+		if passes[i], err = book.Rows(name); err != nil {
+			return nil, err
+		}
+		defer func() { err = cmp.Or(err, passes[i].Error(), passes[i].Close()) }()
+	}
+	var table table
+	for passes[0].Next() && passes[1].Next() {
+		stored, storedErr := passes[0].Columns(excelize.Options{RawCellValue: true})
+		marked, markedErr := passes[1].Columns()
+		if err := cmp.Or(storedErr, markedErr, ctx.Err()); err != nil {
+			return nil, err
+		}
+		for i := range min(len(stored), len(marked)) {
+			stored[i] = cells.text(stored[i], marked[i])
+		}
+		if table.add(stored); len(table.text)+len(table.rows)*table.width > maxBytes {
+			return nil, fmt.Errorf("sheet %q is larger than the limit of %d GiB", name, maxBytes>>30)
+		}
+	}
+	return &table, nil
+}
+
+// table holds rows until the widest is known, and then pads them as they are read.
+type table struct {
+	text  []byte
+	rows  []row
+	width int
+	ready bytes.Buffer
+}
+
+type row struct{ length, cells int }
+
+func (t *table) add(cells []string) {
+	start := len(t.text)
+	for i, cell := range cells {
+		if i > 0 {
+			t.text = append(t.text, ',')
+		}
+		if strings.ContainsAny(cell, ",\"\r\n") {
+			cell = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
+		}
+		t.text = append(t.text, cell...)
+	}
+	t.rows = append(t.rows, row{len(t.text) - start, max(len(cells), 1)})
+	t.width = max(t.width, len(cells), 1)
+}
+
+func (t *table) Read(p []byte) (int, error) {
+	for t.ready.Len() < len(p) && len(t.rows) > 0 {
+		row := t.rows[0]
+		t.ready.Write(t.text[:row.length])
+		t.ready.WriteString(strings.Repeat(",", t.width-row.cells) + "\n")
+		t.text, t.rows = t.text[row.length:], t.rows[1:]
+	}
+	return t.ready.Read(p)
+}
