@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 
@@ -14,6 +15,9 @@ import (
 // orderTag is the tag of an add action that holds the file's DataFile.OrderID.
 const orderTag = "lakeweir.order"
 
+// statsWindow is how many files have their statistics decoded before any is pruned.
+const statsWindow = 1024
+
 // Files implements format.Snapshot.
 func (s *snapshot) Files(ctx context.Context, query format.FileQuery) ([]format.LiveFile, error) {
 	live, err := s.live(ctx)
@@ -21,35 +25,47 @@ func (s *snapshot) Files(ctx context.Context, query format.FileQuery) ([]format.
 		return nil, err
 	}
 	var files []format.LiveFile
+	for window := range slices.Chunk(live, statsWindow) {
+		selected, err := s.selectFiles(ctx, query, window)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, selected...)
+	}
+	return files, nil
+}
+
+// selectFiles prunes by partition first, since statistics are slow to decode.
+func (s *snapshot) selectFiles(ctx context.Context, query format.FileQuery, live []fileState) ([]format.LiveFile, error) {
+	ruledOut := func(file format.LiveFile) bool {
+		return query.Filter != nil && !query.Filter.MayMatch(s.shape.layout.Spec, file.PartitionStats(), file.Stats)
+	}
+	var files []format.LiveFile
+	var adds []*add
 	for _, f := range live {
 		file, err := s.liveFile(f)
 		if err != nil {
 			return nil, err
 		}
-		if s.selects(query, f.add, &file.DataFile) {
-			files = append(files, file)
+		if !ruledOut(file) {
+			files, adds = append(files, file), append(adds, f.add)
 		}
 	}
-	return files, nil
-}
-
-// selects applies a query to a file, and gives it its statistics if they are wanted.
-func (s *snapshot) selects(query format.FileQuery, a *add, file *format.DataFile) bool {
-	if query.Filter == nil {
-		if query.Stats {
-			file.Stats = s.shape.readStats(a)
+	if query.Filter == nil && !query.Stats {
+		return files, nil
+	}
+	workers := min(runtime.GOMAXPROCS(0), len(files))
+	err := inParallel(ctx, workers, func(ctx context.Context, worker int) error {
+		for i := worker; i < len(files); i += workers {
+			files[i].Stats = s.shape.readStats(adds[i])
 		}
-		return true
+		return ctx.Err()
+	})
+	files = slices.DeleteFunc(files, ruledOut)
+	for i := 0; i < len(files) && !query.Stats; i++ {
+		files[i].Stats = nil
 	}
-	spec, partitions := s.shape.layout.Spec, file.PartitionStats()
-	if !query.Filter.MayMatch(spec, partitions, nil) {
-		return false
-	}
-	stats := s.shape.readStats(a)
-	if query.Stats {
-		file.Stats = stats
-	}
-	return query.Filter.MayMatch(spec, partitions, stats)
+	return files, err
 }
 
 func (s *snapshot) liveFile(f fileState) (format.LiveFile, error) {

@@ -57,7 +57,7 @@ func (s *shape) readStats(a *add) map[int]schema.Stats {
 		return nil
 	}
 	r := statsReader{
-		shape: s, rows: numRecords(a.Stats), stats: map[int]schema.Stats{},
+		shape: s, rows: numRecords(a.Stats), stats: make(map[int]schema.Stats, len(member[object](recorded, statNulls))),
 		loose: a.Vector != nil || recorded[statTight] == false,
 	}
 	r.read(s.fields, member[object](recorded, statMin), member[object](recorded, statMax), member[object](recorded, statNulls))

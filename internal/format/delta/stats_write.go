@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/lakeweir/lakeweir/internal/format"
@@ -74,7 +75,8 @@ func (s *shape) recordable(t schema.Type, stats schema.Stats) schema.Stats {
 // spellStruct returns a JSON object of what spell returns for each leaf, or nil
 // if that is nothing.
 func spellStruct(fields []schema.Field, spell func(schema.Field) []byte) []byte {
-	text := []byte{'{'}
+	const usualMember = 32
+	text := append(make([]byte, 0, usualMember*len(fields)), '{')
 	for _, f := range fields {
 		if f.Type.Kind == schema.Struct {
 			text = appendMember(text, f.Name, spellStruct(f.Type.Fields, spell))
@@ -93,7 +95,7 @@ func appendMember(open []byte, name string, value []byte) []byte {
 	if len(open) > 1 {
 		open = append(open, ',')
 	}
-	return append(append(append(open, quote(name)...), ':'), value...)
+	return append(append(appendQuoted(open, name), ':'), value...)
 }
 
 func closeObject(open []byte) []byte {
@@ -103,9 +105,14 @@ func closeObject(open []byte) []byte {
 	return append(open, '}')
 }
 
-func quote(text string) []byte {
-	quoted, _ := json.Marshal(text)
-	return quoted
+func quote(text string) []byte { return appendQuoted(make([]byte, 0, len(text)+2), text) }
+
+func appendQuoted(dst []byte, text string) []byte {
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' || r == utf8.RuneError }) {
+		quoted, _ := json.Marshal(text)
+		return append(dst, quoted...)
+	}
+	return append(append(append(dst, '"'), text...), '"')
 }
 
 // spellBound returns a bound as JSON, or nil if not every reader could parse it.
