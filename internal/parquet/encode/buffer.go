@@ -46,8 +46,10 @@ func (b *buffer) free() {
 
 // view returns the same memory as numbers.
 func view[T any](b []byte) []T {
-	var element T
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(element)))
+	if len(b) < sizeOf[T]() {
+		return []T{} // A pointer to a T there might reach beyond the allocation.
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/sizeOf[T]())
 }
 
 // bytesOf undoes view.

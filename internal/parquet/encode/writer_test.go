@@ -259,6 +259,22 @@ func TestSizeLetsAFileRollNearItsTarget(t *testing.T) {
 	}
 }
 
+func TestFlushingARowGroupFreesItsMemory(t *testing.T) {
+	s, rows := orders(t, 50_000)
+	var content bytes.Buffer
+	w, err := NewWriter(&content, s, Options{})
+	check(t, err)
+	check(t, w.Write(rows))
+	pending, held := w.PendingRows(), w.Buffered()
+	check(t, w.FlushRowGroup())
+	if pending != rows.NumRows() || held < int64(content.Len()) {
+		t.Errorf("%d rows held %d bytes, and came to %d", pending, held, content.Len())
+	}
+	if w.PendingRows() != 0 || w.Buffered() > held/100 {
+		t.Errorf("%d rows and %d of %d bytes remain", w.PendingRows(), w.Buffered(), held)
+	}
+}
+
 // BenchmarkOpenWriters shows what an open writer holds, and what it owns up to.
 func BenchmarkOpenWriters(b *testing.B) {
 	s, rows := orders(b, 300)
