@@ -207,10 +207,10 @@ func spliceText(sources []arrow.ArrayData, spans []Span) *memory.Buffer {
 		total += span.Len()
 	}
 	buffer := budget.Buffer(total)
-	to := buffer.Bytes()
+	to, at := buffer.Bytes(), 0
 	for _, span := range spans {
-		copyShort(to, texts[span.Source][span.Start:], span.Len())
-		to = to[span.Len():]
+		copyShort(to, at, texts[span.Source], int(span.Start), span.Len())
+		at += span.Len()
 	}
 	return buffer
 }

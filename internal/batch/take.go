@@ -110,12 +110,13 @@ func takeBits(from []byte, offset int, indices []int32) *memory.Buffer {
 	return buffer
 }
 
-// takeOffsets returns the offsets of the taken strings or lists.
-func takeOffsets(from, indices []int32) (*memory.Buffer, []int32) {
+// takeOffsets returns the offsets of the taken strings or lists, and fills
+// starts with where each of them is now.
+func takeOffsets(from, indices, starts []int32) (*memory.Buffer, []int32) {
 	buffer, to := Allocate[int32](len(indices) + 1)
-	total := 0
+	total, starts := 0, starts[:len(indices)]
 	for i, index := range indices {
-		to[i] = int32(total)
+		to[i], starts[i] = int32(total), from[index]
 		total += int(from[index+1] - from[index])
 	}
 	checkOffset(total)
@@ -124,30 +125,59 @@ func takeOffsets(from, indices []int32) (*memory.Buffer, []int32) {
 }
 
 func takeStrings(from []int32, text []byte, indices []int32) (offsets, taken *memory.Buffer) {
-	offsets, to := takeOffsets(from, indices)
+	const stretch, cached = 128, 256 << 10
+	scratch, starts := Allocate[int32](len(indices))
+	defer scratch.Release()
+	offsets, to := takeOffsets(from, indices, starts)
 	taken = budget.Buffer(int(to[len(indices)]))
-	out := taken.Bytes()
-	for i, index := range indices {
-		copyShort(out[to[i]:], text[from[index]:], int(to[i+1]-to[i]))
+	for first := 0; first < len(starts); first += stretch {
+		some := starts[first:min(first+stretch, len(starts))]
+		if len(text) > cached {
+			touch(text, some)
+		}
+		copyStrings(taken.Bytes(), to[first:], text, some)
 	}
 	return offsets, taken
 }
 
+// touch brings short strings into the cache. A loop this tight has many misses
+// under way at once, where the loop that copies them would wait for each.
+//
+//go:noinline
+func touch(text []byte, starts []int32) (sum byte) {
+	last := len(text) - shortCopy
+	for _, start := range starts {
+		at := min(int(start), last)
+		sum += text[at] + text[at+shortCopy-1]
+	}
+	return sum
+}
+
+func copyStrings(to []byte, offsets []int32, text []byte, starts []int32) {
+	offsets = offsets[:len(starts)+1]
+	for i, start := range starts {
+		copyShort(to, int(offsets[i]), text, int(start), int(offsets[i+1]-offsets[i]))
+	}
+}
+
+const shortCopy = 48
+
 // copyShort copies n bytes, and may overwrite what follows them in to. A move
 // of a fixed size costs no call and no mispredicted branch on the length.
-func copyShort(to, from []byte, n int) {
-	const step = 16
-	if n > 3*step || len(to) < 3*step || len(from) < 3*step {
-		copy(to, from[:n])
+func copyShort(to []byte, at int, from []byte, start, n int) {
+	if n > shortCopy || at+shortCopy > len(to) || start+shortCopy > len(from) {
+		copy(to[at:], from[start:start+n])
 		return
 	}
-	t, f := (*[3][step]byte)(unsafe.Pointer(&to[0])), (*[3][step]byte)(unsafe.Pointer(&from[0]))
-	t[0], t[1], t[2] = f[0], f[1], f[2]
+	t, f := (*[3][16]byte)(unsafe.Pointer(&to[at])), (*[3][16]byte)(unsafe.Pointer(&from[start]))
+	t[0] = f[0]
+	t[1] = f[1]
+	t[2] = f[2]
 }
 
 func takeLists(data arrow.ArrayData, indices []int32) (*memory.Buffer, arrow.ArrayData) {
 	from := Offsets(data)
-	offsets, _ := takeOffsets(from, indices)
+	offsets, _ := takeOffsets(from, indices, make([]int32, len(indices)))
 	spans := make([]Span, 0, len(indices))
 	for _, index := range indices {
 		spans = AppendSpan(spans, Span{Start: from[index], End: from[index+1]})
