@@ -81,11 +81,11 @@ func Splice(sources []arrow.ArrayData, spans []Span) arrow.ArrayData {
 	case arrow.STRUCT:
 		return Assemble(t, n, []*memory.Buffer{valid}, spliceFields(sources, spans)...)
 	case arrow.DICTIONARY:
-		spliced := Assemble(t, n, []*memory.Buffer{valid, spliceFixed[int32](sources, spans, n)})
+		spliced := Assemble(t, n, []*memory.Buffer{valid, spliceFixed(sources, spans, n)})
 		spliced.SetDictionary(sources[0].Dictionary())
 		return spliced
 	default:
-		return Assemble(t, n, []*memory.Buffer{valid, spliceOfWidth(sources, spans, n)})
+		return Assemble(t, n, []*memory.Buffer{valid, spliceFixed(sources, spans, n)})
 	}
 }
 
@@ -139,41 +139,31 @@ func spliceBits(sources []arrow.ArrayData, spans []Span, n int, bitmap func(arro
 	return buffer
 }
 
-func spliceOfWidth(sources []arrow.ArrayData, spans []Span, n int) *memory.Buffer {
+// spliceFixed copies values of one width, or a dictionary's indices.
+func spliceFixed(sources []arrow.ArrayData, spans []Span, n int) *memory.Buffer {
 	width := Width(sources[0].DataType())
-	switch width {
-	case 4:
-		return spliceFixed[uint32](sources, spans, n)
-	case 8:
-		return spliceFixed[uint64](sources, spans, n)
-	case 16:
-		return spliceFixed[[2]uint64](sources, spans, n)
+	values := make([][]byte, len(sources))
+	for i, data := range sources {
+		if data.Len() > 0 {
+			values[i] = Bytes(data, 1)[data.Offset()*width:]
+		}
 	}
 	buffer := budget.Buffer(n * width)
-	to := buffer.Bytes()
-	for _, span := range spans {
-		data := sources[span.Source]
-		to = to[copy(to, Bytes(data, 1)[(data.Offset()+int(span.Start))*width:][:span.Len()*width]):]
-	}
+	copySpans(buffer.Bytes(), values, spans, width)
 	return buffer
 }
 
-func spliceFixed[T any](sources []arrow.ArrayData, spans []Span, n int) *memory.Buffer {
-	values := make([][]T, len(sources))
-	for i, data := range sources {
-		values[i] = Values[T](data)
-	}
-	buffer, to := Allocate[T](n)
+func copySpans(to []byte, sources [][]byte, spans []Span, width int) {
 	at := 0
 	for _, span := range spans {
-		if span.Len() == 1 {
-			to[at] = values[span.Source][span.Start]
-			at++
+		from, start, n := sources[span.Source], int(span.Start)*width, span.Len()*width
+		if n <= shortCopy && at+shortCopy <= len(to) && start+shortCopy <= len(from) {
+			copyShort(&to[at], &from[start])
 		} else {
-			at += copy(to[at:], values[span.Source][span.Start:span.End])
+			copy(to[at:], from[start:start+n])
 		}
+		at += n
 	}
-	return buffer
 }
 
 // spliceOffsets also returns the spans of the bytes or elements within.
@@ -207,11 +197,7 @@ func spliceText(sources []arrow.ArrayData, spans []Span) *memory.Buffer {
 		total += span.Len()
 	}
 	buffer := budget.Buffer(total)
-	to, at := buffer.Bytes(), 0
-	for _, span := range spans {
-		copyShort(to, at, texts[span.Source], int(span.Start), span.Len())
-		at += span.Len()
-	}
+	copySpans(buffer.Bytes(), texts, spans, 1)
 	return buffer
 }
 

@@ -93,9 +93,13 @@ func takeOfWidth(data arrow.ArrayData, indices []int32) *memory.Buffer {
 
 func takeFixed[T any](data arrow.ArrayData, indices []int32) *memory.Buffer {
 	buffer, to := Allocate[T](len(indices))
-	from, to := Values[T](data), to[:len(indices)]
-	for i, index := range indices {
-		to[i] = from[index]
+	from, i := Values[T](data), 0
+	for ; i+4 <= len(indices); i += 4 {
+		at, t := (*[4]int32)(indices[i:i+4]), (*[4]T)(to[i:i+4])
+		t[0], t[1], t[2], t[3] = from[at[0]], from[at[1]], from[at[2]], from[at[3]]
+	}
+	for ; i < len(indices); i++ {
+		to[i] = from[indices[i]]
 	}
 	return buffer
 }
@@ -156,20 +160,21 @@ func touch(text []byte, starts []int32) (sum byte) {
 func copyStrings(to []byte, offsets []int32, text []byte, starts []int32) {
 	offsets = offsets[:len(starts)+1]
 	for i, start := range starts {
-		copyShort(to, int(offsets[i]), text, int(start), int(offsets[i+1]-offsets[i]))
+		at, n := int(offsets[i]), int(offsets[i+1]-offsets[i])
+		if n <= shortCopy && at+shortCopy <= len(to) && int(start)+shortCopy <= len(text) {
+			copyShort(&to[at], &text[start])
+		} else {
+			copy(to[at:], text[start:int(start)+n])
+		}
 	}
 }
 
 const shortCopy = 48
 
-// copyShort copies n bytes, and may overwrite what follows them in to. A move
-// of a fixed size costs no call and no mispredicted branch on the length.
-func copyShort(to []byte, at int, from []byte, start, n int) {
-	if n > shortCopy || at+shortCopy > len(to) || start+shortCopy > len(from) {
-		copy(to[at:], from[start:start+n])
-		return
-	}
-	t, f := (*[3][16]byte)(unsafe.Pointer(&to[at])), (*[3][16]byte)(unsafe.Pointer(&from[start]))
+// copyShort copies shortCopy bytes, of which the caller may want only the first.
+// A move of a fixed size costs no call and no mispredicted branch on the length.
+func copyShort(to, from *byte) {
+	t, f := (*[3][16]byte)(unsafe.Pointer(to)), (*[3][16]byte)(unsafe.Pointer(from))
 	t[0] = f[0]
 	t[1] = f[1]
 	t[2] = f[2]

@@ -18,6 +18,9 @@ const (
 	poison    = 0xA5
 )
 
+// Smaller buffers do not start a page. Larger ones are often far from filled.
+const minPrefaulted, maxPrefaulted = 32<<10 + 1, 2 << 20
+
 var pools [classes]sync.Pool
 
 // Under test, freed buffers are overwritten, so that a use after release shows.
@@ -39,7 +42,11 @@ func Bytes(n int) []byte {
 	if first, ok := pools[class].Get().(*byte); ok {
 		return unsafe.Slice(first, size)[:n]
 	}
-	return make([]byte, n, size)
+	fresh := make([]byte, n, size)
+	if n >= minPrefaulted && n <= maxPrefaulted {
+		prefault(fresh)
+	}
+	return fresh
 }
 
 // Free recycles a slice that Bytes returned. Nothing may refer to it afterwards.

@@ -36,12 +36,7 @@ func picksOf(a *array.Dictionary) []int32 {
 }
 
 func indicesWithin(a *array.Dictionary, entries int) bool {
-	if indices, ok := a.Indices().(*array.Int32); ok {
-		for row, index := range indices.Int32Values() {
-			if uint(index) >= uint(entries) && a.IsValid(row) {
-				return false
-			}
-		}
+	if indices, ok := a.Indices().(*array.Int32); ok && allBelow(indices.Int32Values(), entries) {
 		return true
 	}
 	for row := range a.Len() {
@@ -50,6 +45,21 @@ func indicesWithin(a *array.Dictionary, entries int) bool {
 		}
 	}
 	return true
+}
+
+// allBelow reports whether each index is from 0 to limit-1, without a branch for each.
+func allBelow(indices []int32, limit int) bool {
+	last := int32(min(limit-1, math.MaxInt32))
+	var signs int32
+	for ; len(indices) >= 8; indices = indices[8:] {
+		i := (*[8]int32)(indices)
+		signs |= i[0] | i[1] | i[2] | i[3] | i[4] | i[5] | i[6] | i[7]
+		signs |= (last - i[0]) | (last - i[1]) | (last - i[2]) | (last - i[3]) | (last - i[4]) | (last - i[5]) | (last - i[6]) | (last - i[7])
+	}
+	for _, index := range indices {
+		signs |= index | (last - index)
+	}
+	return signs >= 0
 }
 
 // entries casts the values that an encoded array refers to.

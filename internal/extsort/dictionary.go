@@ -1,7 +1,10 @@
 package extsort
 
 import (
+	"bytes"
+	"hash/maphash"
 	"math"
+	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,7 +23,8 @@ type dictionary struct {
 	room      *atomic.Int64 // bytes, shared by all columns
 
 	mu       sync.Mutex
-	codes    map[string]uint16
+	seed     maphash.Seed
+	slots    []uint16 // an open-addressing table of codes plus one
 	raw      []byte
 	offsets  []int32
 	full     bool
@@ -30,13 +34,13 @@ type dictionary struct {
 const (
 	maxEntries    = 1 << 15
 	maxEntrySize  = 1 << 10
-	entryOverhead = 48
+	entryOverhead = 16
 )
 
 // coding translates the indices of one incoming dictionary into codes.
 type coding struct {
 	from   arrow.ArrayData
-	codes  []uint16
+	codes  []uint16 // padded to a power of two
 	usable bool
 	narrow bool // all codes fit a byte
 }
@@ -66,31 +70,50 @@ func (d *dictionary) learn(from arrow.ArrayData, c *coding) bool {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.codes == nil {
-		d.codes, d.offsets = map[string]uint16{}, []int32{0}
+	if d.slots == nil {
+		d.seed, d.slots, d.offsets = maphash.MakeSeed(), make([]uint16, 16), []int32{0}
 	}
-	c.codes = c.codes[:0]
+	c.codes = batch.Resize(c.codes, 1<<bits.Len(uint(from.Len())))
+	clear(c.codes)
 	for i := 0; i < from.Len() && !d.full; i++ {
-		code, known := d.codes[string(entry(i))]
-		if !known {
-			code = d.add(entry(i))
-		}
-		c.codes = append(c.codes, code)
+		c.codes[i] = d.code(entry(i))
 	}
-	c.narrow = len(d.codes) <= math.MaxUint8+1
+	c.narrow = d.len() <= math.MaxUint8+1
 	return !d.full
 }
 
-func (d *dictionary) add(value []byte) uint16 {
-	code := len(d.codes)
-	if code == maxEntries || len(value) > maxEntrySize || d.room.Add(-int64(3*len(value)+entryOverhead)) < 0 {
-		d.full, d.codes = true, map[string]uint16{}
+func (d *dictionary) len() int { return len(d.offsets) - 1 }
+
+func (d *dictionary) entry(code uint16) []byte { return d.raw[d.offsets[code]:d.offsets[code+1]] }
+
+// slot returns the slot that holds value, or the empty one that it belongs in.
+func (d *dictionary) slot(value []byte) *uint16 {
+	for at := maphash.Bytes(d.seed, value); ; at++ {
+		if slot := &d.slots[at&uint64(len(d.slots)-1)]; *slot == 0 || bytes.Equal(d.entry(*slot-1), value) {
+			return slot
+		}
+	}
+}
+
+// code adds value if it is new, or else marks the dictionary as full.
+func (d *dictionary) code(value []byte) uint16 {
+	slot := d.slot(value)
+	if *slot != 0 {
+		return *slot - 1
+	}
+	if d.len() == maxEntries || len(value) > maxEntrySize || d.room.Add(-int64(2*len(value)+entryOverhead)) < 0 {
+		d.full = true
 		return 0
 	}
-	d.codes[string(value)] = uint16(code)
 	d.raw = append(d.raw, value...)
 	d.offsets, d.snapshot = append(d.offsets, int32(len(d.raw))), nil
-	return uint16(code)
+	if *slot = uint16(d.len()); 3*d.len() > len(d.slots) {
+		d.slots = make([]uint16, 2*len(d.slots))
+		for code := range uint16(d.len()) {
+			*d.slot(d.entry(code)) = code + 1
+		}
+	}
+	return uint16(d.len() - 1)
 }
 
 // entriesOf returns a function from an index to the bytes of its entry, or nil
@@ -117,7 +140,7 @@ func (d *dictionary) values() arrow.ArrayData {
 		if _, fixed := d.valueType.(arrow.FixedWidthDataType); !fixed {
 			buffers = slices.Insert(buffers, 1, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(slices.Clip(d.offsets))))
 		}
-		d.snapshot = batch.Assemble(d.valueType, len(d.offsets)-1, buffers)
+		d.snapshot = batch.Assemble(d.valueType, d.len(), buffers)
 	}
 	return d.snapshot
 }

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lakeweir/lakeweir/internal/batch"
@@ -53,25 +53,26 @@ func (p *packer) pack(data arrow.ArrayData, c *coding) arrow.ArrayData {
 }
 
 // withValues returns a column that is null where like is.
-func withValues(t arrow.DataType, like arrow.ArrayData, values *memory.Buffer) arrow.ArrayData {
+func withValues(t arrow.DataType, like arrow.ArrayData, values *memory.Buffer) *array.Data {
 	valid := batch.SpliceValidity([]arrow.ArrayData{like}, []batch.Span{{End: int32(like.Len())}}, like.Len())
 	return batch.Assemble(t, like.Len(), []*memory.Buffer{valid, values})
 }
 
+// recode masks each index, which spares a bounds check and makes the arbitrary
+// ones under nulls harmless. The length of codes is a power of two.
 func recode[T uint8 | uint16](t arrow.DataType, data arrow.ArrayData, codes []uint16) arrow.ArrayData {
-	indices := batch.Values[int32](data)
-	buffer, to := batch.Allocate[T](len(indices))
-	to = to[:len(indices)]
-	if valid, offset := batch.Validity(data), data.Offset(); valid != nil {
-		for i, index := range indices {
-			if to[i] = 0; bitutil.BitIsSet(valid, offset+i) {
-				to[i] = T(codes[index])
-			}
-		}
-	} else {
-		for i, index := range indices {
-			to[i] = T(codes[index])
-		}
+	from := batch.Values[uint32](data)
+	buffer, to := batch.Allocate[T](len(from))
+	mask := uint(len(codes) - 1)
+	_ = codes[mask]
+	i := 0
+	for ; i+4 <= len(from); i += 4 {
+		f, t := (*[4]uint32)(from[i:i+4]), (*[4]T)(to[i:i+4])
+		t[0], t[1] = T(codes[uint(f[0])&mask]), T(codes[uint(f[1])&mask])
+		t[2], t[3] = T(codes[uint(f[2])&mask]), T(codes[uint(f[3])&mask])
+	}
+	for ; i < len(from); i++ {
+		to[i] = T(codes[uint(from[i])&mask])
 	}
 	return withValues(t, data, buffer)
 }
@@ -144,30 +145,27 @@ func (p *packer) unpack(pieces []arrow.ArrayData, spans []batch.Span) arrow.Arra
 	if mixesForms(pieces) {
 		return p.unpackMixed(pieces, spans)
 	}
-	form, rows := formOf(pieces[0]), 0
-	for _, span := range spans {
-		rows += span.Len()
-	}
-	var values *memory.Buffer
-	switch {
+	packed := batch.Splice(pieces, spans)
+	defer packed.Release()
+	switch form := formOf(packed); {
 	case form == arrow.UINT8:
-		values = widen[uint8, int32](pieces, spans, rows)
+		return p.encode(packed, widen[uint8, int32](packed))
 	case form == arrow.UINT16:
-		values = widen[uint16, int32](pieces, spans, rows)
+		return p.encode(packed, widen[uint16, int32](packed))
 	case form == arrow.UINT32 && p.plain.ID() == arrow.INT64:
-		values = widen[int32, int64](pieces, spans, rows)
+		return withValues(p.plain, packed, widen[int32, int64](packed))
 	case form == arrow.UINT32:
-		values = widenDecimals[int32](pieces, spans, rows)
+		return withValues(p.plain, packed, widenDecimals[int32](packed))
 	case form == arrow.UINT64:
-		values = widenDecimals[int64](pieces, spans, rows)
+		return withValues(p.plain, packed, widenDecimals[int64](packed))
 	default:
-		return batch.Splice(pieces, spans)
+		packed.Retain()
+		return packed
 	}
-	buffers := []*memory.Buffer{batch.SpliceValidity(pieces, spans, rows), values}
-	if form == arrow.UINT32 || form == arrow.UINT64 {
-		return batch.Assemble(p.plain, rows, buffers)
-	}
-	encoded := batch.Assemble(p.encoded, rows, buffers)
+}
+
+func (p *packer) encode(packed arrow.ArrayData, indices *memory.Buffer) arrow.ArrayData {
+	encoded := withValues(p.encoded, packed, indices)
 	encoded.SetDictionary(p.dictionary.values())
 	return encoded
 }
@@ -204,38 +202,27 @@ func (p *packer) unpackMixed(pieces []arrow.ArrayData, spans []batch.Span) arrow
 	return batch.Splice(unpacked, interleaved)
 }
 
-func valuesOfEach[T any](pieces []arrow.ArrayData) [][]T {
-	values := make([][]T, len(pieces))
-	for i, piece := range pieces {
-		values[i] = batch.Values[T](piece)
+func widen[From uint8 | uint16 | int32, To int32 | int64](narrow arrow.ArrayData) *memory.Buffer {
+	from := batch.Values[From](narrow)
+	buffer, to := batch.Allocate[To](len(from))
+	i := 0
+	for ; i+8 <= len(from); i += 8 {
+		f, t := (*[8]From)(from[i:i+8]), (*[8]To)(to[i:i+8])
+		t[0], t[1], t[2], t[3] = To(f[0]), To(f[1]), To(f[2]), To(f[3])
+		t[4], t[5], t[6], t[7] = To(f[4]), To(f[5]), To(f[6]), To(f[7])
 	}
-	return values
-}
-
-func widen[From uint8 | uint16 | int32, To int32 | int64](pieces []arrow.ArrayData, spans []batch.Span, rows int) *memory.Buffer {
-	values := valuesOfEach[From](pieces)
-	buffer, rest := batch.Allocate[To](rows)
-	for _, span := range spans {
-		from := values[span.Source][span.Start:span.End]
-		to := rest[:len(from)]
-		for i, n := range from {
-			to[i] = To(n)
-		}
-		rest = rest[len(from):]
+	for ; i < len(from); i++ {
+		to[i] = To(from[i])
 	}
 	return buffer
 }
 
-func widenDecimals[From int32 | int64](pieces []arrow.ArrayData, spans []batch.Span, rows int) *memory.Buffer {
-	values := valuesOfEach[From](pieces)
-	buffer, rest := batch.Allocate[[2]int64](rows)
-	for _, span := range spans {
-		from := values[span.Source][span.Start:span.End]
-		to := rest[:len(from)]
-		for i, n := range from {
-			to[i][0], to[i][1] = int64(n), int64(n)>>63
-		}
-		rest = rest[len(from):]
+func widenDecimals[From int32 | int64](narrow arrow.ArrayData) *memory.Buffer {
+	from := batch.Values[From](narrow)
+	buffer, to := batch.Allocate[[2]int64](len(from))
+	to = to[:len(from)]
+	for i, n := range from {
+		to[i][0], to[i][1] = int64(n), int64(n)>>63
 	}
 	return buffer
 }

@@ -1,0 +1,11 @@
+package budget
+
+import "syscall"
+
+// populateWrite is MADV_POPULATE_WRITE, which kernels before 5.14 refuse.
+const populateWrite = 23
+
+// prefault maps the pages of b with one call, instead of a fault for each.
+func prefault(b []byte) {
+	_ = syscall.Madvise(b, populateWrite) // also refused where b does not start a page
+}
