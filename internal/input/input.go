@@ -119,6 +119,9 @@ func (in *Input) settle(evidence *guess.Column) (err error) {
 // Schema returns the columns of all the files, matched by name. All are nullable.
 func (in *Input) Schema() schema.Schema { return in.schema }
 
+// IsText reports whether any types were guessed from text.
+func (in *Input) IsText() bool { return len(in.evidence.Fields) > 0 }
+
 // Size returns the bytes that a Source reports progress on, or -1 if that is not known.
 func (in *Input) Size() int64 {
 	var size int64

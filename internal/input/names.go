@@ -18,6 +18,24 @@ import (
 
 const globCharacters = "*?["
 
+// Expand returns the locations in a store that files, folders and globs stand for.
+func Expand(ctx context.Context, st store.Store, names []string) (locations []string, err error) {
+	in := &Input{store: st}
+	for _, name := range names {
+		files, err := in.expand(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		for _, f := range files {
+			if f.spool != nil {
+				return nil, fmt.Errorf("%s is a stream; save it as a file first", f.name)
+			}
+			locations = append(locations, f.path)
+		}
+	}
+	return locations, nil
+}
+
 // expand returns the files that one name stands for.
 func (in *Input) expand(ctx context.Context, name string) ([]*file, error) {
 	if name == "-" {
