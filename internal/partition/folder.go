@@ -16,7 +16,8 @@ const (
 	maxFolder     = 480
 )
 
-const nullFolderValue = "__HIVE_DEFAULT_PARTITION__"
+// NullFolder stands for null in a folder's name.
+const NullFolder = "__HIVE_DEFAULT_PARTITION__"
 
 // Folder returns the relative folder for a partition's files, such as
 // "region=EU/day=2024-03-01", or "" if s has no fields. Only people go by these
@@ -29,7 +30,11 @@ func (s Spec) Folder(values Tuple) string {
 		if name != "" && (name[0] == '_' || name[0] == '.') {
 			name = fmt.Sprintf("%%%02X%s", name[0], name[1:])
 		}
-		part := shorten(name) + "=" + shorten(escape(field.text(values[i])))
+		value := NullFolder
+		if !values[i].IsNull() {
+			value = shorten(escape(field.Text(values[i])))
+		}
+		part := shorten(name) + "=" + value
 		if len(folder)+len(part) > maxFolder {
 			break
 		}
@@ -38,10 +43,11 @@ func (s Spec) Folder(values Tuple) string {
 	return strings.TrimPrefix(folder, "/")
 }
 
-func (f Field) text(v schema.Value) string {
+// Text spells a partition value for people: "2026-03" for a month.
+func (f Field) Text(v schema.Value) string {
 	switch n := int(v.Int()); {
 	case v.IsNull():
-		return nullFolderValue
+		return f.Type.Format(v)
 	case f.Transform.Function == Year:
 		return fmt.Sprintf("%04d", 1970+n)
 	case f.Transform.Function == Month:

@@ -162,7 +162,7 @@ func TestFolderNames(t *testing.T) {
 	times := Spec{Fields: []Field{
 		{Name: "_m", Transform: Transform{Function: Month}}, {Name: "h", Transform: Transform{Function: Hour}}, {Name: "n"},
 	}}
-	if got := times.Folder(Tuple{schema.IntValue(-1), schema.IntValue(25), {}}); got != "%5Fm=1969-12/h=1970-01-02-01/n="+nullFolderValue {
+	if got := times.Folder(Tuple{schema.IntValue(-1), schema.IntValue(25), {}}); got != "%5Fm=1969-12/h=1970-01-02-01/n="+NullFolder {
 		t.Errorf("got %q", got)
 	}
 }

@@ -1,7 +1,11 @@
 // Package partition computes which partition a row belongs to.
 package partition
 
-import "github.com/lakeweir/lakeweir/internal/schema"
+import (
+	"slices"
+
+	"github.com/lakeweir/lakeweir/internal/schema"
+)
 
 // Function names a transform. Any other name is a transform that we can carry
 // but not compute.
@@ -51,6 +55,11 @@ type Field struct {
 type Spec struct {
 	ID     int     `json:"id"`
 	Fields []Field `json:"fields,omitempty"`
+}
+
+// IdentityOf returns the position of the field whose value is the column's own, or -1.
+func (s Spec) IdentityOf(column int) int {
+	return slices.IndexFunc(s.Fields, func(f Field) bool { return f.Source == column && f.Transform.Function == Identity })
 }
 
 // Tuple holds one value for each field of a Spec.

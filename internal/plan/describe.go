@@ -25,7 +25,7 @@ func Describe(job Job) []Stage {
 }
 
 func describe(job *Job) [stageCount]Stage {
-	layout, input := job.layout(), pushedInput
+	layout, input := job.FileLayout(), pushedInput
 	if job.Source != nil {
 		input = job.Source.Describe()
 	}

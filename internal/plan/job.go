@@ -110,8 +110,8 @@ func (j *Job) order() format.Order {
 
 func (j *Job) sorts() bool { return len(j.ZOrder) > 0 || len(j.order().Keys) > 0 }
 
-// layout returns the table's layout with the job's own wishes in its FileRules.
-func (j *Job) layout() *format.Layout {
+// FileLayout returns the table's layout with the job's own wishes in its FileRules.
+func (j *Job) FileLayout() *format.Layout {
 	layout := *j.Layout
 	rules := &layout.Files
 	if j.Compression != "" {

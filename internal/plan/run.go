@@ -59,7 +59,7 @@ type execution struct {
 
 // prepare refuses a job that cannot be run.
 func prepare(job *Job) (e *execution, err error) {
-	layout, threads := job.layout(), job.threads()
+	layout, threads := job.FileLayout(), job.threads()
 	e = &execution{Job: job, schema: job.columns().Arrow(), stages: describe(job)}
 	e.worthAFile = min(worthAFile, layout.Files.TargetSize)
 	e.files = write.Options{Store: job.Store, NewFile: job.NewFile, TargetSize: layout.Files.TargetSize, MaxOpenFiles: 1}

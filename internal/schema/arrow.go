@@ -39,38 +39,56 @@ var primitiveArrow = map[Kind]arrow.DataType{
 }
 
 // Arrow returns the one Arrow form of s. It carries no field ids.
-func (s Schema) Arrow() *arrow.Schema { return arrow.NewSchema(arrowFields(s), nil) }
+func (s Schema) Arrow() *arrow.Schema { return arrow.NewSchema(arrowFields(s, false), nil) }
 
-func arrowFields(fields []Field) []arrow.Field {
+// StoredArrow returns s as a data file holds it: under its stored names and, if
+// asked, with field ids.
+func (s Schema) StoredArrow(ids bool) *arrow.Schema {
+	stored := s.Rewrite(func(f *Field) { f.Name = f.StoredName() })
+	return arrow.NewSchema(arrowFields(stored, ids), nil)
+}
+
+func arrowFields(fields []Field, ids bool) []arrow.Field {
 	converted := make([]arrow.Field, len(fields))
 	for i, f := range fields {
-		converted[i] = f.Arrow()
+		converted[i] = f.arrow(ids)
 	}
 	return converted
 }
 
 // Arrow returns the one Arrow form of f.
-func (f Field) Arrow() arrow.Field {
-	field := arrow.Field{Name: f.Name, Type: f.Type.Arrow(), Nullable: !f.Required}
+func (f Field) Arrow() arrow.Field { return f.arrow(false) }
+
+func (f Field) arrow(ids bool) arrow.Field {
+	var keys, values []string
 	if f.Type.Kind == UUID {
-		field.Metadata = arrow.NewMetadata([]string{extensionKey}, []string{uuidExtension})
+		keys, values = append(keys, extensionKey), append(values, uuidExtension)
+	}
+	if ids {
+		keys, values = append(keys, FieldIDKey), append(values, strconv.Itoa(f.ID))
+	}
+	field := arrow.Field{Name: f.Name, Type: f.Type.arrow(ids), Nullable: !f.Required}
+	if keys != nil {
+		field.Metadata = arrow.NewMetadata(keys, values)
 	}
 	return field
 }
 
 // Arrow returns the one Arrow form of t.
-func (t Type) Arrow() arrow.DataType {
+func (t Type) Arrow() arrow.DataType { return t.arrow(false) }
+
+func (t Type) arrow(ids bool) arrow.DataType {
 	switch t.Kind {
 	case Decimal:
 		return &arrow.Decimal128Type{Precision: int32(t.Precision), Scale: int32(t.Scale)}
 	case Fixed:
 		return &arrow.FixedSizeBinaryType{ByteWidth: t.Length}
 	case Struct:
-		return arrow.StructOf(arrowFields(t.Fields)...)
+		return arrow.StructOf(arrowFields(t.Fields, ids)...)
 	case List:
-		return arrow.ListOfField(t.Fields[0].Arrow())
+		return arrow.ListOfField(t.Fields[0].arrow(ids))
 	case Map:
-		return arrow.MapOfFields(t.Fields[0].Arrow(), t.Fields[1].Arrow())
+		return arrow.MapOfFields(t.Fields[0].arrow(ids), t.Fields[1].arrow(ids))
 	default:
 		return primitiveArrow[t.Kind]
 	}

@@ -26,16 +26,21 @@ func (s Schema) Resolve(text string) (Path, Field, error) {
 	text = strings.TrimSpace(text)
 	path, field := s.Lookup(text)
 	if path == nil {
-		names := split(text, '.')
-		for i, name := range names {
-			names[i] = unquote(name)
-		}
-		path, field = s.Lookup(names...)
+		path, field = s.Lookup(SplitName(text)...)
 	}
 	if path == nil {
 		return nil, Field{}, fmt.Errorf("there is no column %q; the columns are %s", text, s.listing())
 	}
 	return path, field, nil
+}
+
+// SplitName returns the parts of a dotted name, without their quotes.
+func SplitName(text string) []string {
+	names := split(text, '.')
+	for i, name := range names {
+		names[i] = unquote(name)
+	}
+	return names
 }
 
 func (s Schema) listing() string {

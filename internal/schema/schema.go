@@ -126,18 +126,19 @@ func (s Schema) Lookup(names ...string) (Path, Field) {
 }
 
 // NameOf returns the dotted name of the field with the given id, for messages.
-func (s Schema) NameOf(id int) string { return strings.Join(s.namesTo(id), ".") }
+func (s Schema) NameOf(id int) string { return strings.Join(s.NamesTo(id), ".") }
 
 // QuotedNameOf returns the name of the field with the given id as Resolve reads it.
 func (s Schema) QuotedNameOf(id int) string {
-	names := s.namesTo(id)
+	names := s.NamesTo(id)
 	for i, name := range names {
 		names[i] = QuoteName(name)
 	}
 	return strings.Join(names, ".")
 }
 
-func (s Schema) namesTo(id int) []string {
+// NamesTo returns the names that lead to the field with the given id.
+func (s Schema) NamesTo(id int) []string {
 	path, _ := s.Find(id)
 	names := make([]string, len(path))
 	fields := s

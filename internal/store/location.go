@@ -59,3 +59,14 @@ func Dir(location string) string {
 func Within(folder, location string) (string, bool) {
 	return strings.CutPrefix(location, strings.TrimSuffix(folder, "/")+"/")
 }
+
+// Real returns a location with any symbolic links resolved, so that two names of
+// one local file are equal. What cannot be resolved is returned as it is.
+func Real(location string) string {
+	if Scheme(location) == "" {
+		if resolved, err := filepath.EvalSymlinks(location); err == nil {
+			return filepath.ToSlash(resolved)
+		}
+	}
+	return location
+}

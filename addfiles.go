@@ -1,0 +1,36 @@
+package lakeweir
+
+import (
+	"context"
+
+	"github.com/lakeweir/lakeweir/internal/load"
+)
+
+// AddFilesOptions describes an import of Parquet files.
+type AddFilesOptions struct {
+	// Definition makes the table if it does not exist, by default with the columns
+	// of the first file.
+	Definition Definition
+	Token      Token
+	// Copy puts copies in the table's folder. Otherwise the table refers to the
+	// files where they are, and they must stay there unchanged. A vacuum never
+	// removes a file that was added in place.
+	Copy bool
+}
+
+// AddFiles makes Parquet files, or folders or globs of them, part of the table in
+// one commit, without encoding them again. Each must have the table's types, and
+// rows of one partition. A partition column that a file lacks is taken from a
+// folder in its path, such as month=2024-01. If any file does not fit, or is in
+// the table already, none is added.
+func (t *Table) AddFiles(ctx context.Context, files []string, options AddFilesOptions) (Result, error) {
+	internal, err := WriteOptions{Definition: options.Definition, Token: options.Token, Operation: "add-files"}.internal(nil)
+	if err != nil {
+		return Result{}, err
+	}
+	opened, err := t.handle().LatestOrNew(ctx, string(options.Definition.Format))
+	if err != nil {
+		return Result{}, err
+	}
+	return resultOf(load.AddFiles(ctx, opened, files, internal, options.Copy))
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/lakeweir/lakeweir"
+	"github.com/lakeweir/lakeweir/internal/budget"
+)
+
+// app is what all commands share: the streams, and the flags that apply to each.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr *os.File
+
+	json, quiet bool
+	memory      byteSize
+	threads     int
+	spillDir    string
+
+	// started is set once the command line has been accepted.
+	started bool
+	closers []func()
+}
+
+func (a *app) addFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
+	flags.BoolVarP(&a.quiet, "quiet", "q", false, "print no progress and no summary")
+	flags.Var(&a.memory, "memory", "memory budget (default 1GiB, or less on a small machine)")
+	flags.IntVar(&a.threads, "threads", 0, "parallelism (default: one for each core)")
+	flags.StringVar(&a.spillDir, "spill-dir", "", "`folder` for what does not fit in memory (default: the temporary folder)")
+}
+
+const (
+	minMemory = 32 << 20
+	// Most garbage is short-lived, so the budget is a better trigger than growth.
+	gcPercent = 400
+)
+
+// action makes the body of a command. Errors from before it runs are usage errors.
+func (a *app) action(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		if a.memory == 0 {
+			a.memory = byteSize(budget.Default())
+		}
+		if a.memory < minMemory {
+			return usagef("--memory must be at least %s", byteSize(minMemory))
+		}
+		if a.threads < 0 {
+			return usagef("--threads must not be negative")
+		}
+		debug.SetMemoryLimit(int64(a.memory))
+		debug.SetGCPercent(gcPercent)
+		a.started = true
+		return body(command.Context(), args)
+	}
+}
+
+// tableAction makes the body of a command whose first argument is a table.
+func (a *app) tableAction(
+	body func(ctx context.Context, table *lakeweir.Table, rest []string) error,
+) func(*cobra.Command, []string) error {
+	return a.action(func(ctx context.Context, args []string) error {
+		table, err := a.open(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return body(ctx, table, args[1:])
+	})
+}
+
+func (a *app) options() lakeweir.Options {
+	return lakeweir.Options{
+		Memory: int64(a.memory), Threads: a.threads, SpillDir: a.spillDir,
+		Logger: slog.New(warnings{out: a.stderr}),
+	}
+}
+
+func (a *app) open(_ context.Context, name string) (*lakeweir.Table, error) {
+	return lakeweir.Open(name, a.options())
+}
+
+// atExit runs cleanup when the command has ended.
+func (a *app) atExit(cleanup func()) { a.closers = append(a.closers, cleanup) }
+
+func (a *app) close() {
+	for _, cleanup := range slices.Backward(a.closers) {
+		cleanup()
+	}
+}
+
+// takes checks the number of arguments against the names in a command's usage
+// line, of which the last may end in "..." or stand in brackets.
+func takes(command *cobra.Command, args []string) error {
+	names := strings.Fields(command.Use)[1:]
+	required := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name[0] == '[' })
+	if len(args) < len(required) {
+		return fmt.Errorf("%s is missing", strings.TrimSuffix(required[len(args)], "..."))
+	}
+	if len(args) > len(names) && !strings.Contains(command.Use, "...") {
+		return fmt.Errorf("unexpected argument %q", args[len(names)])
+	}
+	return nil
+}

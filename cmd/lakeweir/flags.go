@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakeweir/lakeweir"
+	"github.com/lakeweir/lakeweir/internal/literal"
+	"github.com/lakeweir/lakeweir/internal/schema"
+)
+
+// addDefinitionFlags adds the options of a new table.
+func addDefinitionFlags(command *cobra.Command, d *lakeweir.Definition) {
+	flags := command.Flags()
+	addChoice(command, &d.Format, "format", "format of a new table (default iceberg)", "iceberg", "delta")
+	flags.Var(formatVersion(&d.FormatVersion), "format-version", "Iceberg format version of a new table (default 2)")
+	flags.Var(parsed{"columns", func(text string) (err error) {
+		d.Schema, err = lakeweir.ParseSchema(text)
+		return err
+	}}, "schema", "columns of a new table, such as 'id long not null, price decimal(10,2)'")
+	flags.StringVar(&d.PartitionBy, "partition-by", "", "partition a new table by these `terms`, such as 'month(at),region,bucket(16,id)'")
+	flags.StringVar(&d.SortBy, "sort-by", "", "sort the rows in each file by these `terms`, such as 'a,b desc'")
+	flags.Var(names(&d.Key), "key", "columns that identify a row; writes then upsert")
+	flags.Var(pairs(&d.Properties, "K=V"), "property", "property of a new table; may be repeated")
+}
+
+func formatVersion(into *int) parsed {
+	return parsed{"2|3", func(text string) (err error) {
+		if *into, err = strconv.Atoi(text); err != nil || *into < 2 || *into > 3 {
+			return errors.New("use 2 or 3")
+		}
+		return nil
+	}}
+}
+
+// names is a flag that lists columns, in which a name with a comma is quoted.
+func names(into *[]string) parsed {
+	return parsed{"a,b", func(text string) error {
+		*into = append(*into, schema.SplitList(text)...)
+		return nil
+	}}
+}
+
+// addWriteFlags adds the options of a write, and of the table that it may make.
+func addWriteFlags(command *cobra.Command, o *lakeweir.WriteOptions) {
+	addDefinitionFlags(command, &o.Definition)
+	addChoice(command, &o.Mode, "mode", "what becomes of the table's rows (default: upsert if it has a key, else append)",
+		"append", "overwrite", "replace-partitions", "upsert")
+	addTokenFlag(command, &o.Token)
+	addFileFlags(command, &o.Compression, &o.TargetFileSize)
+	command.Flags().BoolVar(&o.Evolve, "evolve", false, "add new columns and widen types, in the same commit")
+}
+
+// addFileFlags adds the options of new data files.
+func addFileFlags(command *cobra.Command, compression *string, targetSize *int64) {
+	addChoice(command, compression, "compression", "codec (default: the table's, else zstd for Iceberg and snappy for Delta)",
+		"zstd", "snappy", "gzip", "none")
+	command.Flags().Var((*byteSize)(targetSize), "target-file-size", "size of data files (default: the table's, else 256MiB)")
+}
+
+func addTokenFlag(command *cobra.Command, token *lakeweir.Token) {
+	command.Flags().Var(parsed{"APP:N", func(text string) (err error) {
+		*token, err = lakeweir.ParseToken(text)
+		return err
+	}}, "token", "commit only if APP has not committed N or a later number, which makes a rerun harmless")
+}
+
+// versionFlag is --at: a version, or a time.
+type versionFlag struct {
+	version *int64
+	moment  *time.Time
+}
+
+func (v *versionFlag) add(command *cobra.Command) {
+	command.Flags().Var(parsed{"VERSION|TIME", func(text string) error {
+		if version, err := strconv.ParseInt(text, 10, 64); err == nil {
+			*v = versionFlag{version: &version}
+			return nil
+		}
+		instant := schema.Of(schema.TimestampTZ)
+		value, err := literal.Parse(instant, text)
+		if err != nil {
+			return errors.New("write a version, or a time such as 2026-03-01T12:00:00Z")
+		}
+		*v = versionFlag{moment: new(instant.Time(value))}
+		return nil
+	}}, "at", "read an earlier version; a time without a zone is UTC")
+}
+
+// snapshotAction makes the body of a command that reads the version given by --at.
+func (a *app) snapshotAction(
+	at *versionFlag, body func(context.Context, *lakeweir.Snapshot) error,
+) func(*cobra.Command, []string) error {
+	return a.tableAction(func(ctx context.Context, table *lakeweir.Table, _ []string) (err error) {
+		var snapshot *lakeweir.Snapshot
+		switch {
+		case at.version != nil:
+			snapshot, err = table.SnapshotAt(ctx, *at.version)
+		case at.moment != nil:
+			snapshot, err = table.SnapshotAsOf(ctx, *at.moment)
+		default:
+			snapshot, err = table.Snapshot(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		return body(ctx, snapshot)
+	})
+}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakeweir/lakeweir"
+	"github.com/lakeweir/lakeweir/internal/schema"
+)
+
+type tableInfo struct {
+	Location      string            `json:"location"`
+	Format        lakeweir.Format   `json:"format"`
+	FormatVersion int               `json:"format_version,omitempty"`
+	Protocol      string            `json:"protocol"`
+	Version       int64             `json:"version"`
+	SnapshotID    int64             `json:"snapshot_id,omitempty,string"`
+	Columns       []columnInfo      `json:"columns"`
+	PartitionBy   string            `json:"partition_by"`
+	SortBy        string            `json:"sort_by"`
+	Key           []string          `json:"key"`
+	Properties    map[string]string `json:"properties"`
+	Rows          int64             `json:"rows"`
+	DeletedRows   int64             `json:"deleted_rows"`
+	Files         int64             `json:"files"`
+	Bytes         int64             `json:"bytes"`
+}
+
+type columnInfo struct {
+	Name     string `json:"name"`
+	Type     string `json:"type"`
+	Required bool   `json:"required"`
+}
+
+func (a *app) infoCommand() *cobra.Command {
+	var at versionFlag
+	command := &cobra.Command{
+		Use:   "info TABLE",
+		Short: "Show a table's schema, layout and health",
+		Example: `  lakeweir info lake/trips
+  lakeweir info lake/trips --json`,
+		Args: takes,
+		RunE: a.snapshotAction(&at, func(ctx context.Context, snapshot *lakeweir.Snapshot) error {
+			info, err := infoOf(ctx, snapshot)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.printJSON(info)
+			}
+			return a.printInfo(info)
+		}),
+	}
+	at.add(command)
+	return command
+}
+
+func infoOf(ctx context.Context, snapshot *lakeweir.Snapshot) (tableInfo, error) {
+	d := snapshot.Definition()
+	info := tableInfo{
+		Location: snapshot.Location(), Format: d.Format, FormatVersion: d.FormatVersion, Protocol: snapshot.Protocol(),
+		Version: snapshot.Version(), SnapshotID: snapshot.SnapshotID(),
+		PartitionBy: d.PartitionBy, SortBy: d.SortBy, Key: append([]string{}, d.Key...), Properties: map[string]string{},
+	}
+	maps.Copy(info.Properties, d.Properties)
+	columns, err := schema.FromArrow(d.Schema)
+	if err != nil {
+		return info, err
+	}
+	for _, column := range columns {
+		info.Columns = append(info.Columns, columnInfo{column.Name, column.Type.String(), column.Required})
+	}
+	files, err := snapshot.Files(ctx, "")
+	for _, file := range files {
+		info.Files++
+		info.Bytes += file.Bytes
+		info.Rows += file.Rows - file.DeletedRows
+		info.DeletedRows += file.DeletedRows
+	}
+	return info, err
+}
+
+func (a *app) printInfo(info tableInfo) error {
+	g := newGrid(a.stdout)
+	for _, line := range [][2]string{
+		{"location", info.Location},
+		{"format", string(info.Format) + " (" + info.Protocol + ")"},
+		{"version", strconv.FormatInt(info.Version, 10)},
+		{"partition by", info.PartitionBy},
+		{"sort by", info.SortBy},
+		{"key", strings.Join(info.Key, ",")},
+		{"rows", grouped(info.Rows)},
+		{"files", grouped(info.Files) + " (" + byteSize(info.Bytes).String() + ")"},
+	} {
+		if line[1] != "" {
+			g.row(line[:]...)
+		}
+	}
+	g.section("columns")
+	for _, column := range info.Columns {
+		if column.Required {
+			column.Type += " not null"
+		}
+		g.row("  "+column.Name, column.Type)
+	}
+	if len(info.Properties) > 0 {
+		g.section("properties")
+	}
+	for _, name := range slices.Sorted(maps.Keys(info.Properties)) {
+		g.row("  "+name, info.Properties[name])
+	}
+	return g.Flush()
+}

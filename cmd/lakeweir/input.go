@@ -1,0 +1,94 @@
+package main
+
+import (
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/lakeweir/lakeweir"
+)
+
+// inputFlags are the options of reading files.
+type inputFlags struct {
+	options    lakeweir.InputOptions
+	rejects    string
+	maxRejects *int64
+}
+
+func (f *inputFlags) add(command *cobra.Command) {
+	flags, o := command.Flags(), &f.options
+	addChoice(command, &o.Format, "input-format", "format of the files (default: by extension, else by content)",
+		"csv", "tsv", "jsonl", "json", "parquet", "arrow", "xlsx")
+	flags.StringVar(&o.Encoding, "encoding", "", "text encoding, such as utf-8, utf-16le or windows-1252")
+	flags.StringVar(&o.Delimiter, "delimiter", "", "the `character` between cells, or tab")
+	flags.StringVar(&o.Quote, "quote", "", "the `character` around cells, or none")
+	addGuess(flags, &o.BackslashEscapes, "backslash-escapes", `whether \" is a quote within quotes`)
+	addGuess(flags, &o.SkipSpaces, "skip-spaces", "whether spaces after a delimiter are dropped")
+	addGuess(flags, &o.Header, "header", "whether the first row names the columns")
+	flags.Var(rowCount(&o.SkipRows), "skip-rows", "lines above the header")
+	flags.BoolVar(&o.KeepBlankRows, "keep-blank-rows", false, "read a row of empty cells as a row of nulls")
+	flags.StringVar(&o.Sheet, "sheet", "", "a workbook's sheet, by `name` or by position from 1")
+	flags.StringArrayVar(&o.Nulls, "null", nil, "a `spelling` of null in every column; may be repeated")
+	flags.StringVar(&o.Decimal, "decimal", "", "the decimal `mark`: . or ,")
+	flags.StringVar(&o.Thousands, "thousands", "", "the `mark` between groups of digits, or none")
+	addChoice(command, &o.DateOrder, "date-order", "order of day, month and year in dates", "dmy", "mdy", "ymd")
+	flags.StringVar(&o.TimeZone, "time-zone", "", "`zone` of timestamps that have none, such as Europe/Oslo (default UTC)")
+	flags.StringVar(&f.rejects, "rejects", "", "write bad rows to `FILE` as JSON Lines, and commit the good ones")
+	flags.Var(rowCount(&f.maxRejects), "max-rejects", "fail if more than N rows are rejected (default: no limit)")
+}
+
+// addGuess adds a yes-or-no flag that is detected unless it is given.
+func addGuess(flags *pflag.FlagSet, into **bool, name, usage string) {
+	flags.VarPF(parsed{"bool", func(text string) error {
+		value, err := strconv.ParseBool(text)
+		*into = &value
+		return err
+	}}, name, "", usage+"; --"+name+"=false says no").NoOptDefVal = "true"
+}
+
+func (f *inputFlags) withoutRejects(a *app) (lakeweir.InputOptions, error) {
+	options := f.options
+	options.Stdin = a.stdin
+	if err := options.Validate(); err != nil {
+		return options, usageError{err}
+	}
+	return options, nil
+}
+
+// open prepares the rejects file. It is added to, never emptied: it may hold the
+// only copy of the rows that an earlier run set aside.
+func (f *inputFlags) open(a *app, inputs []string) (lakeweir.InputOptions, error) {
+	options, err := f.withoutRejects(a)
+	switch {
+	case err != nil:
+		return options, err
+	case f.rejects == "" && f.maxRejects != nil:
+		return options, usagef("--max-rejects needs --rejects")
+	case f.rejects == "" || f.maxRejects != nil && *f.maxRejects == 0:
+		return options, nil
+	case f.maxRejects != nil:
+		options.MaxRejects = *f.maxRejects
+	}
+	if err := checkNotInput(f.rejects, inputs); err != nil {
+		return options, err
+	}
+	file, err := os.OpenFile(f.rejects, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return options, err
+	}
+	a.atExit(func() { _ = file.Close() }) // The load has synced it.
+	options.Rejects = file
+	return options, nil
+}
+
+func checkNotInput(path string, inputs []string) error {
+	target, err := os.Stat(path)
+	for i := 0; err == nil && i < len(inputs); i++ {
+		if input, err := os.Stat(inputs[i]); err == nil && os.SameFile(input, target) {
+			return usagef("%s is an input; choose another file to write", path)
+		}
+	}
+	return nil
+}

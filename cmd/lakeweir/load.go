@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakeweir/lakeweir"
+)
+
+func (a *app) loadCommand() *cobra.Command {
+	var options lakeweir.LoadOptions
+	var reading inputFlags
+	var explain bool
+	command := &cobra.Command{
+		Use:   "load TABLE FILE...",
+		Short: "Load files into a table in one commit, making the table if need be",
+		Long: `Load files into a table in one commit, making the table if need be.
+
+FILE is a file, a folder, a glob, a URL, or - for standard input. It holds CSV, TSV,
+JSON Lines, JSON, Parquet, Arrow or an Excel workbook, and may be compressed with
+gzip or zstd. Columns match the table's by name. A row that the table cannot hold
+exactly fails the load, and leaves the table as it was.`,
+		Example: `  lakeweir load lake/matches results.csv --partition-by 'year(date)' --sort-by date
+  lakeweir load lake/orders 'exports/*.parquet' --format delta --key id --token nightly:42
+  lakeweir load lake/logs today.jsonl.gz --evolve --rejects bad.jsonl
+  lakeweir load lake/survey answers.csv --explain`,
+		Args: takes,
+		RunE: a.tableAction(func(ctx context.Context, table *lakeweir.Table, files []string) (err error) {
+			if explain {
+				if options.Input, err = reading.withoutRejects(a); err != nil {
+					return err
+				}
+				return a.explain(table.ExplainLoad(ctx, files, options))
+			}
+			if options.Input, err = reading.open(a, files); err != nil {
+				return err
+			}
+			return a.write(func() (lakeweir.Result, error) {
+				var stop func()
+				options.Input.Progress, stop = a.progress()
+				defer stop()
+				return table.Load(ctx, files, options)
+			})
+		}),
+	}
+	addWriteFlags(command, &options.WriteOptions)
+	reading.add(command)
+	command.Flags().BoolVar(&explain, "explain", false, "print the guesses, the schema and the plan, and load nothing")
+	return command
+}
+
+func (a *app) explain(explanation lakeweir.Explanation, err error) error {
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return a.printJSON(explanation)
+	}
+	_, err = fmt.Fprint(a.stdout, printable(explanation.String()))
+	return err
+}

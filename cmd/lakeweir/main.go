@@ -1,0 +1,116 @@
+// Command lakeweir loads, reads and maintains Apache Iceberg and Delta Lake tables.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakeweir/lakeweir"
+)
+
+// Exit statuses. Users' scripts depend on them.
+const (
+	exitDone = iota
+	exitFailed
+	exitUsage
+	exitConflict
+	exitUnknownOutcome
+	exitPartlyDone
+)
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// The first signal lets the command clean up. A second one ends it at once.
+	context.AfterFunc(ctx, stop)
+
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	defer a.close()
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitDone
+	}
+	if !a.started {
+		err = usageError{err}
+	}
+	return a.fail(command, err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "lakeweir",
+		Short: "Write, read and maintain Apache Iceberg and Delta Lake tables",
+		Long: `lakeweir writes, reads and maintains Apache Iceberg and Delta Lake tables.
+
+TABLE is a folder, a file:, s3:, gs: or azblob: URL, or namespace.name with --catalog.
+
+Exit status: 0 done, 1 failed and nothing committed, 2 wrong usage, 3 conflict,
+4 outcome unknown, 5 partly done.`,
+		Example: `  lakeweir load lake/trips trips.csv --partition-by 'month(started_at)'
+  lakeweir scan lake/trips --where "station = 'Weir Lane'" --limit 5`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	a.addFlags(root.PersistentFlags())
+	addGroup(root, "Write:", a.loadCommand(), a.createCommand(), a.addFilesCommand(), a.alterCommand(), a.txnCommand())
+	addGroup(root, "Read:", a.scanCommand(), a.infoCommand(), a.filesCommand(), a.historyCommand())
+	addGroup(root, "Maintain:", a.checkpointCommand())
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
+}
+
+// usageError is a mistake on the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// partlyDone is a failure after some of a command's commits.
+type partlyDone struct{ error }
+
+func (p partlyDone) Unwrap() error { return p.error }
+
+// fail reports an error, and returns its exit status.
+func (a *app) fail(command *cobra.Command, err error) int {
+	status := exitStatus(err)
+	if status == exitFailed && errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted; nothing was committed")
+	}
+	fmt.Fprintf(a.stderr, "lakeweir: %s\n", printable(err.Error()))
+	if status == exitUsage {
+		fmt.Fprintf(a.stderr, "Run '%s --help' for usage.\n", command.CommandPath())
+	}
+	return status
+}
+
+func exitStatus(err error) int {
+	switch {
+	case errors.As(err, new(usageError)):
+		return exitUsage
+	case errors.Is(err, lakeweir.ErrUnknownOutcome):
+		return exitUnknownOutcome
+	case errors.As(err, new(partlyDone)):
+		return exitPartlyDone
+	case errors.Is(err, lakeweir.ErrConflict):
+		return exitConflict
+	default:
+		return exitFailed
+	}
+}

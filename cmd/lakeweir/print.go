@@ -1,0 +1,155 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"golang.org/x/term"
+
+	"github.com/lakeweir/lakeweir"
+)
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// printable escapes the characters by which data could command a terminal.
+func printable(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+// grouped spells a count with commas between its thousands.
+func grouped(n int64) string {
+	digits := strconv.FormatInt(n, 10)
+	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return grouped(n) + " " + noun
+}
+
+func (a *app) printJSON(value any) error {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// report prints what a command has done: as JSON, as a summary, or not at all.
+// The work stands even if that fails, so the exit status must not say otherwise.
+func (a *app) report(result any, summary string) {
+	var err error
+	if a.json {
+		err = a.printJSON(result)
+	} else if !a.quiet {
+		_, err = fmt.Fprintln(a.stdout, printable(summary))
+	}
+	if err != nil {
+		fmt.Fprintf(a.stderr, "lakeweir: warning: done, but the result could not be printed: %v\n", err)
+	}
+}
+
+// write runs a write, and reports it.
+func (a *app) write(run func() (lakeweir.Result, error)) error {
+	started := time.Now()
+	result, err := run()
+	if err == nil {
+		a.report(result, summary(result, time.Since(started)))
+	}
+	return err
+}
+
+func summary(r lakeweir.Result, took time.Duration) string {
+	if r.AlreadyCommitted {
+		return fmt.Sprintf("already committed; nothing was written (version %d)", r.Version)
+	}
+	var parts []string
+	if r.FilesAdded > 0 {
+		parts = append(parts, fmt.Sprintf("added %s in %s (%s)",
+			counted(r.RowsAdded, "row"), counted(r.FilesAdded, "file"), byteSize(r.BytesAdded)))
+	}
+	if r.RowsDeleted > 0 {
+		parts = append(parts, "deleted "+counted(r.RowsDeleted, "row"))
+	}
+	if r.RowsRejected > 0 {
+		parts = append(parts, "rejected "+counted(r.RowsRejected, "row"))
+	}
+	for _, name := range r.ColumnsAdded {
+		parts = append(parts, "added the column "+name)
+	}
+	if parts == nil {
+		parts = []string{"no rows changed"}
+	}
+	return fmt.Sprintf("version %d: %s in %.2fs", r.Version, strings.Join(parts, ", "), took.Seconds())
+}
+
+// grid prints aligned columns of text.
+type grid struct{ *tabwriter.Writer }
+
+func newGrid(out io.Writer) grid { return grid{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)} }
+
+// row keeps any error for Flush.
+func (g grid) row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = strings.ReplaceAll(printable(cell), "\n", `\n`)
+	}
+	fmt.Fprintln(g, strings.Join(cells, "\t"))
+}
+
+// section starts a part whose columns are aligned by themselves.
+func (g grid) section(title string) { fmt.Fprintf(g, "\n%s\n", title) }
+
+// printList prints one JSON object a line, or a grid under a heading.
+func printList[T any](a *app, items []T, heading []string, cells func(T) []string) error {
+	if a.json {
+		for _, item := range items {
+			if err := a.printJSON(item); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	g := newGrid(a.stdout)
+	g.row(heading...)
+	for _, item := range items {
+		g.row(cells(item)...)
+	}
+	return g.Flush()
+}
+
+// warnings is the log of a command that a person runs: one line for each warning.
+type warnings struct{ out io.Writer }
+
+func (warnings) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
+func (w warnings) WithAttrs([]slog.Attr) slog.Handler             { return w }
+func (w warnings) WithGroup(string) slog.Handler                  { return w }
+
+func (w warnings) Handle(_ context.Context, record slog.Record) error {
+	line := record.Message
+	record.Attrs(func(attr slog.Attr) bool {
+		line += ": " + attr.Value.String()
+		return true
+	})
+	_, err := fmt.Fprintf(w.out, "lakeweir: warning: %s\n", printable(line))
+	return err
+}

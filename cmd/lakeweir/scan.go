@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakeweir/lakeweir"
+)
+
+type scanFlags struct {
+	options lakeweir.ScanOptions
+	limit   *int64
+	count   bool
+	output  outputFlags
+}
+
+func (a *app) scanCommand() *cobra.Command {
+	var f scanFlags
+	var at versionFlag
+	command := &cobra.Command{
+		Use:   "scan TABLE",
+		Short: "Read a table's rows",
+		Long: `Read a table's rows: as a grid on a terminal, as CSV in a pipe, or into a file.
+
+EXPR is a SQL predicate: comparisons, AND, OR, NOT, IN, BETWEEN, IS [NOT] NULL, LIKE
+and isnan(c), with 'text' and "quoted names". Literals take the column's type.`,
+		Example: `  lakeweir scan lake/matches --where "home_team = 'Wales'" --limit 5
+  lakeweir scan lake/matches --columns date,home_team --at 3 --output wales.parquet
+  lakeweir scan lake/matches --where "date >= '2020-01-01'" --count`,
+		Args: takes,
+		RunE: a.snapshotAction(&at, func(ctx context.Context, snapshot *lakeweir.Snapshot) error {
+			if f.count {
+				return a.printCount(ctx, snapshot, f)
+			}
+			if f.limit != nil {
+				if f.options.Limit = *f.limit; *f.limit == 0 {
+					f.options.Where = "false"
+				}
+			}
+			rows, err := snapshot.Scan(ctx, f.options)
+			if err != nil {
+				return err
+			}
+			defer rows.Release()
+			return f.output.write(a, rows)
+		}),
+	}
+	flags := command.Flags()
+	flags.Var(names(&f.options.Columns), "columns", "read only these columns")
+	flags.StringVar(&f.options.Where, "where", "", "read only the rows for which `EXPR` is true")
+	flags.Var(rowCount(&f.limit), "limit", "stop after N rows")
+	flags.BoolVar(&f.count, "count", false, "print only the number of rows")
+	at.add(command)
+	f.output.add(command)
+	command.MarkFlagsMutuallyExclusive("count", "output")
+	return command
+}
+
+// rowCount is a flag whose zero differs from its absence.
+func rowCount[T int | int64](into **T) parsed {
+	return parsed{"N", func(text string) error {
+		n, err := strconv.ParseUint(text, 10, 63)
+		if err != nil {
+			return errors.New("write a number of rows")
+		}
+		*into = new(T(n))
+		return nil
+	}}
+}
+
+func (a *app) printCount(ctx context.Context, snapshot *lakeweir.Snapshot, f scanFlags) error {
+	rows, err := snapshot.Count(ctx, f.options.Where)
+	if err != nil {
+		return err
+	}
+	if f.limit != nil {
+		rows = min(rows, *f.limit)
+	}
+	_, err = fmt.Fprintln(a.stdout, rows)
+	return err
+}

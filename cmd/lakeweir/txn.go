@@ -1,0 +1,191 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakeweir/lakeweir"
+)
+
+func (a *app) txnCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "txn",
+		Short: "Write from many processes, and commit once",
+		Long: `Write from many processes or machines, and commit once.
+
+begin prints a state, and write prints a message; save each to a file. A task may be
+run again: of the messages with one task number, one counts. Committing again
+reports the first commit.`,
+		Example: `  lakeweir txn begin lake/orders --schema 'id long, total double' > state
+  lakeweir txn write state --task 0 north.csv > message0
+  lakeweir txn write state --task 1 south.csv > message1
+  lakeweir txn commit state message0 message1`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return usagef("say begin, write, commit or abort") },
+	}
+	command.AddCommand(a.txnBeginCommand(), a.txnWriteCommand(), a.txnCommitCommand(), a.txnAbortCommand())
+	return command
+}
+
+func (a *app) txnBeginCommand() *cobra.Command {
+	var options lakeweir.WriteOptions
+	command := &cobra.Command{
+		Use:     "begin TABLE",
+		Short:   "Start a transaction, and print its state",
+		Example: "  lakeweir txn begin lake/orders --mode overwrite --token nightly:42 > state",
+		Args:    takes,
+		RunE: a.tableAction(func(ctx context.Context, table *lakeweir.Table, _ []string) error {
+			txn, err := table.Begin(ctx, options)
+			if err != nil {
+				return err
+			}
+			state := txn.State()
+			if state.AlreadyCommitted() && !a.quiet {
+				fmt.Fprintln(a.stderr, "lakeweir: the token is already committed, so tasks will write nothing")
+			}
+			return a.printEncoded(state)
+		}),
+	}
+	addWriteFlags(command, &options)
+	command.Flags().StringVar(&options.Engine, "engine", "", "record this `name` as the writer in the table's history")
+	command.Flags().StringVar(&options.Operation, "operation", "", "record this `name` for the write in the table's history")
+	return command
+}
+
+func (a *app) txnWriteCommand() *cobra.Command {
+	var task int
+	var reading inputFlags
+	command := &cobra.Command{
+		Use:     "write STATE FILE...",
+		Short:   "Write files' rows as one task, and print its message",
+		Example: "  lakeweir txn write state --task 0 north.csv > message0",
+		Args:    takes,
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			state, err := a.readState(args[0])
+			if err != nil {
+				return err
+			}
+			options, err := reading.open(a, args[1:])
+			if err != nil {
+				return err
+			}
+			message, err := state.Load(ctx, task, args[1:], options)
+			if err != nil {
+				return err
+			}
+			return a.printEncoded(message)
+		}),
+	}
+	command.Flags().IntVar(&task, "task", 0, "the task's `number`, the same in each attempt at it")
+	_ = command.MarkFlagRequired("task") // This fails only for a flag that does not exist.
+	reading.add(command)
+	return command
+}
+
+func (a *app) txnCommitCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "commit STATE MESSAGE...",
+		Short:   "Commit the tasks' messages as one version",
+		Long:    "Commit the tasks' messages as one version. A MESSAGE file may hold many, one on each line.",
+		Example: "  lakeweir txn commit state message*",
+		Args:    takes,
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			txn, err := a.resume(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			messages, err := a.readMessages(args[1:])
+			if err != nil {
+				return err
+			}
+			return a.write(func() (lakeweir.Result, error) { return txn.Commit(ctx, messages...) })
+		}),
+	}
+}
+
+func (a *app) txnAbortCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "abort STATE",
+		Short:   "Remove the files of a transaction that was not committed",
+		Example: "  lakeweir txn abort state",
+		Args:    takes,
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			txn, err := a.resume(ctx, args[0])
+			if err == nil {
+				err = txn.Abort(ctx)
+			}
+			if err == nil {
+				a.report(map[string]bool{"aborted": true}, "aborted")
+			}
+			return err
+		}),
+	}
+}
+
+func (a *app) printEncoded(value encoding.BinaryMarshaler) error {
+	line, err := value.MarshalBinary()
+	if err == nil {
+		_, err = a.stdout.Write(append(line, '\n'))
+	}
+	return err
+}
+
+// readFile reads a file, or standard input for "-".
+func (a *app) readFile(path string) ([]byte, error) {
+	if path == "-" {
+		return io.ReadAll(a.stdin)
+	}
+	return os.ReadFile(path)
+}
+
+func (a *app) readState(path string) (*lakeweir.TxnState, error) {
+	data, err := a.readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var state lakeweir.TxnState
+	if err := state.UnmarshalBinary(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return state.With(a.options()), nil
+}
+
+func (a *app) resume(ctx context.Context, statePath string) (*lakeweir.Txn, error) {
+	state, err := a.readState(statePath)
+	if err != nil {
+		return nil, err
+	}
+	table, err := a.open(ctx, state.Table())
+	if err != nil {
+		return nil, err
+	}
+	return table.Resume(ctx, state)
+}
+
+func (a *app) readMessages(paths []string) ([]*lakeweir.CommitMessage, error) {
+	var messages []*lakeweir.CommitMessage
+	for _, path := range paths {
+		data, err := a.readFile(path)
+		if err != nil {
+			return nil, err
+		}
+		lines := bytes.Fields(data)
+		if len(lines) == 0 {
+			return nil, fmt.Errorf("%s is empty, so its task did not finish; run the task again", path)
+		}
+		for _, line := range lines {
+			message := new(lakeweir.CommitMessage)
+			if err := message.UnmarshalBinary(line); err != nil {
+				return nil, fmt.Errorf("%s: %w", path, err)
+			}
+			messages = append(messages, message)
+		}
+	}
+	return messages, nil
+}

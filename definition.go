@@ -1,0 +1,107 @@
+package lakeweir
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/lakeweir/lakeweir/internal/alter"
+	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/txn"
+)
+
+// Format is a table format.
+type Format string
+
+// The table formats.
+const (
+	Iceberg Format = "iceberg"
+	Delta   Format = "delta"
+)
+
+// Definition describes a table. A write uses it to make a table that does not
+// exist yet. A table that does exist must agree with each field that is set.
+type Definition struct {
+	// Format is Iceberg by default.
+	Format Format
+	// FormatVersion is Iceberg's: 2, the default, or 3.
+	FormatVersion int
+	// Schema is the input's by default. See [ParseSchema].
+	Schema *arrow.Schema
+	// PartitionBy lists columns and transforms: "month(at), region, bucket(16, id)".
+	PartitionBy string
+	// SortBy is the order of the rows in each file: "a, b desc".
+	SortBy string
+	// Key names the columns that identify a row. Writes to a table with a key are
+	// upserts by default, and none may double a key.
+	Key        []string
+	Properties map[string]string
+}
+
+// ParseSchema reads columns such as
+//
+//	id long not null, at timestamptz, price decimal(10,2), tags list<string>
+func ParseSchema(text string) (*arrow.Schema, error) {
+	columns, err := schema.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return columns.Arrow(), nil
+}
+
+func (d Definition) internal() (format.Definition, error) {
+	definition := format.Definition{
+		FormatVersion: d.FormatVersion, PartitionBy: d.PartitionBy, SortBy: d.SortBy, Key: d.Key, Properties: d.Properties,
+	}
+	var err error
+	if d.Schema != nil {
+		definition.Schema, err = schema.FromArrow(d.Schema)
+	}
+	return definition, err
+}
+
+// Create makes an empty table, or returns [ErrTableExists].
+func (t *Table) Create(ctx context.Context, definition Definition) (Result, error) {
+	transaction, err := t.begin(ctx, WriteOptions{Definition: definition, Mode: Mode(format.Create)}, nil)
+	if err != nil {
+		return Result{}, err
+	}
+	return resultOf(transaction.Commit(ctx))
+}
+
+// Alteration lists changes to a table's definition. A nested field is named with
+// dots. Columns are named as they are before the change, except in Key, SortBy
+// and PartitionBy.
+type Alteration struct {
+	// AddColumns holds a name and a type each, such as "address.zip string".
+	AddColumns []string
+	// WidenColumns holds a name and a wider type each, such as "id long".
+	WidenColumns []string
+	// RenameColumns maps old names to new ones.
+	RenameColumns map[string]string
+	DropColumns   []string
+	// AllowNulls names required columns that become optional.
+	AllowNulls []string
+
+	// Key, SortBy and PartitionBy are left alone if nil, and removed if empty.
+	// Files that exist stay as they are until they are compacted.
+	Key                 *[]string
+	SortBy, PartitionBy *string
+
+	SetProperties   map[string]string
+	UnsetProperties []string
+	// FormatVersion upgrades an Iceberg table.
+	FormatVersion int
+}
+
+// Alter changes the table's definition in one commit, and rewrites no data. What
+// the table's format does not allow is refused.
+func (t *Table) Alter(ctx context.Context, alteration Alteration) (Result, error) {
+	opened, err := t.handle().Latest(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	done, err := alter.Table(ctx, opened, alter.Edits(alteration))
+	return resultOf(txn.Result{Result: done}, err)
+}

@@ -1,0 +1,60 @@
+package adopt
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lakeweir/lakeweir/internal/envelope"
+	"github.com/lakeweir/lakeweir/internal/store"
+)
+
+// A file that is adopted in place stays its owner's, even inside the table's
+// folder, where its name may look like any data file's. Such files are listed in
+// this folder, by their relative paths, so that a vacuum spares them.
+const (
+	ledgerFolder = "_lakeweir/adopted"
+	ledgerKind   = "ledger"
+)
+
+// Record lists those of the paths that lie in the table's folder, under a unique name.
+func Record(ctx context.Context, st store.Store, location, name string, paths []string) error {
+	var inside []string
+	for _, path := range paths {
+		if relative, within := store.Within(store.Real(location), store.Real(path)); within {
+			inside = append(inside, relative)
+		}
+	}
+	if inside == nil {
+		return nil
+	}
+	body, err := envelope.Seal(ledgerKind, inside)
+	if err != nil {
+		return err
+	}
+	return st.Put(ctx, store.Join(location, ledgerFolder, name), body)
+}
+
+// Recorded returns the locations of the files that were adopted in the table's folder.
+func Recorded(ctx context.Context, st store.Store, location string) (map[string]bool, error) {
+	adopted := map[string]bool{}
+	for info, err := range st.List(ctx, store.Join(location, ledgerFolder), store.ListOptions{}) {
+		if err != nil {
+			return nil, err
+		}
+		if store.Base(info.Location)[0] == '.' {
+			continue // left by a Put that was cut short
+		}
+		var inside []string
+		body, err := st.ReadAll(ctx, info.Location)
+		if err == nil {
+			err = envelope.Open(ledgerKind, body, &inside)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", info.Location, err)
+		}
+		for _, relative := range inside {
+			adopted[store.Join(location, relative)] = true
+		}
+	}
+	return adopted, nil
+}

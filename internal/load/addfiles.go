@@ -1,0 +1,70 @@
+package load
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lakeweir/lakeweir/internal/adopt"
+	"github.com/lakeweir/lakeweir/internal/commit"
+	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/input"
+	"github.com/lakeweir/lakeweir/internal/parquet"
+	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/store"
+	"github.com/lakeweir/lakeweir/internal/table"
+	"github.com/lakeweir/lakeweir/internal/txn"
+)
+
+// AddFiles adopts Parquet files in one commit, in place or as copies.
+func AddFiles(ctx context.Context, opened table.Opened, names []string, options txn.Options, copies bool) (txn.Result, error) {
+	options.Mode = format.Append
+	request, err := commit.NewRequest(ctx, opened.Snapshot, options.Mode, options.Token)
+	var paths []string
+	if err == nil && !request.Replay() {
+		paths, err = input.Expand(ctx, opened.Env.Store, names)
+	}
+	if err == nil && !opened.Exists() {
+		options.Columns, err = columnsOf(ctx, opened.Env.Store, paths[0], options.Definition.PartitionBy)
+	}
+	if err != nil {
+		return txn.Result{}, err
+	}
+	transaction, err := txn.Begin(ctx, opened, options)
+	if err != nil {
+		return txn.Result{}, err
+	}
+	message, err := transaction.State().Adopt(ctx, opened.Env, 0, paths, copies)
+	if err != nil {
+		return txn.Result{}, err
+	}
+	return transaction.Commit(ctx, message)
+}
+
+// columnsOf returns the columns for a new table: the file's, and as strings those
+// partition columns that only its folders name.
+func columnsOf(ctx context.Context, st store.Store, path, partitionBy string) (schema.Schema, error) {
+	file, err := st.Open(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	footer, err := parquet.Open(file, path)
+	if err != nil {
+		return nil, err
+	}
+	columns, err := schema.FromArrow(footer.Arrow())
+	if err != nil {
+		return nil, err
+	}
+	folders := adopt.FolderValues(path)
+	for _, term := range schema.SplitList(partitionBy) {
+		name := schema.SplitName(term)[0]
+		if _, named := folders[name]; named && columns.Index(name) < 0 {
+			columns = append(slices.Clip(columns), schema.Field{Name: name, Type: schema.Of(schema.String)})
+		}
+	}
+	for i := range columns {
+		columns[i].Required = false
+	}
+	return columns, nil
+}

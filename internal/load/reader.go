@@ -1,0 +1,98 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/lakeweir/lakeweir/internal/input"
+	"github.com/lakeweir/lakeweir/internal/reject"
+	"github.com/lakeweir/lakeweir/internal/source"
+	"github.com/lakeweir/lakeweir/internal/table"
+	"github.com/lakeweir/lakeweir/internal/txn"
+)
+
+// reader keeps the input open from one attempt to the next.
+type reader struct {
+	Reading
+	env   table.Env
+	input *input.Input
+	// guessed holds the columns whose type in the table comes from the input.
+	guessed          map[string]bool
+	surveyed         bool
+	rejectsDelivered bool
+}
+
+func (r *reader) open(ctx context.Context) (err error) {
+	if r.input == nil {
+		r.Options.Budget, r.Options.Threads = r.env.Budget, r.env.Threads
+		r.input, err = input.Open(ctx, r.env.Store, r.Names, r.Options)
+	}
+	return err
+}
+
+func (r *reader) close() {
+	if r.input != nil {
+		_ = r.input.Close() // Only files that were read, and copies of them, are left.
+	}
+}
+
+// write makes one attempt at a task. A bad value in a column that mayWiden fails
+// it instead of being rejected.
+func (r *reader) write(
+	ctx context.Context, state *txn.State, env table.Env, number int, mayWiden func(column string) bool,
+) (*txn.Message, error) {
+	rejects := reject.NewLog(env.Budget, r.MaxRejects)
+	defer rejects.Close()
+	task := txn.Task{Number: number}
+	if r.Rejects != nil {
+		task.Reject = func(bad *source.RowError) error {
+			if mayWiden(bad.Column) {
+				return bad
+			}
+			return rejects.Add(bad)
+		}
+	}
+	options := input.SourceOptions{Reject: task.Reject, Guessed: r.guessed}
+	if r.Progress != nil {
+		task.Progress, options.Progress = r.meter()
+	}
+	task.Source = r.input.Source(state.Target.Layout.Schema, options)
+	message, err := state.Write(ctx, env, task)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range r.input.Warnings() {
+		env.Log.Warn(warning)
+	}
+	if message.Rejected = rejects.Count(); message.Rejected > 0 {
+		r.rejectsDelivered = true
+		if err := rejects.Deliver(r.Rejects); err != nil {
+			message.Discard(ctx, env)
+			return nil, err
+		}
+	}
+	return message, nil
+}
+
+func (r *reader) meter() (addRows, addBytes func(int64)) {
+	var rows, bytes atomic.Int64
+	addRows = func(n int64) {
+		fraction := 0.0
+		if size := r.input.Size(); size > 0 {
+			fraction = float64(bytes.Load()) / float64(size)
+		}
+		r.Progress(rows.Add(n), min(fraction, 1))
+	}
+	return addRows, func(n int64) { bytes.Add(n) }
+}
+
+// surveyAfter settles the input's guesses, if a wrong one caused the error.
+func (r *reader) surveyAfter(ctx context.Context, err error) (again bool, _ error) {
+	if r.surveyed || !errors.Is(err, input.ErrGuessedWrong) {
+		return false, err
+	}
+	r.surveyed = true
+	err = r.input.Survey(ctx)
+	return err == nil, err
+}

@@ -1,0 +1,43 @@
+package table
+
+import (
+	"log/slog"
+	"runtime"
+
+	"github.com/lakeweir/lakeweir/internal/budget"
+	"github.com/lakeweir/lakeweir/internal/store"
+)
+
+// Options is lakeweir.Options, which converts to it.
+type Options struct {
+	Memory   int64
+	Threads  int
+	SpillDir string
+	Clouds   []store.Cloud
+	Logger   *slog.Logger
+}
+
+// Env is what a job may use. Jobs that share an Env share its memory.
+type Env struct {
+	Store   store.Store
+	Budget  *budget.Budget
+	Threads int
+	Log     *slog.Logger
+}
+
+// NewEnv fills in the defaults.
+func NewEnv(o Options) Env {
+	if o.Memory <= 0 {
+		o.Memory = budget.Default()
+	}
+	if o.Threads <= 0 {
+		o.Threads = runtime.GOMAXPROCS(0)
+	}
+	if o.Logger == nil {
+		o.Logger = slog.Default()
+	}
+	return Env{
+		Store: store.NewRouter(o.Clouds...), Budget: budget.New(o.Memory, o.SpillDir),
+		Threads: o.Threads, Log: o.Logger,
+	}
+}

@@ -1,0 +1,123 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/store"
+)
+
+// ClaimFolder, in a table's folder, holds a file for each shared transaction that
+// is being committed or aborted. Whichever creates the file first shuts the other
+// out, so that an abort never removes the files of a commit that may still land.
+const ClaimFolder = "_lakeweir/txn"
+
+// A claim's file holds a format version, one of these words, and a UUID by which
+// its maker knows it.
+const (
+	toCommit = "1 commit "
+	toAbort  = "1 abort "
+)
+
+type claim struct {
+	path string
+	// ours is false if an earlier call with the same purpose made the claim.
+	ours bool
+}
+
+func (t *Txn) claim(ctx context.Context, purpose string) (*claim, error) {
+	st := t.opened.Env.Store
+	path := store.Join(t.state.Target.Layout.Location, ClaimFolder, t.state.Request.ID)
+	body := purpose + uuid.NewString()
+	for {
+		err := st.PutIfAbsent(ctx, path, []byte(body))
+		if !errors.Is(err, fs.ErrExist) {
+			return &claim{path: path, ours: true}, err
+		}
+		found, err := st.ReadAll(ctx, path)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return nil, err
+		case strings.HasPrefix(string(found), purpose):
+			return &claim{path: path, ours: string(found) == body}, nil
+		case purpose == toCommit:
+			return nil, errors.New("the transaction was aborted; begin a new one")
+		default:
+			return nil, errCommitInDoubt
+		}
+	}
+}
+
+var errCommitInDoubt = fmt.Errorf("%w: a commit of this transaction was started, so no file was removed; commit again to settle it",
+	format.ErrUnknownOutcome)
+
+// Abort removes the files that the transaction's tasks have written. It removes
+// none if the transaction was committed, or may yet be.
+func (t *Txn) Abort(ctx context.Context) error {
+	t.finishing.Lock()
+	defer t.finishing.Unlock()
+	if err := t.checkUncommitted(ctx); err != nil {
+		return err
+	}
+	if t.inDoubt {
+		return errCommitInDoubt
+	}
+	held, err := t.claim(ctx, toAbort)
+	if err != nil {
+		return err
+	}
+	// A commit may have come and gone before the claim was made.
+	if err := t.checkUncommitted(ctx); err != nil {
+		discard(ctx, t.opened.Env, []string{held.path})
+		return err
+	}
+	paths, err := t.ownFiles(ctx, held.path)
+	if err == nil {
+		err = deleteAll(ctx, t.opened.Env.Store, paths)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; abort again to remove the rest", err)
+	}
+	discard(ctx, t.opened.Env, []string{held.path})
+	return nil
+}
+
+func (t *Txn) checkUncommitted(ctx context.Context) error {
+	snapshot, err := t.opened.Table.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	since, err := t.state.Request.History(ctx, snapshot)
+	if own, found := t.state.Request.Find(since); found {
+		return fmt.Errorf("the transaction was committed as version %d, so no file was removed", own.Version)
+	}
+	return err
+}
+
+// ownFiles finds the tasks' files by the transaction's id in their names.
+func (t *Txn) ownFiles(ctx context.Context, claimPath string) ([]string, error) {
+	var paths []string
+	layout := t.state.Target.Layout
+	folders := []string{layout.Location}
+	if _, inside := store.Within(layout.Location, layout.Files.Folder+"/"); !inside {
+		folders = append(folders, layout.Files.Folder)
+	}
+	for _, folder := range folders {
+		for info, err := range t.opened.Env.Store.List(ctx, folder, store.ListOptions{Recursive: true}) {
+			if err != nil {
+				return nil, err
+			}
+			if info.Location != claimPath && strings.Contains(store.Base(info.Location), t.state.Request.ID) {
+				paths = append(paths, info.Location)
+			}
+		}
+	}
+	return paths, nil
+}

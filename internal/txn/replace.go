@@ -1,0 +1,79 @@
+package txn
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/lakeweir/lakeweir/internal/commit"
+	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/scan"
+)
+
+// scope says whether a file holds rows that the write replaces.
+type scope func(*format.DataFile) bool
+
+// replace adds to the change the files that an overwrite, or a replacement of
+// partitions, removes. Rows that others wrote meanwhile are never among them.
+func (t *Txn) replace(ctx context.Context, attempt commit.Attempt, change *format.Change) error {
+	mode, layout := t.state.Request.Operation, attempt.Snapshot.Layout()
+	if layout == nil || mode != format.Overwrite && mode != format.ReplacePartitions {
+		return nil
+	}
+	live, err := attempt.Snapshot.Files(ctx, format.FileQuery{})
+	if err != nil {
+		return err
+	}
+	replaced := scope(func(*format.DataFile) bool { return true })
+	if mode == format.ReplacePartitions {
+		if replaced, err = t.partitionsOf(change.Add, layout, live); err != nil {
+			return err
+		}
+	}
+	if err := checkUntouched(ctx, attempt, replaced); err != nil {
+		return err
+	}
+	change.Remove = slices.DeleteFunc(slices.Clone(live), func(f format.LiveFile) bool { return !replaced(&f.DataFile) })
+	counts, err := scan.CountEach(ctx, t.opened.Env.Store, layout, change.Remove)
+	for _, count := range counts {
+		change.RowsDeleted += count.Rows - count.Deleted
+	}
+	return err
+}
+
+func (t *Txn) partitionsOf(added []format.DataFile, layout *format.Layout, live []format.LiveFile) (scope, error) {
+	spec := t.state.Target.Layout.Spec.ID
+	if layout.Spec.ID != spec {
+		return nil, fmt.Errorf("%w: the table was partitioned anew meanwhile", commit.ErrConflict)
+	}
+	for i := range live {
+		if live[i].SpecID != spec {
+			return nil, fmt.Errorf("%s is of an earlier partitioning, and may hold rows of any partition; compact the table first",
+				live[i].Path)
+		}
+	}
+	partitions := map[string]bool{}
+	for i := range added {
+		partitions[added[i].Partition.Key()] = true
+	}
+	return func(file *format.DataFile) bool { return file.SpecID != spec || partitions[file.Partition.Key()] }, nil
+}
+
+func checkUntouched(ctx context.Context, attempt commit.Attempt, replaced scope) error {
+	for _, other := range attempt.Since {
+		if !other.DataChange {
+			continue
+		}
+		touched, err := attempt.Snapshot.Touched(ctx, other.Ref)
+		if err != nil {
+			return err
+		}
+		for i := range touched {
+			if replaced(&touched[i]) {
+				return fmt.Errorf("%w: version %d (%s) changed rows that this write would replace; repeat it to replace them too",
+					commit.ErrConflict, other.Version, other.Operation)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+// Package txn runs a write as a transaction: begun in one place, written in any
+// number of places from its State, and committed once from their Messages.
+//
+// Every write of new rows is such a transaction, whether it has one task in this
+// process or thousands on other machines.
+package txn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/lakeweir/lakeweir/internal/commit"
+	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/project"
+	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/table"
+)
+
+// Options describes a write.
+type Options struct {
+	// Definition makes a new table. An existing one must agree with what is set.
+	Definition format.Definition
+	// Columns are those of the input. They make a new table whose definition has
+	// no schema, and with Evolve they extend an existing one.
+	Columns schema.Schema
+	Evolve  bool
+	// Mode is append, overwrite, replace-partitions, upsert or create. If empty,
+	// it is upsert for a table with a key and append for any other.
+	Mode          format.Operation
+	Token         *format.Token
+	Engine, Label string
+	// Compression and TargetSize override the table's.
+	Compression string
+	TargetSize  int64
+}
+
+// Txn is the coordinator's side of a transaction. It is safe for concurrent use.
+type Txn struct {
+	state  *State
+	opened table.Opened
+	begun  time.Time
+	// shared is set once other processes may commit or abort the transaction too.
+	shared atomic.Bool
+
+	finishing sync.Mutex
+	// inDoubt is set once a commit's outcome has been unknown.
+	inDoubt bool
+}
+
+// Begin starts a transaction on a table, or on the place for one. It writes nothing.
+func Begin(ctx context.Context, opened table.Opened, o Options) (*Txn, error) {
+	request, err := commit.NewRequest(ctx, opened.Snapshot, o.Mode, o.Token)
+	if err != nil {
+		return nil, err
+	}
+	request.Engine, request.Label = o.Engine, o.Label
+	state := &State{Table: opened.Name, Request: request, Compression: o.Compression, TargetSize: o.TargetSize}
+	t := &Txn{state: state, opened: opened, begun: time.Now()}
+	if request.Replay() {
+		state.Target.Layout = opened.Snapshot.Layout()
+		return t, nil
+	}
+	if err := opened.Snapshot.Writable(); err != nil {
+		return nil, err
+	}
+	if state.Target, err = targetOf(opened, o); err != nil {
+		return nil, err
+	}
+	if err := state.chooseMode(o); err != nil {
+		return nil, err
+	}
+	return t, state.checkWritable()
+}
+
+// Resume takes up a transaction that was begun elsewhere.
+func Resume(opened table.Opened, state *State) (*Txn, error) {
+	if layout := opened.Snapshot.Layout(); layout != nil && layout.Location != state.Target.Layout.Location {
+		return nil, fmt.Errorf("the transaction is on the table at %s, not on %s", state.Target.Layout.Location, opened.Name)
+	}
+	t := &Txn{state: state, opened: opened}
+	t.shared.Store(true)
+	return t, nil
+}
+
+// State returns the state for tasks in this process.
+func (t *Txn) State() *State { return t.state }
+
+// Share returns the state for tasks anywhere. From now on Commit and Abort guard
+// against each other across processes.
+func (t *Txn) Share() *State {
+	t.shared.Store(true)
+	return t.state
+}
+
+// Env returns what tasks in this process may use.
+func (t *Txn) Env() table.Env { return t.opened.Env }
+
+func (s *State) chooseMode(o Options) error {
+	layout := s.Target.Layout
+	mode := o.Mode
+	if mode == "" && len(layout.Key) > 0 {
+		mode = format.Upsert
+	}
+	s.Request.Operation = cmp.Or(mode, format.Append)
+	switch s.Request.Operation {
+	case format.Append, format.Create:
+		return nil
+	case format.Overwrite, format.ReplacePartitions:
+		if s.Request.Base == format.NoTable {
+			return nil
+		}
+		return commit.AllowRemoval(layout)
+	default:
+		return fmt.Errorf("unknown mode %q; use append, overwrite, replace-partitions or upsert", mode)
+	}
+}
+
+var codecs = []string{"zstd", "snappy", "gzip", "none"}
+
+// checkWritable refuses, before any task starts, what every task would.
+func (s *State) checkWritable() error {
+	if s.Compression != "" && !slices.Contains(codecs, s.Compression) {
+		return fmt.Errorf("unknown compression %q; use zstd, snappy, gzip or none", s.Compression)
+	}
+	if s.TargetSize < 0 {
+		return errors.New("the target file size is negative")
+	}
+	_, err := project.New(s.Target.Layout, project.Options{})
+	return err
+}

@@ -1,0 +1,80 @@
+package txn
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lakeweir/lakeweir/internal/plan"
+	"github.com/lakeweir/lakeweir/internal/source"
+	"github.com/lakeweir/lakeweir/internal/table"
+)
+
+// Task is one part of a transaction's rows.
+type Task struct {
+	// Number is the same in every attempt at the task.
+	Number int
+	Source source.Source
+	Reject source.Reject
+	// CheckUTF8 is for a source whose strings nobody has checked.
+	CheckUTF8 bool
+	// Progress is told of each further number of rows, maybe concurrently.
+	Progress func(rows int64)
+}
+
+func (s *State) job(env table.Env, task Task) plan.Job {
+	return plan.Job{
+		Source: task.Source, Layout: s.Target.Layout, Store: env.Store, Budget: env.Budget, Threads: env.Threads,
+		Reject: task.Reject, CheckUTF8: task.CheckUTF8, Progress: task.Progress,
+		Compression: s.Compression, TargetSize: s.TargetSize, FilePrefix: s.Request.ID,
+	}
+}
+
+// Write makes one attempt at a task. Its files are durable when it returns, and
+// removed if it fails. In a replay it reads and writes nothing.
+func (s *State) Write(ctx context.Context, env table.Env, task Task) (*Message, error) {
+	message, err := s.NewMessage(task.Number)
+	if err != nil || s.Request.Replay() {
+		return message, err
+	}
+	written, err := plan.Run(ctx, s.job(env, task))
+	if err != nil {
+		return nil, err
+	}
+	message.Files, message.Stages = written.Files, written.Stages
+	return message, nil
+}
+
+// NewMessage returns the message of a task that has written nothing.
+func (s *State) NewMessage(task int) (*Message, error) {
+	if task < 0 {
+		return nil, fmt.Errorf("the task number %d is negative", task)
+	}
+	return &Message{Txn: s.Request.ID, Task: task}, nil
+}
+
+// WriteAndCommit runs a transaction that has a single task.
+func (t *Txn) WriteAndCommit(ctx context.Context, task Task) (Result, error) {
+	message, err := t.state.Write(ctx, t.opened.Env, task)
+	if err != nil {
+		return Result{}, err
+	}
+	return t.Commit(ctx, message)
+}
+
+// Discard removes the files of an attempt whose message will not be committed.
+func (m *Message) Discard(ctx context.Context, env table.Env) { discard(ctx, env, m.paths()) }
+
+// Describe returns the stages that a task would go through, and then the commit.
+func (s *State) Describe(env table.Env, task Task) []plan.Stage {
+	layout := s.Target.Layout
+	detail := fmt.Sprintf("%s to %s table %s", s.Request.Operation, layout.Format, s.Table)
+	switch {
+	case s.Request.Replay():
+		return []plan.Stage{{Name: "Commit", Detail: "nothing, because the token is already committed"}}
+	case s.Target.Define != nil && s.Target.Before == nil:
+		detail += ", creating it"
+	case s.Target.Define != nil:
+		detail += ", changing its schema"
+	}
+	return append(plan.Describe(s.job(env, task)), plan.Stage{Name: "Commit", Detail: detail})
+}

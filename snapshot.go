@@ -1,0 +1,106 @@
+package lakeweir
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/lakeweir/lakeweir/internal/table"
+)
+
+// Snapshot is a table at one version. It never changes, and is safe for
+// concurrent use. It can be read until a vacuum expires that version.
+type Snapshot struct{ opened table.Opened }
+
+// Snapshot returns the table's current version.
+func (t *Table) Snapshot(ctx context.Context) (*Snapshot, error) {
+	return snapshotOf(t.handle().Latest(ctx))
+}
+
+// SnapshotAt returns an earlier version. An Iceberg snapshot id serves too.
+func (t *Table) SnapshotAt(ctx context.Context, version int64) (*Snapshot, error) {
+	return snapshotOf(t.handle().At(ctx, version))
+}
+
+// SnapshotAsOf returns the version that was current at a moment.
+func (t *Table) SnapshotAsOf(ctx context.Context, moment time.Time) (*Snapshot, error) {
+	return snapshotOf(t.handle().AsOf(ctx, moment))
+}
+
+func snapshotOf(opened table.Opened, err error) (*Snapshot, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &Snapshot{opened: opened}, nil
+}
+
+// Version returns Delta's version, or Iceberg's sequence number.
+func (s *Snapshot) Version() int64 { return s.opened.Snapshot.Ref().Version }
+
+// SnapshotID returns Iceberg's snapshot id, or 0.
+func (s *Snapshot) SnapshotID() int64 { return s.opened.Snapshot.Ref().SnapshotID }
+
+// Location returns the table's folder.
+func (s *Snapshot) Location() string { return s.opened.Snapshot.Layout().Location }
+
+// Protocol says, for people, which version and features of its format the table uses.
+func (s *Snapshot) Protocol() string { return s.opened.Snapshot.Layout().Protocol }
+
+// Schema returns the table's columns.
+func (s *Snapshot) Schema() *arrow.Schema { return s.opened.Snapshot.Layout().Schema.Arrow() }
+
+// Definition describes the table.
+func (s *Snapshot) Definition() Definition {
+	layout := s.opened.Snapshot.Layout()
+	d := layout.Definition()
+	return Definition{
+		Format: Format(layout.Format), FormatVersion: d.FormatVersion, Schema: s.Schema(),
+		PartitionBy: d.PartitionBy, SortBy: d.SortBy, Key: d.Key, Properties: maps.Clone(layout.Properties),
+	}
+}
+
+// Token returns the number of the last [Token] that an application committed.
+func (s *Snapshot) Token(ctx context.Context, app string) (n int64, found bool, err error) {
+	return s.opened.Snapshot.Token(ctx, app)
+}
+
+// Commit is one version in a table's history. Counts that another writer did not
+// record are 0. Its JSON is what the command line prints.
+type Commit struct {
+	Version    int64     `json:"version"`
+	SnapshotID int64     `json:"snapshot_id,omitempty,string"`
+	Time       time.Time `json:"time"`
+	// Operation is create, alter, append, overwrite, replace-partitions, upsert,
+	// delete, update or compact, or another writer's own word.
+	Operation string `json:"operation"`
+	// Engine and EngineOperation are the writer's names for itself and its work.
+	Engine          string `json:"engine,omitempty"`
+	EngineOperation string `json:"engine_operation,omitempty"`
+
+	RowsAdded    int64 `json:"rows_added"`
+	RowsDeleted  int64 `json:"rows_deleted"`
+	FilesAdded   int64 `json:"files_added"`
+	FilesRemoved int64 `json:"files_removed"`
+	BytesAdded   int64 `json:"bytes_added"`
+}
+
+// History returns the commits that lead to this version and have not expired,
+// oldest first.
+func (s *Snapshot) History(ctx context.Context) ([]Commit, error) {
+	history, err := s.opened.Snapshot.History(ctx)
+	if err != nil {
+		return nil, err
+	}
+	commits := make([]Commit, len(history))
+	for i, c := range history {
+		commits[i] = Commit{
+			Version: c.Version, SnapshotID: c.SnapshotID, Time: c.Time.UTC(),
+			Operation: string(c.Operation), Engine: c.Engine, EngineOperation: c.Label,
+			RowsAdded: c.RowsAdded, RowsDeleted: c.RowsDeleted,
+			FilesAdded: c.FilesAdded, FilesRemoved: c.FilesRemoved, BytesAdded: c.BytesAdded,
+		}
+	}
+	return commits, nil
+}

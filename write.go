@@ -1,0 +1,108 @@
+package lakeweir
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/source"
+	"github.com/lakeweir/lakeweir/internal/txn"
+)
+
+// Mode says what a write does to the rows that are in the table.
+type Mode string
+
+const (
+	// Append keeps them.
+	Append Mode = "append"
+	// Overwrite replaces them all.
+	Overwrite Mode = "overwrite"
+	// ReplacePartitions replaces those in the partitions that the write has rows for.
+	ReplacePartitions Mode = "replace-partitions"
+	// Upsert replaces those whose key the write has a row for.
+	Upsert Mode = "upsert"
+)
+
+// Token makes a write happen once. A table remembers the highest N of each App,
+// and a write whose N is not above it does nothing. The zero Token is none.
+type Token struct {
+	App string
+	N   int64
+}
+
+// ParseToken reads "APP:N".
+func ParseToken(text string) (Token, error) {
+	colon := strings.LastIndexByte(text, ':')
+	n, err := strconv.ParseInt(text[colon+1:], 10, 64)
+	if colon < 1 || err != nil || n < 0 {
+		return Token{}, fmt.Errorf("token %q is not a name, a colon and a number, such as nightly:42", text)
+	}
+	return Token{App: text[:colon], N: n}, nil
+}
+
+func (t Token) internal() *format.Token {
+	if t == (Token{}) {
+		return nil
+	}
+	return new(format.Token(t))
+}
+
+// WriteOptions describes a write of new rows.
+type WriteOptions struct {
+	// Definition makes the table, in the same commit, if it does not exist.
+	Definition Definition
+	// Mode is Upsert by default for a table with a key, and otherwise Append.
+	Mode  Mode
+	Token Token
+	// Evolve adds the input's new columns to the table, and widens its types, in
+	// the same commit. Without it an unknown column is an error.
+	Evolve bool
+	// Compression is zstd, snappy, gzip or none. The default is the table's
+	// property, or else zstd for Iceberg and snappy for Delta.
+	Compression string
+	// TargetFileSize is in bytes. The default is the table's property, or 256 MiB.
+	TargetFileSize int64
+	// Engine and Operation are recorded in the table's history, as the caller's
+	// own names for itself and for the write.
+	Engine, Operation string
+}
+
+func (o WriteOptions) internal(columns schema.Schema) (txn.Options, error) {
+	definition, err := o.Definition.internal()
+	return txn.Options{
+		Definition: definition, Columns: columns, Evolve: o.Evolve,
+		Mode: format.Operation(o.Mode), Token: o.Token.internal(), Engine: o.Engine, Label: o.Operation,
+		Compression: o.Compression, TargetSize: o.TargetFileSize,
+	}, err
+}
+
+func (t *Table) begin(ctx context.Context, o WriteOptions, columns schema.Schema) (*txn.Txn, error) {
+	options, err := o.internal(columns)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := t.handle().LatestOrNew(ctx, string(o.Definition.Format))
+	if err != nil {
+		return nil, err
+	}
+	return txn.Begin(ctx, opened, options)
+}
+
+// Write writes all of a reader's rows in one commit. Columns match the table's by
+// name, and are cast where no value changes; a value that would is a [RowError].
+func (t *Table) Write(ctx context.Context, rows array.RecordReader, options WriteOptions) (Result, error) {
+	columns, err := schema.FromArrow(rows.Schema())
+	if err != nil {
+		return Result{}, err
+	}
+	transaction, err := t.begin(ctx, options, columns)
+	if err != nil {
+		return Result{}, err
+	}
+	return resultOf(transaction.WriteAndCommit(ctx, txn.Task{Source: source.FromReader(rows), CheckUTF8: true}))
+}
