@@ -1,0 +1,1 @@
+"""Benchmarks of lakeweir against other engines."""

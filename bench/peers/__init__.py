@@ -1,0 +1,1 @@
+"""What the other engines run. Each function is a process's whole work, and imports only what it needs."""

@@ -1,0 +1,91 @@
+"""Each peer's fastest way from one file to Parquet files or a table, streaming where it can."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Codec = Literal["snappy", "zstd"]
+
+
+def polars(source: str, target: str, codec: Codec, partition: str | None, order: str | None) -> None:
+    import polars as pl
+
+    if source.endswith(".csv"):
+        rows = pl.scan_csv(source, try_parse_dates=True)
+    else:
+        rows = pl.scan_ndjson(source) if source.endswith(".jsonl") else pl.scan_parquet(source)
+    if order:
+        rows = rows.sort(order)
+    sink = pl.PartitionBy(target, key=partition) if partition else f"{target}/rows.parquet"
+    rows.sink_parquet(sink, compression=codec, maintain_order=bool(order))
+
+
+def duckdb(source: str, target: str, codec: Codec, partition: str | None, order: str | None) -> None:
+    import duckdb
+
+    connection = duckdb.connect(
+        config={"preserve_insertion_order": False, "autoinstall_known_extensions": False}
+    )
+    connection.execute("SET enable_progress_bar = false")
+    query = f"FROM '{source}'" + (f" ORDER BY {order}" if order else "")
+    if partition:
+        # With its default of 100 open files it writes many small ones.
+        connection.execute("SET partitioned_write_max_open_files = 4096")
+        options = f"FORMAT parquet, COMPRESSION {codec}, PARTITION_BY ({partition})"
+        connection.execute(f"COPY ({query}) TO '{target}' ({options})")
+    else:
+        connection.execute(f"COPY ({query}) TO '{target}/rows.parquet' (COMPRESSION {codec})")
+
+
+def deltalake(source: str, target: str, codec: Codec, partition: str | None, order: str | None) -> None:
+    from deltalake import WriterProperties, write_deltalake
+
+    properties = WriterProperties(compression="ZSTD" if codec == "zstd" else "SNAPPY")
+    rows = _read(source, order) if order else _stream(source)
+    write_deltalake(target, rows, partition_by=partition, writer_properties=properties)
+
+
+def pyiceberg(source: str, target: str, codec: Codec, partition: str | None, order: str | None) -> None:
+    rows = _read(source, order)
+    properties = {"write.parquet.compression-codec": codec}
+    with catalog(target).create_table_transaction(
+        "bench.t", rows.schema, target, properties=properties
+    ) as load:
+        if partition:
+            with load.update_spec() as spec:
+                spec.add_identity(partition)
+        load.append(rows)
+
+
+def catalog(folder: str, **properties: str) -> Any:
+    """Opens the SQLite catalog in a folder. pyiceberg cannot commit without one."""
+    from pyiceberg.catalog.sql import SqlCatalog
+
+    opened = SqlCatalog("bench", uri=f"sqlite:///{folder}/catalog.db", **properties)
+    opened.create_namespace_if_not_exists("bench")
+    return opened
+
+
+def _read(source: str, order: str | None) -> "pa.Table":
+    if source.endswith(".parquet"):
+        import pyarrow.parquet
+
+        rows = pyarrow.parquet.ParquetFile(source).read()
+    else:
+        import pyarrow.csv
+        import pyarrow.json
+
+        rows = pyarrow.csv.read_csv(source) if source.endswith(".csv") else pyarrow.json.read_json(source)
+    return rows.sort_by(order) if order else rows
+
+
+def _stream(source: str) -> "pa.RecordBatchReader":
+    import pyarrow.csv
+    import pyarrow.json
+    import pyarrow.parquet
+
+    if source.endswith(".parquet"):
+        file = pyarrow.parquet.ParquetFile(source)
+        return pyarrow.RecordBatchReader.from_batches(file.schema_arrow, file.iter_batches())
+    return pyarrow.csv.open_csv(source) if source.endswith(".csv") else pyarrow.json.open_json(source)
