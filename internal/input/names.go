@@ -51,11 +51,6 @@ func (in *Input) expand(ctx context.Context, name string) ([]*file, error) {
 	if info, err := os.Stat(location); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
 		return in.piped(name, name, func() (io.ReadCloser, error) { return os.Open(location) }), nil
 	}
-	return in.find(ctx, name, location)
-}
-
-// find returns the stored files that a file's name, a folder or a glob stands for.
-func (in *Input) find(ctx context.Context, name, location string) ([]*file, error) {
 	info, err := in.store.Stat(ctx, location)
 	if err == nil {
 		return []*file{{name: name, path: location, size: info.Size}}, nil
