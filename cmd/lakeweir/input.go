@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"strconv"
+	_ "time/tzdata" // --time-zone must work on a machine that has no zone files
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"

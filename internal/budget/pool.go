@@ -56,9 +56,7 @@ func Free(b []byte) {
 		return
 	}
 	if poisonFreed {
-		for i := range b {
-			b[i] = poison
-		}
+		memory.Set(b, poison)
 	}
 	if class, size := sizeClass(len(b)); size == len(b) {
 		pools[class].Put(unsafe.SliceData(b))

@@ -265,7 +265,7 @@ func describe(d Dialect, given Given) (guesses []string) {
 		guesses = append(guesses, fmt.Sprintf("quote %c (--quote)", d.Quote))
 	}
 	if given.Backslash == nil && d.Backslash {
-		guesses = append(guesses, "backslashes escape quotes (--backslash)")
+		guesses = append(guesses, "backslashes escape quotes (--backslash-escapes)")
 	}
 	if given.SkipSpaces == nil && d.SkipSpaces {
 		guesses = append(guesses, "spaces after delimiters are skipped (--skip-spaces)")
