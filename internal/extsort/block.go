@@ -66,8 +66,7 @@ func (s *Sorter) extend(r *run, l *labels, columns []arrow.ArrayData) (rowSize i
 	for i, column := range columns {
 		types[i], size = column.DataType(), size+batch.DataSize(column, 0, rows)
 	}
-	// Rows of very many columns would otherwise be cut into mostly overhead.
-	blocks := int(size/max(s.blockSize, int64(len(columns))*pieceOverhead)) + 1
+	blocks := int(size/s.blockSize) + 1
 	step := (rows + blocks - 1) / blocks
 	scratch := budget.Bytes(int(2 * s.blockSize))
 	defer budget.Free(scratch)
@@ -82,7 +81,7 @@ func (s *Sorter) extend(r *run, l *labels, columns []arrow.ArrayData) (rowSize i
 		if b.place, err = s.shelf.put(w.raw); err != nil {
 			return 0, err
 		}
-		r.blocks, r.rows = append(r.blocks, b), r.rows+b.rows
+		r.blocks, r.rows, r.largestBlock = append(r.blocks, b), r.rows+b.rows, max(r.largestBlock, b.size)
 	}
 	return size/int64(rows) + 1, nil
 }

@@ -83,12 +83,13 @@ func (s *Sorter) quantiles(group int32, pieces int) (cuts [][]byte) {
 func (s *Sorter) consolidate(ctx context.Context) error {
 	for {
 		inMemory := slices.IndexFunc(s.runs, func(r *run) bool { return slices.ContainsFunc(r.blocks, block.spilled) })
-		excess := len(s.runs) - inMemory - s.fanIn
+		fanIn := s.fanIn(s.runs)
+		excess := len(s.runs) - inMemory - fanIn
 		if inMemory < 0 || excess <= 0 {
 			return nil
 		}
 		var sets [][]*run
-		width, start := min(max(excess/s.threads+2, minFanIn), s.fanIn), inMemory
+		width, start := min(max(excess/s.threads+2, minFanIn), fanIn), inMemory
 		for ; excess > 0 && start < len(s.runs)-1; excess -= width - 1 {
 			sets = append(sets, s.runs[start:min(start+width, len(s.runs))])
 			start += len(sets[len(sets)-1])

@@ -33,7 +33,7 @@ type Sorter struct {
 
 	runSize   int64 // of the rows that a Feeder sorts at a time
 	blockSize int64
-	fanIn     int // how many runs one thread may merge at a time
+	mergeSize int64 // of the blocks that one thread may hold at a time
 
 	mu      sync.Mutex
 	runs    []*run // oldest first, which is the order of rows that tie
@@ -49,10 +49,11 @@ type groupState struct {
 
 // run is a sorted sequence of blocks.
 type run struct {
-	id      int
-	blocks  []block
-	rows    int // that no drain has taken
-	readers int
+	id           int
+	blocks       []block
+	rows         int // that no drain has taken
+	readers      int
+	largestBlock int
 }
 
 const (
@@ -68,8 +69,19 @@ func New(s *arrow.Schema, b *budget.Budget, threads int) *Sorter {
 	sorter := &Sorter{schema: s, threads: threads, shelf: &shelf{budget: b}, packers: newPackers(s, b)}
 	sorter.runSize = min(max(share/8, minRunSize), maxRunSize)
 	sorter.blockSize = min(max(sorter.runSize/64, minBlockSize), maxBlockSize)
-	sorter.fanIn = max(int(share/4/sorter.blockSize), minFanIn)
+	// A block of very many columns would otherwise be mostly overhead.
+	sorter.blockSize = max(sorter.blockSize, 2*pieceOverhead*int64(s.NumFields()))
+	sorter.mergeSize = share / 4
 	return sorter
+}
+
+// fanIn returns how many of runs one thread may merge at a time.
+func (s *Sorter) fanIn(runs []*run) int {
+	held := int64(1)
+	for _, r := range runs {
+		held += int64(r.largestBlock + pieceOverhead*len(s.packers))
+	}
+	return max(int(s.mergeSize*int64(len(runs))/held), minFanIn)
 }
 
 // Size returns the bytes of a group's rows that are in runs.
@@ -112,8 +124,8 @@ func (s *Sorter) Drain(ctx context.Context, group int32, emit Emit) error {
 	runs := s.claim(group)
 	taken := make([]int, len(runs))
 	defer s.unclaim(runs, taken)
-	for first := 0; first < len(runs); first += s.fanIn {
-		m := s.newMerger(runs[first:min(first+s.fanIn, len(runs))], groupRange(group, group+1), nil)
+	for first, fanIn := 0, s.fanIn(runs); first < len(runs); first += fanIn {
+		m := s.newMerger(runs[first:min(first+fanIn, len(runs))], groupRange(group, group+1), nil)
 		if err := m.read(ctx, emit); err != nil {
 			return err
 		}

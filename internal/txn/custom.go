@@ -173,6 +173,8 @@ func (f *engineFile) Close() (format.DataFile, error) {
 	return file.DataFile, err
 }
 
+func (f *engineFile) Wait() error { return nil }
+
 func (f *engineFile) Abort() {
 	f.FileWriter.Abort()
 	f.remove()

@@ -44,9 +44,12 @@ type ParquetOptions struct {
 // Row groups end at a size that readers can hold and share among their threads.
 const (
 	defaultRowGroupSize = 64 << 20
-	minRowGroupSize     = 1 << 20
+	minRowGroupSize     = 4 << 20
 	maxRowGroupRows     = 1 << 20
 )
+
+// Completing a small file is mostly waiting for the store, so many do it at once.
+const smallFile, maxStoring = 1 << 20, 16
 
 // parquetFiles is what all files of a factory have in common.
 type parquetFiles struct {
@@ -56,12 +59,13 @@ type parquetFiles struct {
 	encoding  parquet.WriterOptions
 	// A row group ends at fullGroup, or from leanGroup on if memory is short.
 	fullGroup, leanGroup int64
+	storing              chan struct{} // a token for each small file that the store is completing
 }
 
 // Parquet returns a factory of files that obey the layout's FileRules.
 func Parquet(o ParquetOptions) (Factory, error) {
 	rules := o.Layout.Files
-	p := &parquetFiles{ParquetOptions: o}
+	p := &parquetFiles{ParquetOptions: o, storing: make(chan struct{}, maxStoring)}
 	p.stored, p.positions = StoredColumns(o.Layout, o.Extra)
 	p.encoding = parquet.WriterOptions{
 		FieldIDs: rules.FieldIDs, Compression: rules.Compression, Level: rules.CompressionLevel,
@@ -127,6 +131,7 @@ type parquetFile struct {
 	encoder  *parquet.Writer
 	reserved int64
 	remove   func()
+	outcome  chan error
 }
 
 func (p *parquetFiles) create(ctx context.Context, values partition.Tuple) (File, error) {
@@ -190,7 +195,7 @@ func (f *parquetFile) Size() int64 { return f.encoder.Size() }
 func (f *parquetFile) Close() (format.DataFile, error) {
 	summary, err := f.encoder.Close()
 	if f.reserve(0); err == nil {
-		err = f.out.Close()
+		err = f.complete(summary.Size)
 	}
 	if err != nil {
 		return format.DataFile{}, f.explain(err)
@@ -206,6 +211,22 @@ func (f *parquetFile) Close() (format.DataFile, error) {
 		Stats: stats, OrderID: f.Order.ID, RowGroups: summary.RowGroups,
 	}, nil
 }
+
+func (f *parquetFile) complete(size int64) error {
+	f.outcome = make(chan error, 1)
+	if size > smallFile {
+		f.outcome <- nil
+		return f.out.Close()
+	}
+	f.storing <- struct{}{}
+	go func() {
+		f.outcome <- f.explain(f.out.Close())
+		<-f.storing
+	}()
+	return nil
+}
+
+func (f *parquetFile) Wait() error { return <-f.outcome }
 
 func (f *parquetFile) Abort() {
 	f.encoder.Abort()

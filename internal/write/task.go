@@ -35,9 +35,12 @@ type File interface {
 	Write(rows arrow.RecordBatch) error
 	// Size estimates the file's bytes if it were closed now.
 	Size() int64
-	// Close completes the file, which need not be durable yet.
+	// Close ends the file. It may return before the store has all of it.
 	Close() (format.DataFile, error)
-	// Abort discards a file that has not been closed, or whose Close failed.
+	// Wait follows a Close that succeeded, once. It returns when the file is
+	// complete, though not yet durable.
+	Wait() error
+	// Abort discards a file that has not been closed, or whose Close or Wait failed.
 	Abort()
 }
 
@@ -72,6 +75,7 @@ type Task struct {
 	options Options
 	open    []*openFile // the least recently written first
 	closed  []format.DataFile
+	storing []File // closed, and not yet waited for
 	parts   batch.Parts
 	err     error
 }
@@ -168,11 +172,26 @@ func (t *Task) find(key string) int {
 }
 
 func (t *Task) close(i int) error {
-	described, err := t.open[i].Close()
-	if err == nil {
-		t.open, t.closed = slices.Delete(t.open, i, i+1), append(t.closed, described)
+	file := t.open[i].File
+	described, err := file.Close()
+	if err != nil {
+		return t.fail(err)
 	}
-	return t.fail(err)
+	t.open, t.closed = slices.Delete(t.open, i, i+1), append(t.closed, described)
+	t.storing = append(t.storing, file)
+	return t.awaitStored(maxStoring)
+}
+
+// awaitStored waits for the oldest closed files, until no more than keep are left.
+func (t *Task) awaitStored(keep int) error {
+	for len(t.storing) > keep {
+		if err := t.storing[0].Wait(); err != nil {
+			t.storing[0].Abort()
+			_ = t.fail(err) // returned below
+		}
+		t.storing = slices.Delete(t.storing, 0, 1)
+	}
+	return t.err
 }
 
 // ClosePartition closes the partition's open file, if it has one.
@@ -188,7 +207,7 @@ func (t *Task) CloseFiles() error {
 	for len(t.open) > 0 && t.err == nil {
 		_ = t.close(0) // kept in t.err
 	}
-	return t.err
+	return t.awaitStored(0)
 }
 
 // fail records the task's first error, and returns it.
@@ -234,6 +253,7 @@ func Abort(ctx context.Context, tasks ...*Task) error {
 	var deletes errgroup.Group
 	deletes.SetLimit(concurrentDeletes)
 	for _, t := range tasks {
+		_ = t.awaitStored(0) // a file that is still on its way could outlive its deletion
 		for _, file := range t.open {
 			file.Abort()
 		}

@@ -123,7 +123,7 @@ func TestRowGroupsShrinkOnlyWhenMemoryIsShort(t *testing.T) {
 	rows := makeRows(20_000, func(int) (int64, string) { return 0, fmt.Sprint(random.Uint64()) })
 	for limit, several := range map[int64]bool{1 << 30: false, 1 << 20: true} {
 		task, _ := newTask(t, format.FileRules{Compression: "none"}, 0, limit)
-		for range 10 {
+		for range 20 {
 			must(t, task.Write(t.Context(), rows))
 		}
 		files, err := Finish(t.Context(), task)
