@@ -8,6 +8,7 @@ package batch
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -38,6 +39,15 @@ func New(like *arrow.Schema, columns []arrow.Array, rows int) arrow.RecordBatch 
 		column.Release()
 	}
 	return result
+}
+
+// Extend returns rows with further columns, which it takes over from the caller.
+// like has the fields of all.
+func Extend(like *arrow.Schema, rows arrow.RecordBatch, more ...arrow.Array) arrow.RecordBatch {
+	for _, column := range rows.Columns() {
+		column.Retain()
+	}
+	return New(like, slices.Concat(rows.Columns(), more), int(rows.NumRows()))
 }
 
 // Select returns the columns at the given positions, without copying them.

@@ -1,0 +1,55 @@
+package source
+
+import (
+	"context"
+	"io"
+	"strings"
+)
+
+// Step is lent a batch, and lends emit any number of batches in its place. It is
+// called concurrently.
+type Step func(b Batch, emit func(Batch) error) error
+
+// Map returns a source whose batches have been through a step.
+func Map(from Source, step Step) Source { return mapped{from, step} }
+
+type mapped struct {
+	Source
+	step Step
+}
+
+func (m mapped) Next(ctx context.Context) (Split, error) {
+	split, err := m.Source.Next(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return SplitFunc(func(ctx context.Context, emit func(Batch) error) error {
+		return split.Read(ctx, func(b Batch) error { return m.step(b, emit) })
+	}), nil
+}
+
+// Concat returns the rows of each source in turn.
+func Concat(sources ...Source) Source { return &concatenation{sources: sources} }
+
+type concatenation struct {
+	sources []Source
+	current int
+}
+
+func (c *concatenation) Describe() string {
+	texts := make([]string, len(c.sources))
+	for i, s := range c.sources {
+		texts[i] = s.Describe()
+	}
+	return strings.Join(texts, ", then ")
+}
+
+func (c *concatenation) Next(ctx context.Context) (Split, error) {
+	for ; c.current < len(c.sources); c.current++ {
+		split, err := c.sources[c.current].Next(ctx)
+		if err != io.EOF { //nolint:errorlint // an error that only wraps EOF is a truncated input, not its end
+			return split, err
+		}
+	}
+	return nil, io.EOF
+}
