@@ -56,6 +56,7 @@ func TestNewPartitioningAppliesToNewFiles(t *testing.T) {
 	l := lake.New(t, lake.Kinds["iceberg-v2"])
 	l.Append("id,p", "1,a", "2,b")
 	l.Check(alter(l, lakeweir.Alteration{PartitionBy: new("p"), FormatVersion: 3}))
+	l.Kind.FormatVersion = 3
 	l.Append("id,p", "3,a")
 	wantPartitions(l, "", "a")
 	l.WantWhere("p = 'a'", "1,a", "3,a")

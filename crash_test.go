@@ -59,11 +59,12 @@ func tryEveryFault(start *lake.Lake, c crashCase) {
 	clean := start.Clone()
 	start.Check(c.write(clean))
 	for step := 1; step <= clean.Store.Steps(); step++ {
-		for _, fault := range storetest.Faults() {
+		op := clean.Store.Trace()[step-1]
+		for _, fault := range faultsFor(op.Kind) {
 			l := start.Clone()
 			l.Store.Inject(step, fault)
 			err := c.write(l)
-			what := fmt.Sprintf("%s at step %d (%v), returning %v", fault, step, clean.Store.Trace()[step-1], err)
+			what := fmt.Sprintf("%s at step %d (%v), returning %v", fault, step, op, err)
 			l.Store.Heal()
 			l.Store.Deliver()
 			for _, survival := range []storetest.Survival{storetest.KeepAll, storetest.KeepNames, storetest.KeepSynced} {
@@ -72,6 +73,18 @@ func tryEveryFault(start *lake.Lake, c crashCase) {
 				c.checkAfter(restarted, err, fmt.Sprintf("%s, then restarting with %v", what, survival))
 			}
 		}
+	}
+}
+
+// faultsFor leaves out the faults that, at such a step, are only another way to fail.
+func faultsFor(kind storetest.Kind) []storetest.Fault {
+	switch {
+	case kind == storetest.Put || kind == storetest.PutIfAbsent:
+		return storetest.Faults()
+	case kind.Reads():
+		return []storetest.Fault{storetest.Fail, storetest.Crash}
+	default:
+		return []storetest.Fault{storetest.Fail, storetest.Crash, storetest.LoseReply, storetest.NoSpace}
 	}
 }
 

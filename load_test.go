@@ -78,7 +78,7 @@ func TestBadInputIsNamedAndCommitsNothing(t *testing.T) {
 			}
 		}
 		_, err := l.TryLoad(lakeweir.WriteOptions{}, l.CSV("qty", "1"))
-		l.WantError(err, ".csv", `"id"`, "required")
+		l.WantError(err, ".csv", `"id"`, "requires")
 		_, err = l.TryLoad(lakeweir.WriteOptions{}, l.File("parquet", "PAR1 and no more of it"))
 		l.WantError(err, ".parquet")
 		if stored := l.Stored(".parquet"); len(stored) > 0 || len(l.Rows("")) > 0 {

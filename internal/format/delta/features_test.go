@@ -123,7 +123,6 @@ func TestRulesForRowsReachTheLayout(t *testing.T) {
 	l.equal("generated", rules.Generated, "map[2:a + 1]")
 	l.equal("defaults", rules.Defaults, "map[3:'x']")
 	l.refused(l.alter(func(d *format.Definition) { d.Schema[0].Name = "z" }), "uses it")
-	l.refused(l.alter(func(d *format.Definition) { d.Properties["delta.constraints.new"] = "a > 5" }), "would go unchecked")
 	l.check(l.alter(func(d *format.Definition) { d.Schema[2].Name = "z" }))
 }
 

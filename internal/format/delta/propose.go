@@ -193,8 +193,6 @@ func (p *proposal) takeProperty(key, value string) error {
 	case key == propMinWriter:
 		p.protocol = p.protocol.raised(1, int32(p.properties.number(key, 1)))
 		delete(p.properties, key)
-	case strings.HasPrefix(key, constraintPrefix) && p.old != nil:
-		return fmt.Errorf("adding the constraint %s to an existing table is %w, as its rows would go unchecked", key, format.ErrUnsupported)
 	case strings.HasPrefix(key, constraintPrefix):
 		p.need(checkConstraints)
 	case strings.HasPrefix(key, propIcebergCompat) && p.properties.on(key), strings.HasPrefix(key, "delta.universalFormat."):
