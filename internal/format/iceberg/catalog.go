@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
+
+	"github.com/google/uuid"
 
 	"github.com/lakeweir/lakeweir/internal/format/iceberg/metadata"
 	"github.com/lakeweir/lakeweir/internal/store"
@@ -49,7 +52,7 @@ type Pointer interface {
 	// known, if that is still current.
 	Load(ctx context.Context, known *State) (*State, error)
 	// Reserve says where a new table goes, and returns its UUID if it is not the
-	// caller's to choose. It gives the same answer each time.
+	// caller's to choose. Equal drafts get the same answer.
 	Reserve(ctx context.Context, draft *metadata.Update) (location, uuid string, err error)
 	// Swap publishes an update, unless what it rests on has changed since base,
 	// which is nil for a new table. Its errors are those of format.Table.Commit.
@@ -66,10 +69,8 @@ type State struct {
 	*metadata.Table
 	// File is the metadata file's location, as the pointer spells it.
 	File string
-	// Forgotten lists the metadata files that the commit of this state dropped
-	// from the log, for a Pointer that wants to find them again in Tidy.
-	Forgotten []string
 
+	forgotten []string
 	// readOnly, version and text are for tables that are opened by path.
 	readOnly error
 	version  int
@@ -87,6 +88,71 @@ func ReadState(ctx context.Context, st store.Store, file string) (*State, error)
 		return nil, err
 	}
 	return parseState(file, text)
+}
+
+// WriteState stores the successor of base as catalogs name it, in a durable file
+// that nothing points to yet. base is nil for a new table.
+func WriteState(ctx context.Context, st store.Store, base *State, update *metadata.Update) (*State, error) {
+	if base == nil {
+		base = &State{}
+	}
+	table, err := update.Apply(base.Table, base.File)
+	if err != nil {
+		return nil, err
+	}
+	text, suffix := table.Encode(), metadataSuffix
+	if table.Compresses() {
+		text, suffix = metadata.Compress(text), gzipSuffix
+	}
+	name := fmt.Sprintf("%05d-%s%s", catalogVersionOf(base.File)+1, uuid.NewString(), suffix)
+	next := &State{Table: table, File: store.Join(table.Folder(), name)}
+	if base.Table != nil {
+		if next.forgotten, err = forgottenBy(next, base); err != nil {
+			return nil, err
+		}
+	}
+	location, err := store.Canonical(next.File)
+	if err != nil {
+		return nil, err
+	}
+	if err = writeFile(ctx, st, location, text); err == nil {
+		err = st.Sync(ctx, location)
+	}
+	if err != nil {
+		return nil, errors.Join(err, next.Discard(ctx, st))
+	}
+	return next, nil
+}
+
+// forgottenBy returns the table's own metadata files that have left the log.
+func forgottenBy(next, base *State) ([]string, error) {
+	previous, err := base.PreviousFiles()
+	if err != nil {
+		return nil, base.damaged(err)
+	}
+	left := previous[:max(0, len(previous)+1-metadata.PreviousVersions(next.Properties))]
+	return slices.DeleteFunc(left, func(file string) bool { return store.Dir(file) != next.Folder() }), nil
+}
+
+// Discard deletes the file of a state that is sure never to be published.
+func (s *State) Discard(ctx context.Context, st store.Store) error {
+	return deleteAll(context.WithoutCancel(ctx), st, s.File)
+}
+
+// Trim deletes the metadata files that the base of a state from WriteState
+// remembered, and the state does not.
+func (s *State) Trim(ctx context.Context, st store.Store) error {
+	return deleteAll(ctx, st, s.forgotten...)
+}
+
+func deleteAll(ctx context.Context, st store.Store, files ...string) error {
+	return inParallel(ctx, len(files), func(i int) error {
+		location, err := store.Canonical(files[i])
+		if err != nil {
+			return err
+		}
+		return st.Delete(ctx, location)
+	})
 }
 
 func parseState(file string, text []byte) (*State, error) {

@@ -18,6 +18,8 @@ import (
 	"github.com/lakeweir/lakeweir/internal/store"
 )
 
+const maxExpiryAttempts = 20
+
 // Expire implements format.Table.
 func (t *Table) Expire(ctx context.Context, options format.ExpireOptions) (*format.Expiry, error) {
 	base, err := t.existing(ctx)
@@ -49,7 +51,7 @@ func (t *Table) Expire(ctx context.Context, options format.ExpireOptions) (*form
 		if after, err = t.publishExpiry(ctx, base, update); err != nil {
 			return nil, err
 		}
-		// A catalog may have applied the update to a later state than ours.
+		// Others may have committed meanwhile.
 		if err := needed.addTable(ctx, after, after.state.Table); err != nil {
 			return nil, err
 		}
@@ -85,22 +87,54 @@ func (s *snapshot) collectable(ctx context.Context) error {
 	return err
 }
 
-func (t *Table) publishExpiry(ctx context.Context, base *snapshot, update *metadata.Update) (*snapshot, error) {
+// publishExpiry applies a plan to the table as it is now. Working the plan out
+// takes long, and beside a busy writer it would otherwise never be in time.
+func (t *Table) publishExpiry(ctx context.Context, planned *snapshot, update *metadata.Update) (*snapshot, error) {
 	if len(update.RemoveSnapshots)+len(update.RemoveRefs) == 0 {
-		if err := t.pointer.Confirm(ctx, base.state); err != nil {
+		if err := t.pointer.Confirm(ctx, planned.state); err != nil {
 			return nil, err
 		}
-		return base, t.pointer.Tidy(ctx, base.state, true)
+		return planned, t.pointer.Tidy(ctx, planned.state, true)
 	}
-	state, err := t.pointer.Swap(ctx, base.state, update)
-	if err != nil {
-		return nil, err
+	for range maxExpiryAttempts {
+		base, err := t.existing(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if !base.onlyAdvances(ctx, planned, update) {
+			break
+		}
+		update.Time = nowAfter(base.state.Table)
+		state, err := t.pointer.Swap(ctx, base.state, update)
+		if errors.Is(err, format.ErrLostRace) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		after, err := t.remember(state)
+		if err != nil {
+			return nil, err
+		}
+		return after, t.pointer.Tidy(ctx, state, true)
 	}
-	after, err := t.remember(state)
-	if err != nil {
-		return nil, err
+	return nil, format.ErrLostRace
+}
+
+// onlyAdvances reports whether all that has happened since a plan was made is
+// new commits on the main branch.
+func (s *snapshot) onlyAdvances(ctx context.Context, planned *snapshot, update *metadata.Update) bool {
+	refsOf := func(state *State) map[string]metadata.Ref {
+		refs := map[string]metadata.Ref{}
+		maps.Copy(refs, state.Refs)
+		refs[metadata.MainBranch] = state.Main(metadata.NoSnapshot)
+		return refs
 	}
-	return after, t.pointer.Tidy(ctx, state, true)
+	since, err := s.Since(ctx, planned.Ref())
+	return err == nil && maps.Equal(refsOf(s.state), refsOf(planned.state)) &&
+		maps.Equal(s.layout.Properties, planned.layout.Properties) &&
+		!slices.ContainsFunc(since, func(c format.Commit) bool {
+			return slices.Contains(update.RemoveSnapshots, metadata.SnapshotID(c.SnapshotID))
+		})
 }
 
 // reach collects the files that snapshots lead to.

@@ -1,3 +1,7 @@
+// Package manifest reads and writes Iceberg's manifests and manifest lists.
+//
+// It does no I/O. Entries that it returns have inherited their snapshot,
+// sequence numbers and first row id, so they can be written to another manifest.
 package manifest
 
 import (
@@ -8,12 +12,9 @@ import (
 	"github.com/lakeweir/lakeweir/internal/schema"
 )
 
-// Status says what the snapshot that wrote a manifest did with a file.
-type Status int
-
-// The statuses.
+// The statuses say what the snapshot that wrote a manifest did with a file.
 const (
-	Existing Status = iota
+	Existing = iota
 	Added
 	Deleted
 )
@@ -39,7 +40,7 @@ const (
 
 // Entry is a data file or a delete file in a manifest.
 type Entry struct {
-	Status   Status
+	Status   int
 	Snapshot int64
 	// Sequence is the age of the file's rows, and FileSequence that of the file.
 	Sequence     int64
@@ -53,36 +54,36 @@ type Entry struct {
 
 // Description is the part of an entry that is always read.
 type Description struct {
-	Content     int     `avro:"content"`
-	Path        string  `avro:"file_path"`
-	Format      string  `avro:"file_format"`
-	Rows        int64   `avro:"record_count"`
-	Size        int64   `avro:"file_size_in_bytes"`
-	KeyMetadata []byte  `avro:"key_metadata,omitzero"`
-	RowGroups   []int64 `avro:"split_offsets,omitzero"`
-	EqualityIDs []int   `avro:"equality_ids,omitzero"`
-	OrderID     int     `avro:"sort_order_id,omitzero"`
-	FirstRowID  *int64  `avro:"first_row_id"`
+	Content     int
+	Path        string
+	Format      string
+	Rows        int64
+	Size        int64
+	KeyMetadata []byte
+	RowGroups   []int64
+	EqualityIDs []int
+	OrderID     int
+	FirstRowID  *int64
 	// Referenced is the data file that all of a delete file's rows belong to.
-	Referenced string `avro:"referenced_data_file,omitzero"`
+	Referenced string
 	// Offset and Length enclose a deletion vector.
-	Offset int64 `avro:"content_offset,omitzero"`
-	Length int64 `avro:"content_size_in_bytes,omitzero"`
+	Offset int64
+	Length int64
 }
 
 // Metrics holds the statistics of a file's columns.
 type Metrics struct {
-	Sizes  []keyed[int64]  `avro:"column_sizes,omitzero"`
-	Values []keyed[int64]  `avro:"value_counts,omitzero"`
-	Nulls  []keyed[int64]  `avro:"null_value_counts,omitzero"`
-	NaNs   []keyed[int64]  `avro:"nan_value_counts,omitzero"`
-	Lower  []keyed[[]byte] `avro:"lower_bounds,omitzero"`
-	Upper  []keyed[[]byte] `avro:"upper_bounds,omitzero"`
+	Sizes  []keyed[int64]
+	Values []keyed[int64]
+	Nulls  []keyed[int64]
+	NaNs   []keyed[int64]
+	Lower  []keyed[[]byte]
+	Upper  []keyed[[]byte]
 }
 
 type keyed[T any] struct {
-	ID    int `avro:"key"`
-	Value T   `avro:"value"`
+	ID    int
+	Value T
 }
 
 // Live reports whether the file is part of the snapshot.

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/twmb/avro"
-
+	"github.com/lakeweir/lakeweir/internal/format/iceberg/avro"
 	"github.com/lakeweir/lakeweir/internal/format/iceberg/metadata"
 	"github.com/lakeweir/lakeweir/internal/partition"
 	"github.com/lakeweir/lakeweir/internal/schema"
@@ -27,143 +26,220 @@ func damaged(err error) error {
 	return fmt.Errorf("%w: %w", ErrDamaged, err)
 }
 
-// stored is an entry as a manifest holds it.
-type stored[F any] struct {
-	Status       Status `avro:"status"`
-	Snapshot     *int64 `avro:"snapshot_id"`
-	Sequence     *int64 `avro:"sequence_number"`
-	FileSequence *int64 `avro:"file_sequence_number"`
-	File         F      `avro:"data_file"`
-}
-
-type briefFile struct {
-	Description
-	Partition map[string]any `avro:"partition"`
-}
-
-type wholeFile struct {
-	Description
-	Metrics
-	Partition map[string]any `avro:"partition"`
-	BlockSize int64          `avro:"block_size_in_bytes"`
-}
-
 // SpecOf returns the id of the partition spec that a manifest was written under.
 func SpecOf(manifest []byte) (int, error) {
-	reader, err := openAvro(manifest)
-	if err != nil {
-		return 0, err
+	f, err := avro.Open(manifest)
+	if err != nil || f.Header["partition-spec-id"] == nil {
+		return 0, damaged(err)
 	}
-	defer reader.Close()
-	if id := reader.Metadata()["partition-spec-id"]; id != nil {
-		spec, err := strconv.Atoi(string(id))
-		return spec, damaged(err)
-	}
-	return 0, nil
+	id, err := strconv.Atoi(string(f.Header["partition-spec-id"]))
+	return id, damaged(err)
 }
 
 // Read decodes the manifest that file describes, with its metrics if asked.
 func Read(manifest []byte, file *File, spec partition.Spec, metrics bool) ([]Entry, error) {
-	reader, err := openAvro(manifest)
+	f, err := avro.Open(manifest)
 	if err != nil {
-		return nil, err
+		return nil, damaged(err)
 	}
-	d := decoder{file: file, spec: spec, nextRowID: valueOr(file.FirstRowID, 0)}
-	if d.names, err = partitionNames(reader.Schema().Root(), spec); err != nil {
-		return nil, damaged(errors.Join(err, reader.Close()))
+	counted := file.LiveFiles() + file.DeletedFiles
+	r := entryReader{file: file, spec: spec, metrics: metrics}
+	r.nextRowID, _ = ifSet(file.FirstRowID)
+	if r.places, err = placesOf(f.Schema.Field("data_file").Field("partition").Fields, spec); err != nil {
+		return nil, damaged(err)
 	}
-	if metrics {
-		err = eachRecord(reader, d.add)
-	} else {
-		err = eachRecord(reader, func(s *stored[briefFile]) error {
-			whole := wholeFile{Description: s.File.Description, Partition: s.File.Partition}
-			return d.add(&stored[wholeFile]{s.Status, s.Snapshot, s.Sequence, s.FileSequence, whole})
-		})
-	}
+	entries := make([]Entry, 0, max(0, min(counted, int64(len(manifest)))))
+	err = f.Each(func(d *avro.Decoder) error {
+		entries = append(entries, Entry{})
+		return r.read(d, f.Schema, &entries[len(entries)-1])
+	})
 	if err != nil {
-		return nil, err
+		return nil, damaged(err)
 	}
 	// Avro has no end marker, and some writers record a wrong length.
 	short := int64(len(manifest)) < file.Length
 	if !file.Uncounted {
-		short = int64(len(manifest)) != file.Length && int64(len(d.entries)) < file.LiveFiles()+file.DeletedFiles
+		short = int64(len(manifest)) != file.Length && int64(len(entries)) < counted
 	}
 	if short {
-		return nil, fmt.Errorf("%w: it has %d of %d bytes", ErrTruncated, len(manifest), file.Length)
+		return nil, fmt.Errorf("%w, with %d of %d bytes", ErrTruncated, len(manifest), file.Length)
 	}
-	return d.entries, nil
+	return entries, nil
 }
 
-// partitionNames returns the name under which a manifest holds each field of spec.
-func partitionNames(entry *avro.SchemaNode, spec partition.Spec) ([]string, error) {
-	fields := child(child(entry.Fields, "data_file"), "partition")
-	names := make([]string, len(spec.Fields))
+// placesOf returns where a manifest holds each field of spec, or -1 for a void one that it lacks.
+func placesOf(stored []avro.Field, spec partition.Spec) ([]int, error) {
+	places := make([]int, len(spec.Fields))
 	for i, wanted := range spec.Fields {
-		at := slices.IndexFunc(fields, func(f avro.SchemaField) bool { return f.Props["field-id"] == int64(wanted.ID) })
-		switch {
-		case at >= 0:
-			names[i] = fields[at].Name
-		case len(fields) == len(spec.Fields):
-			names[i] = fields[i].Name
+		switch places[i] = slices.IndexFunc(stored, func(f avro.Field) bool { return f.ID == wanted.ID }); {
+		case places[i] >= 0:
+		case len(stored) == len(spec.Fields):
+			places[i] = i
 		case wanted.Transform.Function != partition.Void:
 			return nil, fmt.Errorf("it lacks the partition field %q", wanted.Name)
 		}
 	}
-	return names, nil
+	return places, nil
 }
 
-func child(fields []avro.SchemaField, name string) []avro.SchemaField {
-	for _, f := range fields {
-		if f.Name == name {
-			return f.Type.Fields
-		}
-	}
-	return nil
-}
-
-type decoder struct {
+type entryReader struct {
 	file      *File
 	spec      partition.Spec
-	names     []string
+	metrics   bool
+	places    []int
 	nextRowID int64
-	entries   []Entry
+	// tuple holds the partition values of the last entry, as they are stored.
+	tuple []any
 }
 
-func (d *decoder) add(s *stored[wholeFile]) error {
-	entry := Entry{
-		Status: s.Status, Snapshot: valueOr(s.Snapshot, d.file.Snapshot), SpecID: d.spec.ID,
-		Sequence: valueOr(s.Sequence, d.file.Sequence), FileSequence: s.FileSequence,
-		Description: s.File.Description, Metrics: s.File.Metrics,
+func longOr(d *avro.Decoder, t *avro.Type, absent int64) int64 {
+	if n, set := d.Long(t); set {
+		return n
 	}
-	switch {
-	case entry.Status < Existing || entry.Status > Deleted || entry.Path == "" || entry.Rows < 0:
-		return fmt.Errorf("entry %d is not valid", len(d.entries)+1)
-	case entry.Content < Data || entry.Content > EqualityDeletes || (entry.Content == Data) != (d.file.Content == Data):
-		return fmt.Errorf("%s has content %d, which does not belong in this manifest", entry.Path, entry.Content)
+	return absent
+}
+
+func optionalLong(d *avro.Decoder, t *avro.Type) *int64 {
+	if n, set := d.Long(t); set {
+		return new(n)
 	}
-	if entry.FileSequence == nil && (entry.Status == Added || d.file.Sequence == 0) {
-		entry.FileSequence = new(d.file.Sequence)
-	}
-	if entry.FirstRowID == nil && d.file.FirstRowID != nil && entry.Live() && entry.Content == Data {
-		entry.FirstRowID = new(d.nextRowID)
-		d.nextRowID += entry.Rows
-	}
-	for i, field := range d.spec.Fields {
-		value, err := partitionValue(field, s.File.Partition[d.names[i]])
-		if err != nil {
-			return fmt.Errorf("%s: %w", entry.Path, err)
-		}
-		entry.Partition = append(entry.Partition, value)
-	}
-	d.entries = append(d.entries, entry)
 	return nil
 }
 
-// partitionValue keeps the result of an unknown transform as text, which is
-// enough to tell partitions apart.
-func partitionValue(field partition.Field, raw any) (schema.Value, error) {
-	if raw != nil && field.Type.Kind == schema.String && !metadata.Known(field.Transform) {
-		return schema.BytesValue(fmt.Sprint(raw)), nil
+func (r *entryReader) read(d *avro.Decoder, t *avro.Type, e *Entry) error {
+	*e = Entry{Status: -1, Snapshot: r.file.Snapshot, Sequence: r.file.Sequence, SpecID: r.spec.ID}
+	e.Rows, r.tuple = -1, r.tuple[:0]
+	for _, f := range d.Fields(t) {
+		switch f.Name {
+		case "status":
+			e.Status = int(longOr(d, f.Type, -1))
+		case "snapshot_id":
+			e.Snapshot = longOr(d, f.Type, e.Snapshot)
+		case "sequence_number":
+			e.Sequence = longOr(d, f.Type, e.Sequence)
+		case "file_sequence_number":
+			e.FileSequence = optionalLong(d, f.Type)
+		case "data_file":
+			for _, f := range d.Fields(f.Type) {
+				r.readFileField(d, f, e)
+			}
+		default:
+			d.Skip(f.Type)
+		}
 	}
-	return fromAvro(field.Type, raw)
+	switch {
+	case e.Status < Existing || e.Status > Deleted || e.Path == "" || e.Rows < 0:
+		return errors.New("an entry lacks its status, path or number of rows")
+	case e.Content < Data || e.Content > EqualityDeletes || (e.Content == Data) != (r.file.Content == Data):
+		return fmt.Errorf("%s has content %d, which does not belong in this manifest", e.Path, e.Content)
+	}
+	r.inherit(e)
+	return r.readPartition(e)
+}
+
+func (r *entryReader) readFileField(d *avro.Decoder, f avro.Field, e *Entry) {
+	switch f.Name {
+	case "content":
+		e.Content = int(longOr(d, f.Type, Data))
+	case "file_path":
+		e.Path = string(d.Bytes(f.Type))
+	case "file_format":
+		e.Format = string(d.Bytes(f.Type))
+	case "partition":
+		for _, field := range d.Fields(f.Type) {
+			r.tuple = append(r.tuple, d.Scalar(field.Type))
+		}
+	case "record_count":
+		e.Rows = longOr(d, f.Type, -1)
+	case "file_size_in_bytes":
+		e.Size, _ = d.Long(f.Type)
+	case "key_metadata":
+		e.KeyMetadata = d.Bytes(f.Type)
+	case "split_offsets":
+		d.Items(f.Type, func(item *avro.Type, _ int) { e.RowGroups = append(e.RowGroups, longOr(d, item, 0)) })
+	case "equality_ids":
+		d.Items(f.Type, func(item *avro.Type, _ int) { e.EqualityIDs = append(e.EqualityIDs, int(longOr(d, item, 0))) })
+	case "sort_order_id":
+		e.OrderID = int(longOr(d, f.Type, 0))
+	case "first_row_id":
+		e.FirstRowID = optionalLong(d, f.Type)
+	case "referenced_data_file":
+		e.Referenced = string(d.Bytes(f.Type))
+	case "content_offset":
+		e.Offset, _ = d.Long(f.Type)
+	case "content_size_in_bytes":
+		e.Length, _ = d.Long(f.Type)
+	default:
+		if !r.metrics || !e.readMetric(d, f) {
+			d.Skip(f.Type)
+		}
+	}
+}
+
+// readMetric reports whether the field is one of the metrics, and then reads it.
+func (m *Metrics) readMetric(d *avro.Decoder, f avro.Field) bool {
+	bound := func(t *avro.Type) ([]byte, bool) { return ifAny(d.Bytes(t)) }
+	switch f.Name {
+	case "column_sizes":
+		m.Sizes = readKeyed(d, f.Type, d.Long)
+	case "value_counts":
+		m.Values = readKeyed(d, f.Type, d.Long)
+	case "null_value_counts":
+		m.Nulls = readKeyed(d, f.Type, d.Long)
+	case "nan_value_counts":
+		m.NaNs = readKeyed(d, f.Type, d.Long)
+	case "lower_bounds":
+		m.Lower = readKeyed(d, f.Type, bound)
+	case "upper_bounds":
+		m.Upper = readKeyed(d, f.Type, bound)
+	default:
+		return false
+	}
+	return true
+}
+
+func readKeyed[T any](d *avro.Decoder, t *avro.Type, readValue func(*avro.Type) (T, bool)) (pairs []keyed[T]) {
+	d.Items(t, func(item *avro.Type, coming int) {
+		pair, set := keyed[T]{}, false
+		for _, f := range d.Fields(item) {
+			if f.Name == "key" {
+				pair.ID = int(longOr(d, f.Type, 0))
+			} else {
+				pair.Value, set = readValue(f.Type)
+			}
+		}
+		if set {
+			pairs = append(slices.Grow(pairs, coming), pair)
+		}
+	})
+	return pairs
+}
+
+func (r *entryReader) inherit(e *Entry) {
+	if e.FileSequence == nil && (e.Status == Added || r.file.Sequence == 0) {
+		e.FileSequence = new(r.file.Sequence)
+	}
+	if e.FirstRowID == nil && r.file.FirstRowID != nil && e.Live() && e.Content == Data {
+		e.FirstRowID = new(r.nextRowID)
+		r.nextRowID += e.Rows
+	}
+}
+
+func (r *entryReader) readPartition(e *Entry) (err error) {
+	if len(r.places) > 0 {
+		e.Partition = make(partition.Tuple, len(r.places))
+	}
+	for i, place := range r.places {
+		switch field := &r.spec.Fields[i]; {
+		case place < 0 || place >= len(r.tuple) || r.tuple[place] == nil:
+		case !metadata.Known(field.Transform):
+			// Text is enough to tell the partitions of an unknown transform apart.
+			e.Partition[i] = schema.BytesValue(fmt.Sprint(r.tuple[place]))
+		default:
+			if e.Partition[i], err = fromAvro(field.Type, r.tuple[place]); err != nil {
+				return fmt.Errorf("%s: %w", e.Path, err)
+			}
+		}
+	}
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 const (
 	decimalBytes = 16
+	uuidBytes    = 16
 	microsPerDay = 24 * 60 * 60 * 1_000_000
 )
 
@@ -47,7 +48,7 @@ func DecodeBound(t schema.Type, bound []byte) schema.Value {
 	case t.Kind == schema.String || t.Kind == schema.Binary || t.Kind == schema.Fixed:
 		return schema.BytesValue(string(bound))
 	case t.Kind == schema.UUID:
-		if len(bound) == len(uuid.UUID{}) {
+		if len(bound) == uuidBytes {
 			return schema.BytesValue(string(bound))
 		}
 	case t.Kind == schema.Decimal:
@@ -109,47 +110,20 @@ func decimalSize(precision int) int {
 	return int(math.Ceil((float64(precision)*math.Log2(10) + 1) / 8))
 }
 
-// toAvro returns a partition value as the Avro library takes it.
-func toAvro(t schema.Type, v schema.Value) any {
-	if v.IsNull() {
-		return nil
-	}
-	switch t.Kind {
-	case schema.Boolean:
-		return v.Bool()
-	case schema.Int, schema.Date:
-		return int32(v.Int())
-	case schema.Float:
-		return float32(v.Float())
-	case schema.Double:
-		return v.Float()
-	case schema.Decimal:
-		return bigEndian(v.Decimal())[decimalBytes-decimalSize(t.Precision):]
-	case schema.String:
-		return v.Bytes()
-	case schema.Binary, schema.Fixed, schema.UUID:
-		return []byte(v.Bytes())
-	default:
-		return v.Int()
-	}
-}
-
-// fromAvro undoes toAvro, for a type that may have been widened since.
+// fromAvro returns a partition value, whose type may have been widened since it was written.
 func fromAvro(t schema.Type, raw any) (schema.Value, error) {
 	var value schema.Value
 	switch raw := raw.(type) {
-	case nil:
-		return value, nil
 	case bool:
-		value = DecodeBound(t, EncodeBound(schema.Of(schema.Boolean), schema.BoolValue(raw)))
+		if t.Kind == schema.Boolean {
+			value = schema.BoolValue(raw)
+		}
 	case int32:
 		value = decodeNarrow(t, uint32(raw))
 	case int64:
 		if t.IsInteger() || t.IsTimestamp() || t.Kind == schema.Time || t.Kind == schema.Date {
 			value = schema.IntValue(raw)
 		}
-	case float32:
-		return fromAvro(t, float64(raw))
 	case float64:
 		if t.IsFloating() {
 			value = schema.FloatValue(raw)

@@ -5,12 +5,10 @@ import (
 	"strconv"
 
 	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/format/iceberg/avro"
 	"github.com/lakeweir/lakeweir/internal/format/iceberg/metadata"
 	"github.com/lakeweir/lakeweir/internal/partition"
 )
-
-// blockSize fills a field that version 1 requires and nobody reads.
-const blockSize = 64 << 20
 
 // Write encodes entries of one spec, all data files or all delete files, as a
 // manifest of a new snapshot. It returns all of the manifest's description but
@@ -40,12 +38,9 @@ func Write(table *metadata.Table, snapshot *metadata.Snapshot, spec partition.Sp
 	if entries[0].Content != Data {
 		header["content"], file.Content = "deletes", PositionDeletes
 	}
-	names := avroNames(spec.Fields)
-	manifest, err := encodeAvro(entrySchema(table.FormatVersion, spec, names), header, len(entries), func(i int) any {
-		return store(&entries[i], spec, names)
-	})
+	manifest := avro.Encode(entryCodec(table.FormatVersion, spec), header, entries)
 	file.Length, file.Counts, file.Partitions = int64(len(manifest)), Count(entries), summarize(spec, entries)
-	return manifest, file, err
+	return manifest, file, nil
 }
 
 // Writable returns nil, or why no manifest can be written under a spec.
@@ -59,64 +54,18 @@ func Writable(spec partition.Spec) error {
 	return nil
 }
 
-func store(e *Entry, spec partition.Spec, names []string) *stored[wholeFile] {
-	s := &stored[wholeFile]{Status: e.Status, Snapshot: &e.Snapshot, File: wholeFile{
-		Description: e.Description, Metrics: e.Metrics, BlockSize: blockSize,
-		Partition: make(map[string]any, len(names)),
-	}}
-	if e.Status != Added {
-		s.Sequence, s.FileSequence = &e.Sequence, e.FileSequence
+// WriteList encodes the manifest list of a snapshot.
+func WriteList(version int, snapshot *metadata.Snapshot, files []File) []byte {
+	header := map[string]string{
+		"format-version":     strconv.Itoa(version),
+		"snapshot-id":        string(metadata.Marshal(snapshot.ID)),
+		"parent-snapshot-id": string(metadata.Marshal(snapshot.Parent)),
 	}
-	for i, field := range spec.Fields {
-		s.File.Partition[names[i]] = toAvro(field.Type, e.Partition[i])
+	if version >= 2 {
+		header["sequence-number"] = strconv.FormatInt(snapshot.Sequence, 10)
 	}
-	return s
-}
-
-func entrySchema(version int, spec partition.Spec, names []string) string {
-	file := required(2, "data_file", fileSchema(version, spec, names))
-	if version == 1 {
-		return record("manifest_entry", required(0, "status", avroInt), required(1, "snapshot_id", avroLong), file)
+	if version >= 3 {
+		header["first-row-id"] = string(metadata.Marshal(snapshot.FirstRowID))
 	}
-	return record("manifest_entry",
-		required(0, "status", avroInt),
-		optional(1, "snapshot_id", avroLong),
-		optional(3, "sequence_number", avroLong),
-		optional(4, "file_sequence_number", avroLong),
-		file)
-}
-
-func fileSchema(version int, spec partition.Spec, names []string) string {
-	var tuple, fields []string
-	for i, f := range spec.Fields {
-		tuple = append(tuple, optional(f.ID, names[i], partitionType(f)))
-	}
-	addIf := func(wanted bool, more ...string) {
-		if wanted {
-			fields = append(fields, more...)
-		}
-	}
-	addIf(version >= 2, required(134, "content", avroInt))
-	fields = append(fields,
-		required(100, "file_path", avroString),
-		required(101, "file_format", avroString),
-		required(102, "partition", record("r102", tuple...)),
-		required(103, "record_count", avroLong),
-		required(104, "file_size_in_bytes", avroLong))
-	addIf(version == 1, required(105, "block_size_in_bytes", avroLong))
-	fields = append(fields,
-		optional(108, "column_sizes", mapOf(117, avroLong)),
-		optional(109, "value_counts", mapOf(119, avroLong)),
-		optional(110, "null_value_counts", mapOf(121, avroLong)),
-		optional(137, "nan_value_counts", mapOf(138, avroLong)),
-		optional(125, "lower_bounds", mapOf(126, avroBytes)),
-		optional(128, "upper_bounds", mapOf(129, avroBytes)),
-		optional(131, "key_metadata", avroBytes),
-		optional(132, "split_offsets", listOf(133, avroLong)))
-	addIf(version >= 2, optional(135, "equality_ids", listOf(136, avroInt)))
-	fields = append(fields, optional(140, "sort_order_id", avroInt))
-	addIf(version >= 3, optional(142, "first_row_id", avroLong))
-	addIf(version >= 2, optional(143, "referenced_data_file", avroString))
-	addIf(version >= 3, optional(144, "content_offset", avroLong), optional(145, "content_size_in_bytes", avroLong))
-	return record("r2", fields...)
+	return avro.Encode(listCodec(version), header, files)
 }
