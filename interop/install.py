@@ -11,6 +11,7 @@ there already, or on PATH, is not installed again. Needs only the standard libra
 
 import fcntl
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -23,11 +24,13 @@ CACHE = Path(
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lakeweir")
 ).resolve()
 
-CONDA_PACKAGES = {
-    "golangci-lint": "golangci-lint=2.12.2",
-    "initdb": "postgresql=18",
-    "temporal": "temporalio-cli=1.7.0",
-    "weed": "seaweedfs=4.18",
+PROGRAMS = {
+    "azurite-blob": ("npm", "azurite@3.37.0"),
+    "fake-gcs-server": ("go", "github.com/fsouza/fake-gcs-server@v1.56.1"),
+    "golangci-lint": ("micromamba", "golangci-lint=2.12.2"),
+    "initdb": ("micromamba", "postgresql=18"),
+    "temporal": ("micromamba", "temporalio-cli=1.7.0"),
+    "weed": ("micromamba", "seaweedfs=4.18"),
 }
 
 
@@ -71,19 +74,24 @@ def jars() -> Path:
 
 
 def program(name: str) -> Path:
-    """Returns a program from PATH, or else from conda-forge."""
+    """Returns a program from PATH, or else from the cache."""
     if found := shutil.which(name):
         return Path(found)
-    package = CONDA_PACKAGES[name]
+    installer, package = PROGRAMS[name]
 
     def install(folder: Path) -> None:
-        mamba = _need("micromamba", f"install it so that {package} can be fetched, or put {name} on PATH")
+        tool = _need(installer, f"install it so that {package} can be fetched, or put {name} on PATH")
         shutil.rmtree(folder, ignore_errors=True)
-        _run(mamba, "create", "--yes", "--quiet", "--prefix", folder, "--channel", "conda-forge", package)
+        if installer == "micromamba":
+            _run(tool, "create", "--yes", "--quiet", "--prefix", folder, "--channel", "conda-forge", package)
+        elif installer == "npm":
+            _run(tool, "install", "--global", "--silent", "--ignore-scripts", "--prefix", folder, package)
+        else:
+            _run("env", f"GOBIN={folder}/bin", tool, "install", package)
 
     # PostgreSQL will not run as root, and no other user can enter root's home.
     cache = Path("/var/cache/lakeweir") if name == "initdb" and os.geteuid() == 0 else CACHE
-    return once(cache / package.partition("=")[0], package, install) / "bin" / name
+    return once(cache / re.split("[=@]", package)[0].rpartition("/")[2], package, install) / "bin" / name
 
 
 def once(folder: Path, recipe: str, install: Callable[[Path], None]) -> Path:
@@ -111,7 +119,7 @@ def _run(*command: str | Path) -> None:
 
 def main(names: list[str]) -> None:
     folders = {"python": python, "jars": jars}
-    if not names or not set(names) <= folders.keys() | CONDA_PACKAGES.keys():
+    if not names or not set(names) <= folders.keys() | PROGRAMS.keys():
         sys.exit(__doc__)
     try:
         for name in names:

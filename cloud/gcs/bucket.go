@@ -1,0 +1,156 @@
+package gcs
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"github.com/lakeweir/lakeweir/internal/store/objects"
+)
+
+// bucket speaks the JSON API. Google's client library would hold a buffer for each
+// open file, and its gRPC half would slow the start of every process.
+type bucket struct {
+	client           *http.Client
+	tokens           oauth2.TokenSource
+	objects, uploads string
+}
+
+// request is a call of the API.
+type request struct {
+	method, url string
+	query       url.Values
+	header      http.Header
+	body        *io.SectionReader
+}
+
+// send returns an answer below 400, whose body the caller closes.
+func (b *bucket) send(ctx context.Context, r request) (*http.Response, error) {
+	if len(r.query) > 0 {
+		r.url += "?" + strings.ReplaceAll(r.query.Encode(), "+", "%20")
+	}
+	out, err := http.NewRequestWithContext(ctx, r.method, r.url, nil)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(out.Header, r.header)
+	if r.body != nil && r.body.Size() > 0 {
+		out.Body, out.ContentLength = io.NopCloser(r.body), r.body.Size()
+	}
+	if b.tokens != nil {
+		token, err := b.tokens.Token()
+		if err != nil {
+			return nil, fmt.Errorf("get a token: %v", err)
+		}
+		token.SetAuthHeader(out)
+	}
+	answer, err := b.client.Do(out)
+	if err != nil || answer.StatusCode < http.StatusBadRequest {
+		return answer, err
+	}
+	defer answer.Body.Close()
+	var detail struct{ Error struct{ Message string } }
+	_ = json.NewDecoder(io.LimitReader(answer.Body, 1<<16)).Decode(&detail) // a download's error is plain text
+	refusal := &objects.Refusal{Status: answer.StatusCode, Message: detail.Error.Message}
+	if strings.Contains(refusal.Message, "bucket does not exist") {
+		refusal.Means = objects.ErrNoBucket
+	}
+	return nil, refusal
+}
+
+// call makes a request and decodes its answer into result, unless that is nil.
+func (b *bucket) call(ctx context.Context, r request, result any) (http.Header, error) {
+	answer, err := b.send(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Body.Close()
+	body, err := io.ReadAll(answer.Body)
+	if err == nil && result != nil && len(body) > 0 {
+		err = json.Unmarshal(body, result)
+	}
+	return answer.Header, err
+}
+
+type resource struct {
+	Name       string
+	Size       int64 `json:",string"`
+	Updated    time.Time
+	Generation string
+}
+
+func (r resource) object() objects.Object {
+	return objects.Object{Key: r.Name, Size: r.Size, Modified: r.Updated, Version: r.Generation}
+}
+
+func (b *bucket) url(key string) string { return b.objects + "/" + url.PathEscape(key) }
+
+func (b *bucket) Head(ctx context.Context, key string) (objects.Object, error) {
+	var found resource
+	_, err := b.call(ctx, request{method: http.MethodGet, url: b.url(key)}, &found)
+	return found.object(), err
+}
+
+func (b *bucket) Get(ctx context.Context, key string, part *objects.Range) (io.ReadCloser, error) {
+	// Accepting gzip gets the bytes as they are stored, whatever their Content-Encoding.
+	r := request{http.MethodGet, b.url(key), url.Values{"alt": {"media"}}, http.Header{"Accept-Encoding": {"gzip"}}, nil}
+	if part != nil {
+		r.header.Set("Range", part.Header())
+		r.query.Set("ifGenerationMatch", part.Version)
+	}
+	answer, err := b.send(ctx, r) //nolint:bodyclose // it is returned
+	if err != nil {
+		return nil, err
+	}
+	return objects.Ranged(answer.Body, answer.ContentLength, part)
+}
+
+func (b *bucket) List(ctx context.Context, query objects.Query) ([]objects.Object, string, error) {
+	values := url.Values{"fields": {"items(name,size,updated),nextPageToken"}}
+	for name, value := range map[string]string{"prefix": query.Prefix, "startOffset": query.After, "pageToken": query.Token} {
+		if value != "" {
+			values.Set(name, value)
+		}
+	}
+	if !query.Recursive {
+		values.Set("delimiter", "/")
+	}
+	var listing struct {
+		Items         []resource
+		NextPageToken string
+	}
+	_, err := b.call(ctx, request{method: http.MethodGet, url: b.objects, query: values}, &listing)
+	page := make([]objects.Object, len(listing.Items))
+	for i, item := range listing.Items {
+		page[i] = item.object()
+	}
+	return page, listing.NextPageToken, err
+}
+
+func (b *bucket) Put(ctx context.Context, key string, body *io.SectionReader, ifAbsent bool) error {
+	sum, err := objects.MD5(body)
+	if err != nil {
+		return err
+	}
+	query := url.Values{"uploadType": {"media"}, "name": {key}}
+	if ifAbsent {
+		query.Set("ifGenerationMatch", "0")
+	}
+	header := http.Header{"Content-Type": {"application/octet-stream"}, "X-Goog-Hash": {"md5=" + base64.StdEncoding.EncodeToString(sum)}}
+	_, err = b.call(ctx, request{http.MethodPost, b.uploads, query, header, body}, nil)
+	return err
+}
+
+func (b *bucket) Delete(ctx context.Context, key string) error {
+	_, err := b.call(ctx, request{method: http.MethodDelete, url: b.url(key)}, nil)
+	return err
+}

@@ -1,0 +1,166 @@
+package s3
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"io"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/lakeweir/lakeweir/internal/store/objects"
+)
+
+type bucket struct {
+	client *sdk.Client
+	name   string
+	region atomic.Pointer[string]
+}
+
+// call makes a request in the bucket's region, as far as that is known.
+func call[In, Out any](ctx context.Context, b *bucket, request func(context.Context, In, ...func(*sdk.Options)) (Out, error), in In) (Out, error) {
+	region := *b.region.Load()
+	out, err := request(ctx, in, func(o *sdk.Options) { o.Region = region })
+	answer, answered := errors.AsType[*smithyhttp.ResponseError](err)
+	detail, refused := errors.AsType[smithy.APIError](err)
+	if !answered || !refused {
+		return out, err
+	}
+	refusal := &objects.Refusal{Status: answer.HTTPStatusCode(), Code: detail.ErrorCode(), Message: detail.ErrorMessage()}
+	switch refusal.Code {
+	case "NoSuchBucket":
+		refusal.Means = objects.ErrNoBucket
+	// A conflict means that another write to the key was under way, and may yet fail.
+	case "ConditionalRequestConflict", "OperationAborted", "RequestTimeout", "InternalError", "SlowDown":
+		refusal.Transient = true
+	}
+	misdirected := refusal.Status == http.StatusMovedPermanently || refusal.Status == http.StatusBadRequest
+	if actual := answer.Response.Header.Get("X-Amz-Bucket-Region"); misdirected && actual != "" && actual != region {
+		b.region.Store(&actual)
+		refusal.Transient = true
+	}
+	return out, refusal
+}
+
+func (b *bucket) Head(ctx context.Context, key string) (objects.Object, error) {
+	out, err := call(ctx, b, b.client.HeadObject, &sdk.HeadObjectInput{Bucket: &b.name, Key: &key})
+	if err != nil {
+		return objects.Object{}, err
+	}
+	return objects.Object{
+		Key: key, Size: aws.ToInt64(out.ContentLength), Modified: aws.ToTime(out.LastModified), Version: aws.ToString(out.ETag),
+	}, nil
+}
+
+func (b *bucket) Get(ctx context.Context, key string, part *objects.Range) (io.ReadCloser, error) {
+	in := &sdk.GetObjectInput{Bucket: &b.name, Key: &key}
+	if part != nil {
+		in.Range, in.IfMatch = new(part.Header()), optional(part.Version)
+	}
+	out, err := call(ctx, b, b.client.GetObject, in)
+	if err != nil {
+		return nil, err
+	}
+	return objects.Ranged(out.Body, aws.ToInt64(out.ContentLength), part)
+}
+
+func (b *bucket) List(ctx context.Context, query objects.Query) ([]objects.Object, string, error) {
+	in := &sdk.ListObjectsV2Input{
+		Bucket: &b.name, Prefix: &query.Prefix, StartAfter: optional(query.After), ContinuationToken: optional(query.Token),
+	}
+	if !query.Recursive {
+		in.Delimiter = new("/")
+	}
+	out, err := call(ctx, b, b.client.ListObjectsV2, in)
+	if err != nil {
+		return nil, "", err
+	}
+	page := make([]objects.Object, len(out.Contents))
+	for i, found := range out.Contents {
+		page[i] = objects.Object{Key: aws.ToString(found.Key), Size: aws.ToInt64(found.Size), Modified: aws.ToTime(found.LastModified)}
+	}
+	return page, aws.ToString(out.NextContinuationToken), nil
+}
+
+func (b *bucket) Put(ctx context.Context, key string, body *io.SectionReader, ifAbsent bool) error {
+	sum, err := contentMD5(body)
+	if err != nil {
+		return err
+	}
+	in := &sdk.PutObjectInput{Bucket: &b.name, Key: &key, Body: body, ContentLength: new(body.Size()), ContentMD5: sum}
+	if ifAbsent {
+		in.IfNoneMatch = new("*")
+	}
+	_, err = call(ctx, b, b.client.PutObject, in)
+	return err
+}
+
+func (b *bucket) Delete(ctx context.Context, key string) error {
+	_, err := call(ctx, b, b.client.DeleteObject, &sdk.DeleteObjectInput{Bucket: &b.name, Key: &key})
+	return err
+}
+
+func (b *bucket) Upload(ctx context.Context, key string) (objects.Upload, error) {
+	out, err := call(ctx, b, b.client.CreateMultipartUpload, &sdk.CreateMultipartUploadInput{Bucket: &b.name, Key: &key})
+	if err != nil {
+		return nil, err
+	}
+	return &upload{b, key, out.UploadId}, nil
+}
+
+type upload struct {
+	*bucket
+	key string
+	id  *string
+}
+
+func (u *upload) Ordered() bool { return false }
+
+func (u *upload) Send(ctx context.Context, part objects.Part) (string, error) {
+	sum, err := contentMD5(part.Body)
+	if err != nil {
+		return "", err
+	}
+	out, err := call(ctx, u.bucket, u.client.UploadPart, &sdk.UploadPartInput{
+		Bucket: &u.name, Key: &u.key, UploadId: u.id, PartNumber: new(int32(part.Number)),
+		Body: part.Body, ContentLength: new(part.Body.Size()), ContentMD5: sum,
+	})
+	if err != nil {
+		return "", err
+	}
+	return aws.ToString(out.ETag), nil
+}
+
+func (u *upload) Complete(ctx context.Context, receipts []string) error {
+	parts := make([]types.CompletedPart, len(receipts))
+	for i := range parts {
+		parts[i] = types.CompletedPart{PartNumber: new(int32(i + 1)), ETag: &receipts[i]}
+	}
+	_, err := call(ctx, u.bucket, u.client.CompleteMultipartUpload, &sdk.CompleteMultipartUploadInput{
+		Bucket: &u.name, Key: &u.key, UploadId: u.id, MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
+	})
+	return err
+}
+
+func (u *upload) Abort(ctx context.Context) error {
+	_, err := call(ctx, u.bucket, u.client.AbortMultipartUpload, &sdk.AbortMultipartUploadInput{Bucket: &u.name, Key: &u.key, UploadId: u.id})
+	return err
+}
+
+func contentMD5(body *io.SectionReader) (*string, error) {
+	sum, err := objects.MD5(body)
+	return new(base64.StdEncoding.EncodeToString(sum)), err
+}
+
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}

@@ -1,0 +1,103 @@
+// Package s3 gives lakeweir tables and inputs at s3:// URLs, on Amazon S3 or on a
+// compatible service that supports conditional writes.
+//
+//	lakeweir.Options{Clouds: []lakeweir.Cloud{s3.New(s3.Options{})}}
+//
+// Credentials are found as the AWS command line finds them.
+package s3
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/logging"
+
+	"github.com/lakeweir/lakeweir/internal/store"
+	"github.com/lakeweir/lakeweir/internal/store/objects"
+)
+
+// Options overrides the environment. The zero value is ready for use.
+type Options struct {
+	// Endpoint is the URL of a compatible service. The default is
+	// $AWS_ENDPOINT_URL_S3 or $AWS_ENDPOINT_URL, or else Amazon's.
+	Endpoint string
+	// Region defaults to $AWS_REGION or the profile's. Amazon corrects a wrong one.
+	Region string
+	// AccessKeyID, SecretAccessKey and SessionToken are fixed credentials.
+	AccessKeyID, SecretAccessKey, SessionToken string
+	// Anonymous sends no credentials, for public buckets.
+	Anonymous bool
+}
+
+// New returns the cloud of s3:// URLs. It does nothing until one is used.
+func New(options Options) store.Cloud {
+	return store.NewCloud(store.S3, func(properties map[string]string) store.Store {
+		return objects.New(func(ctx context.Context, name string) (objects.Bucket, error) {
+			return open(ctx, name, options.with(properties), properties)
+		})
+	})
+}
+
+func (o Options) with(properties map[string]string) Options {
+	o.Endpoint = cmp.Or(properties["s3.endpoint"], o.Endpoint)
+	o.Region = cmp.Or(properties["s3.region"], properties["client.region"], o.Region)
+	if key := properties["s3.access-key-id"]; key != "" {
+		o.AccessKeyID, o.SecretAccessKey, o.SessionToken = key, properties["s3.secret-access-key"], properties["s3.session-token"]
+		o.Anonymous = false
+	}
+	return o
+}
+
+func open(ctx context.Context, name string, options Options, properties map[string]string) (objects.Bucket, error) {
+	if strings.HasSuffix(name, "--x-s3") {
+		return nil, errors.New("directory buckets do not list their objects in order; use a general purpose bucket")
+	}
+	settings, err := options.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	b := &bucket{name: name}
+	b.client = sdk.NewFromConfig(settings, func(o *sdk.Options) {
+		if options.Endpoint != "" {
+			o.BaseEndpoint = &options.Endpoint
+		}
+		o.UsePathStyle = o.BaseEndpoint != nil &&
+			properties["s3.path-style-access"] != "false" && properties["s3.force-virtual-addressing"] != "true"
+		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
+		// Bodies carry Content-MD5, which compatible services know too.
+		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		o.ContinueHeaderThresholdBytes = -1 // saves a round trip for each part
+		o.HTTPClient = settings.HTTPClient.(*awshttp.BuildableClient).WithTransportOptions(objects.Tune)
+	})
+	b.region.Store(&settings.Region)
+	return b, nil
+}
+
+func (o Options) load(ctx context.Context) (aws.Config, error) {
+	settings, err := config.LoadDefaultConfig(ctx, func(load *config.LoadOptions) error {
+		load.Region, load.DefaultRegion = o.Region, "us-east-1"
+		load.HTTPClient, load.Logger = awshttp.NewBuildableClient(), logging.Nop{}
+		if o.Anonymous {
+			load.Credentials = aws.AnonymousCredentials{}
+		} else if o.AccessKeyID != "" {
+			load.Credentials = credentials.NewStaticCredentialsProvider(o.AccessKeyID, o.SecretAccessKey, o.SessionToken)
+		}
+		return nil
+	})
+	if err != nil || o.Anonymous {
+		return settings, err
+	}
+	if _, err := settings.Credentials.Retrieve(ctx); err != nil {
+		return settings, fmt.Errorf("no AWS credentials (%w); set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE", err)
+	}
+	return settings, nil
+}

@@ -1,0 +1,81 @@
+// Package objects makes a store.Store of any service that has buckets.
+//
+// A service gives single requests; retries, uploads in parts and the wording of
+// errors are here. Keys are used exactly as they are spelled, since other engines
+// must find them. No error shows the query of a URL, where tokens travel.
+package objects
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+)
+
+// Bucket makes one request for each call, and reports a refusal as a *Refusal.
+type Bucket interface {
+	// Head describes an object.
+	Head(ctx context.Context, key string) (Object, error)
+	// Get reads a whole object, or a range of it.
+	Get(ctx context.Context, key string, part *Range) (io.ReadCloser, error)
+	// List returns a page of objects in the order of their keys, and the token
+	// for the next page if there is one.
+	List(ctx context.Context, query Query) (page []Object, next string, err error)
+	// Put stores an object, with ifAbsent only if there is none.
+	Put(ctx context.Context, key string, body *io.SectionReader, ifAbsent bool) error
+	// Upload begins an object that comes in several parts.
+	Upload(ctx context.Context, key string) (Upload, error)
+	// Delete removes an object.
+	Delete(ctx context.Context, key string) error
+}
+
+// Upload is an object that is invisible until it is complete.
+type Upload interface {
+	// Ordered reports whether a part has to wait for the one before it.
+	Ordered() bool
+	// Send stores a part and returns its receipt. It may be repeated.
+	Send(ctx context.Context, part Part) (receipt string, err error)
+	// Complete joins the parts.
+	Complete(ctx context.Context, receipts []string) error
+	// Abort drops the parts.
+	Abort(ctx context.Context) error
+}
+
+// Object describes an object. Only Head gives its Version.
+type Object struct {
+	Key      string
+	Size     int64
+	Modified time.Time
+	Version  string
+}
+
+// Range is some bytes of one version of an object.
+type Range struct {
+	Offset, Length int64
+	Version        string
+}
+
+// Query asks for a page of a listing. After is a hint, which a service may ignore.
+type Query struct {
+	Prefix, After, Token string
+	Recursive            bool
+}
+
+// Part is a piece of an upload. It is never empty, and all but the last are
+// multiples of 8 MiB.
+type Part struct {
+	Number int // the first is 1
+	Offset int64
+	Body   *io.SectionReader
+	Last   bool
+}
+
+// Ranged returns the body of an answer of the given length, unless the service
+// has ignored the range: those would be the wrong bytes.
+func Ranged(body io.ReadCloser, length int64, part *Range) (io.ReadCloser, error) {
+	if part != nil && length > part.Length {
+		_ = body.Close()
+		return nil, errors.New("the service does not support reading a part of this file")
+	}
+	return body, nil
+}
