@@ -1,5 +1,7 @@
 """Each module is a family of workloads, which it lists in WORKLOADS."""
 
-from bench.workloads import load
+from bench.workloads import append, distant, load, scan
 
-WORKLOADS = {workload.name: workload for family in (load,) for workload in family.WORKLOADS}
+_FAMILIES = (load, scan, append, distant)
+
+WORKLOADS = {workload.name: workload for family in _FAMILIES for workload in family.WORKLOADS}

@@ -14,6 +14,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/lakeweir/lakeweir"
+	"github.com/lakeweir/lakeweir/cloud/azure"
+	"github.com/lakeweir/lakeweir/cloud/gcs"
+	"github.com/lakeweir/lakeweir/cloud/s3"
 	"github.com/lakeweir/lakeweir/internal/budget"
 )
 
@@ -26,6 +29,7 @@ type app struct {
 	memory      byteSize
 	threads     int
 	spillDir    string
+	anonymous   bool
 
 	// started is set once the command line has been accepted.
 	started bool
@@ -38,6 +42,7 @@ func (a *app) addFlags(flags *pflag.FlagSet) {
 	flags.Var(&a.memory, "memory", "memory budget (default 1GiB, or less on a small machine)")
 	flags.IntVar(&a.threads, "threads", 0, "parallelism (default: one for each core)")
 	flags.StringVar(&a.spillDir, "spill-dir", "", "`folder` for what does not fit in memory (default: the temporary folder)")
+	flags.BoolVar(&a.anonymous, "anonymous", false, "send no credentials to buckets")
 }
 
 const (
@@ -82,6 +87,11 @@ func (a *app) options() lakeweir.Options {
 	return lakeweir.Options{
 		Memory: int64(a.memory), Threads: a.threads, SpillDir: a.spillDir,
 		Logger: slog.New(warnings{out: a.stderr}),
+		Clouds: []lakeweir.Cloud{
+			s3.New(s3.Options{Anonymous: a.anonymous}),
+			gcs.New(gcs.Options{Anonymous: a.anonymous}),
+			azure.New(azure.Options{Anonymous: a.anonymous}),
+		},
 	}
 }
 

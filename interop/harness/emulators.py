@@ -20,7 +20,9 @@ def gcs() -> Iterator[dict[str, str]]:
     with tempfile.TemporaryDirectory() as seed:
         Path(seed, "lake").mkdir()
         command = [install.program("fake-gcs-server"), "-backend=memory", f"-data={seed}", "-scheme=http"]
-        with serving([*command, "-host=127.0.0.1", f"-port={port}", f"-external-url={url}"], lambda: accepts(port)):
+        with serving(
+            [*command, "-host=127.0.0.1", f"-port={port}", f"-external-url={url}"], lambda: accepts(port)
+        ):
             yield {"STORAGE_EMULATOR_HOST": url}
 
 
