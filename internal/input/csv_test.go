@@ -52,6 +52,9 @@ func TestUntidyFilesEqualTheirCleanTwin(t *testing.T) {
 		"all quoted":             `"name","n","price","day"` + "\n" + `"Zoë","1200","1.5","2024/01/31"` + "\n" + `"a, b","","-0.25","2024/2/1"`,
 		"single quotes":          "'name',n,price,day\n'Zoë',1200,1.5,2024-01-31\n'a, b',,-0.25,2024-02-01\n",
 		"spaces after commas":    "name, n, price, day\nZoë, 1200, 1.5, 2024-01-31\n\"a, b\", , -0.25, 2024-02-01\n",
+		"typeset minus":          strings.Replace(clean, "-0.25", "\u22120.25", 1),
+		"accountant's minus":     strings.Replace(clean, "-0.25", "(0.25)", 1),
+		"trailing minus":         strings.Replace(clean, "-0.25", "0.25-", 1),
 		"padded values":          "name,n,price,day\nZoë, 1200 , 1.5, 2024-01-31\n\"a, b\" , ,-0.25 ,2024-02-01\n",
 	} {
 		examples = append(examples, example{
@@ -94,6 +97,7 @@ func TestGuessesKeepEveryValue(t *testing.T) {
 	for _, c := range []struct{ cells, typ, want string }{
 		{"007 12", "string", `"007" "12"`},
 		{"1e5 12E3", "string", `"1e5" "12E3"`},
+		{"(1) 2-", "string", `"(1)" "2-"`},
 		{"1e5 2.5", "double", "100000.0 2.5"},
 		{"+4712345678 +4787654321", "string", `"+4712345678" "+4787654321"`},
 		{"10.100.200.123 192.168.100.200", "string", `"10.100.200.123" "192.168.100.200"`},
@@ -169,8 +173,8 @@ func TestBadCSVIsRefusedWithItsPlace(t *testing.T) {
 		{name: "too large", text: "n\n3000000000\n", request: into("n int"), fails: `"3000000000" does not fit int`},
 		{name: "too precise", text: "n\n1.005\n", request: into("n decimal(5,2)"), fails: "would lose digits"},
 		{name: "zone", text: "t\n2024-01-01 10:00+01\n", request: into("t timestamp"), fails: "would lose its time zone"},
-		{name: "short row", text: "a,b\n1,2\n3\n", fails: "row 2 (line 3): the row has 1 cell, but the file has 2 columns"},
-		{name: "unquoted delimiter", text: "a,b\nx,y\nSmith, John,\n", fails: "row 2 (line 3): the row has 3 cells"},
+		{name: "short row", text: "a,b\n1,2\n3\n", fails: `row 2 (line 3): "3" has 1 cell, but the file has 2 columns`},
+		{name: "unquoted delimiter", text: "a,b\nx,y\nSmith, John,\n", fails: `row 2 (line 3): "Smith, John," has 3 cells`},
 		{name: "open quote", text: "a,b\n1,2\n3,\"x\n4,y\n", request: request{rejects: true}, fails: "row 2 (line 3): a quote is never closed"},
 		{name: "rows swallowed by a quote", text: "a,b\n1,\"x\n2,\"y\n", fails: "text follows the closing quote"},
 		{name: "damaged UTF-8", text: "a\nZoë\nx\xffy\n", fails: "row 2 (line 3): the text is not valid UTF-8"},

@@ -169,7 +169,7 @@ func (in *Input) Warnings() []string {
 	})
 	for _, column := range in.evidence.Fields {
 		if why := column.Surprise(); why != "" && in.reading.guessed(column.Name) {
-			warnings = append(warnings, fmt.Sprintf("column %q is text because %s (--schema)", column.Name, why))
+			warnings = append(warnings, fmt.Sprintf("column %q is text because %s", column.Name, why))
 		}
 	}
 	return warnings

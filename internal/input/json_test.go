@@ -3,11 +3,14 @@ package input_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/lakeweir/lakeweir/internal/input"
 	"github.com/lakeweir/lakeweir/internal/input/json"
+	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/source"
 )
 
 func TestEveryLayoutOfJSONGivesTheSameRows(t *testing.T) {
@@ -98,5 +101,29 @@ func TestLateJSONFieldsAndTypes(t *testing.T) {
 	}
 	if _, err := into("o struct<n long, z string>, pad string").text(early + `{"new":1}`); !errors.Is(err, json.ErrUnknownField) {
 		t.Errorf("a late field that the table lacks: %v", err)
+	}
+}
+
+// appendToRows builds a batch with one column of text.
+func appendToRows(objects ...[]byte) (_ []string, err error) {
+	columns := schema.Schema{{Name: "v", Type: schema.Of(schema.String), Default: schema.BytesValue("usual")}}
+	builder := json.NewRows(columns)
+	for _, object := range objects {
+		err = errors.Join(err, builder.Append(object))
+	}
+	batch := builder.Finish()
+	defer batch.Release()
+	var r result
+	err = errors.Join(err, r.add(source.Batch{Rows: batch, Locate: func(int) source.Place { return source.Place{} }}, columns))
+	return r.rows, err
+}
+
+func TestRowsAreBuiltOneAtATime(t *testing.T) {
+	got, err := appendToRows([]byte(`{"v":"a"}`), []byte(`{"v":"b","w":1}`), []byte(` {} `), []byte(`{"v":null}`))
+	if bad, ok := errors.AsType[*source.RowError](err); !ok || bad.Column != "w" || !errors.Is(err, json.ErrUnknownField) {
+		t.Errorf("error: %v", err)
+	}
+	if want := rows(`"a"`, `"usual"`, "null"); !slices.Equal(got, want) {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

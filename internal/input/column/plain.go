@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/lakeweir/lakeweir/internal/literal"
+	"github.com/lakeweir/lakeweir/internal/schema"
 )
 
 // MaxPlainDigits is the most digits that a PlainNumber has.
@@ -179,6 +180,7 @@ func plainTimestamp(text []byte, zoned bool) (int64, bool) {
 		return micros, true
 	default:
 		moment, err := literal.ParseMoment(text)
-		return micros - int64(moment.Offset)*1e6, err == nil && moment.HasZone && moment.Nanos%1000 == 0
+		micros, rangeErr := moment.As(schema.Of(schema.TimestampTZ))
+		return micros, err == nil && rangeErr == nil && moment.HasZone
 	}
 }

@@ -64,12 +64,12 @@ func (l *Layout) parseRun(w *walker, builders []*column.Builder) (bad fault) {
 		w.count, bad = valid, fault{err: chunk.ErrNotUTF8}
 	}
 	if w.count > 0 && (w.width < l.Columns || w.width > l.widest) {
-		w.count, bad = 0, l.ragged(w.width)
+		w.count, bad = 0, l.ragged(w, 0)
 	}
 	for col := l.Columns; col < w.width; col++ {
 		for row := 0; row < w.count; row++ {
 			if text, _, err := w.text(row, col); err != nil || len(guess.Trim(text)) > 0 {
-				w.count, bad = row, l.surplus(w.width, col, text)
+				w.count, bad = row, l.surplus(w, row, col, text)
 			}
 		}
 	}
@@ -84,14 +84,14 @@ func (l *Layout) parseRun(w *walker, builders []*column.Builder) (bad fault) {
 	return bad
 }
 
-func (l *Layout) ragged(width int) fault {
-	return fault{err: fmt.Errorf("the row has %s, but the file has %s; correct it, or check --delimiter, --quote and --skip-rows",
-		plural(width, "cell"), plural(l.Columns, "column"))}
+func (l *Layout) ragged(w *walker, row int) fault {
+	return fault{err: fmt.Errorf("%s has %s, but the file has %s; correct it, or check --delimiter, --quote and --skip-rows",
+		literal.Quote(w.c.Row(w.first+row)), plural(w.width, "cell"), plural(l.Columns, "column"))}
 }
 
-func (l *Layout) surplus(width, col int, text []byte) fault {
+func (l *Layout) surplus(w *walker, row, col int, text []byte) fault {
 	if col >= len(l.Names) {
-		return l.ragged(width)
+		return l.ragged(w, row)
 	}
 	return fault{l.Names[col], &guess.Doubt{Err: fmt.Errorf("%s is in a column that has no name", literal.Quote(text))}}
 }

@@ -13,12 +13,23 @@ import (
 
 var usualThousands = []string{",", ".", " ", "'", "’", "\u00a0", "\u202f"}
 
-// ungroup appends text as literal reads numbers, given its decimal mark. It
-// checks only the groups of digits, and returns the mark that stood between them.
-func (n *Notation) ungroup(dst, text []byte, decimal byte) (plain []byte, group string, ok bool) {
-	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
+// ungroup appends text as literal reads numbers, given its decimal mark. It checks
+// only the sign and the groups of digits, and reports whether those are written as
+// they might also be in a code, a footnote or a telephone number.
+func (n *Notation) ungroup(dst, text []byte, decimal byte) (plain []byte, odd, ok bool) {
+	const typeset = "\u2212"
+	switch last := len(text) - 1; {
+	case last < 1:
+	case text[0] == '-' || text[0] == '+':
 		dst, text = append(dst, text[0]), text[1:]
+	case hasPrefix(text, typeset):
+		dst, text = append(dst, '-'), text[len(typeset):]
+	case text[0] == '(' && text[last] == ')':
+		dst, text, odd = append(dst, '-'), text[1:last], true
+	case text[last] == '-':
+		dst, text, odd = append(dst, '-'), text[:last], true
 	}
+	group := ""
 	lead := countDigits(text)
 	groupable := lead >= 1 && lead <= 3 && text[0] != '0'
 	dst, text = append(dst, text[:lead]...), text[lead:]
@@ -27,14 +38,14 @@ func (n *Notation) ungroup(dst, text []byte, decimal byte) (plain []byte, group 
 	}
 	for group != "" && hasPrefix(text, group) {
 		if text = text[len(group):]; countDigits(text) != 3 {
-			return nil, "", false
+			return nil, false, false
 		}
 		dst, text = append(dst, text[:3]...), text[3:]
 	}
 	if len(text) > 0 && text[0] == decimal {
 		dst, text = append(dst, '.'), text[1:]
 	}
-	return append(dst, text...), group, bytes.IndexByte(text, '.') < 0
+	return append(dst, text...), odd || group == " " && n.Thousands == nil, bytes.IndexByte(text, '.') < 0
 }
 
 func (n *Notation) groupAt(text []byte) string {
@@ -103,7 +114,7 @@ type trait uint8
 const (
 	fractional   trait = 1 << iota // a point, or an exponent that no code would have
 	codeLike                       // 12E3
-	spaced                         // 555 123 456
+	unusual                        // 555 123 456, (1) or 12-
 	beyondLong                     // an integer that a long does not hold
 	beyondDouble                   // more digits than a double holds
 	nonFinite
@@ -186,7 +197,7 @@ func doubleHolds(plain, head, tail []byte, power int, integer bool) bool {
 func (s numbers) narrowest() schema.Type {
 	has := func(t trait) bool { return s.traits&t != 0 }
 	switch {
-	case has(codeLike|spaced) && !has(fractional):
+	case has(codeLike|unusual) && !has(fractional):
 		return schema.Of(schema.String)
 	case !has(fractional | beyondLong):
 		return schema.Of(schema.Long)

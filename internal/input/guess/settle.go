@@ -95,16 +95,18 @@ func (c *Column) Surprise() string {
 	case c.Type().Kind != schema.String || typed == 0 || t.yeses+t.noes == typed:
 		return ""
 	case t.texts > 0 && typed >= fewest && t.texts <= max(1, typed/share):
-		return "of the value " + c.firstText
+		return "of the value " + c.firstText + " (--schema)"
 	case t.texts > 0:
 		return ""
 	case t.onlyDayFirst > 0 && t.onlyMonthFirst > 0:
-		return "some dates have the day first and some the month"
+		return "some dates have the day first and some the month (--schema)"
+	case t.comma.count == t.values && t.point.count < t.values:
+		return "its numbers may or may not have decimal commas (--decimal ,)"
 	case t.tooFine > 0:
-		return "its timestamps are finer than microseconds"
+		return "its timestamps are finer than microseconds (--schema)"
 	case t.zoned > 0 && t.zoned < t.moments:
-		return "only some of its timestamps have a zone"
+		return "only some of its timestamps have a zone (--time-zone)"
 	default:
-		return "no other type holds all its values as they are written"
+		return "no other type holds all its values as they are written (--schema)"
 	}
 }

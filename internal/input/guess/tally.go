@@ -114,13 +114,13 @@ func (n *Notation) describeCell(text []byte, decimal byte) numbers {
 		return numbers{}
 	}
 	var scratch [64]byte
-	plain, group, ok := n.ungroup(scratch[:0], text, decimal)
+	plain, odd, ok := n.ungroup(scratch[:0], text, decimal)
 	if !ok {
 		return numbers{}
 	}
 	s := describe(plain, Cell)
-	if group == " " && n.Thousands == nil && s.count > 0 {
-		s.traits |= spaced
+	if odd && s.count > 0 {
+		s.traits |= unusual
 	}
 	return s
 }

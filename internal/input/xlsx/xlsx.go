@@ -34,7 +34,7 @@ type Sheet struct {
 }
 
 // Read converts the sheet with the given name, or position from 1. Without either,
-// it takes the first that is visible and not empty.
+// it takes the first that is visible and holds more than a few notes.
 func Read(ctx context.Context, file *io.SectionReader, name string) (_ *Sheet, err error) {
 	defer func() {
 		if fault := recover(); fault != nil { // the library trusts what it reads
@@ -99,9 +99,19 @@ func checkXML(part *zip.File) error {
 func choose(book *excelize.File, name string) (*Sheet, error) {
 	names := book.GetSheetList()
 	if name == "" {
-		filled := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !shown(book, name) })
-		if len(filled) > 0 {
-			return &Sheet{Name: filled[0], Others: filled[1:]}, nil
+		sheet, best := new(Sheet), nothing
+		for _, name := range names {
+			has := contentOf(book, name)
+			if has > best {
+				sheet.Name, best = name, has
+			}
+			if has > nothing {
+				sheet.Others = append(sheet.Others, name)
+			}
+		}
+		if best > nothing {
+			sheet.Others = slices.DeleteFunc(sheet.Others, func(name string) bool { return name == sheet.Name })
+			return sheet, nil
 		}
 		name = "1"
 	}
@@ -115,20 +125,38 @@ func choose(book *excelize.File, name string) (*Sheet, error) {
 	return &Sheet{Name: names[at]}, nil
 }
 
-// shown reports whether a sheet is visible and has a value.
-func shown(book *excelize.File, name string) (found bool) {
+// content ranks sheets by how likely they are to be the one that is meant.
+type content int
+
+const (
+	nothing content = iota // or hidden
+	notes
+	columns
+)
+
+func contentOf(book *excelize.File, name string) (has content) {
 	if visible, err := book.GetSheetVisible(name); err != nil || !visible {
-		return false
+		return nothing
 	}
 	rows, err := book.Rows(name)
 	if err != nil {
-		return false
+		return nothing
 	}
-	for !found && rows.Next() {
-		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
-		found = len(cells) > 0 || err != nil
+	defer rows.Close()
+	const longestNotes = 20
+	for lines, wide := 0, 0; has < columns && rows.Next(); {
+		cells, _ := rows.Columns(excelize.Options{RawCellValue: true}) // convert reports any fault
+		if len(cells) > 0 {
+			has, lines = notes, lines+1
+		}
+		if len(cells) > 1 {
+			wide++
+		}
+		if wide > 1 || lines > longestNotes {
+			has = columns
+		}
 	}
-	return rows.Close() != nil || found
+	return has
 }
 
 // convert reads the sheet twice over, since the library streams either stored
@@ -145,7 +173,7 @@ func convert(ctx context.Context, book *excelize.File, name string) (_ io.Reader
 		}
 		defer func() { err = cmp.Or(err, passes[i].Error(), passes[i].Close()) }()
 	}
-	var table table
+	table := table{margin: excelize.MaxColumns}
 	for passes[0].Next() && passes[1].Next() {
 		stored, storedErr := passes[0].Columns(excelize.Options{RawCellValue: true})
 		marked, markedErr := passes[1].Columns()
@@ -162,12 +190,14 @@ func convert(ctx context.Context, book *excelize.File, name string) (_ io.Reader
 	return &table, nil
 }
 
-// table holds rows until the widest is known, and then pads them as they are read.
+// table holds rows until the columns in use are known, and then fits the rows to
+// them as they are read.
 type table struct {
-	text  []byte
-	rows  []row
-	width int
-	ready bytes.Buffer
+	text   []byte
+	rows   []row
+	width  int
+	margin int // empty columns on the left
+	ready  bytes.Buffer
 }
 
 type row struct{ length, cells int }
@@ -183,15 +213,18 @@ func (t *table) add(cells []string) {
 		}
 		t.text = append(t.text, cell...)
 	}
-	t.rows = append(t.rows, row{len(t.text) - start, max(len(cells), 1)})
-	t.width = max(t.width, len(cells), 1)
+	t.rows = append(t.rows, row{len(t.text) - start, len(cells)})
+	t.width = max(t.width, len(cells))
+	if first := slices.IndexFunc(cells, func(cell string) bool { return cell != "" }); first >= 0 {
+		t.margin = min(t.margin, first)
+	}
 }
 
 func (t *table) Read(p []byte) (int, error) {
-	for t.ready.Len() < len(p) && len(t.rows) > 0 {
+	for t.ready.Len() < len(p) && len(t.rows) > 0 && t.margin < t.width {
 		row := t.rows[0]
-		t.ready.Write(t.text[:row.length])
-		t.ready.WriteString(strings.Repeat(",", t.width-row.cells) + "\n")
+		t.ready.Write(t.text[min(t.margin, row.length):row.length])
+		t.ready.WriteString(strings.Repeat(",", t.width-max(row.cells, t.margin+1)) + "\n")
 		t.text, t.rows = t.text[row.length:], t.rows[1:]
 	}
 	return t.ready.Read(p)

@@ -1,0 +1,94 @@
+package column
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lakeweir/lakeweir/internal/input/guess"
+	"github.com/lakeweir/lakeweir/internal/schema"
+)
+
+// pair builds one column by its loop, and again by AppendText with its guess checked.
+type pair struct{ quick, general *Builder }
+
+func newPairs() (pairs []pair) {
+	for _, c := range []struct {
+		t    schema.Type
+		seen string
+	}{
+		{schema.Of(schema.Boolean), "true"},
+		{schema.Of(schema.Long), "1"},
+		{schema.Of(schema.Int), ""},
+		{schema.Of(schema.Double), "0.5"},
+		{schema.Of(schema.Double), "0,5"},
+		{schema.DecimalOf(9, 2), ""},
+		{schema.DecimalOf(38, 20), "0.12345678901234567891"},
+		{schema.Of(schema.Date), "2024-01-01"},
+		{schema.Of(schema.Timestamp), "2024-01-01 10:00"},
+		{schema.Of(schema.TimestampTZ), "2024-01-01 10:00Z"},
+		{schema.Of(schema.String), "x"},
+	} {
+		row := guess.NewRow(guess.Notation{})
+		row.Field(nil).Observe(guess.Cell, []byte(c.seen))
+		row.Settle(true)
+		spec := Spec{Field: schema.Field{Type: c.t}, Evidence: row.Fields[0], Guessed: c.seen != ""}
+		pairs = append(pairs, pair{New(spec), New(spec)})
+	}
+	return pairs
+}
+
+// compare returns how many loops took the text.
+func compare(t *testing.T, pairs []pair, text string) (taken int) {
+	data := []byte("," + text + strings.Repeat("7", Padding))
+	cells := Cells{Data: data[:1+len(text)], Bounds: []int32{0, int32(1 + len(text))}, Stride: 2, Count: 1, Quote: -1}
+	for _, p := range pairs {
+		if text == "" || p.quick.AppendPlain(&cells, 0) == 0 {
+			continue
+		}
+		taken++
+		err := p.general.AppendText(guess.Cell, []byte(text))
+		got, want := p.quick.Finish(), p.general.Finish()
+		if err != nil || schema.ValueAt(got, 0) != schema.ValueAt(want, 0) {
+			t.Fatalf("%q as %s: the loop gives %v, but AppendText %v, %v", text, p.quick.Field.Type, got, want, err)
+		}
+	}
+	return taken
+}
+
+func TestLoopsAgreeWithAppendText(t *testing.T) {
+	pairs, random := newPairs(), rand.New(rand.NewPCG(1, 2))
+	for range 1000 {
+		f := random.NormFloat64() * math.Pow(10, float64(random.IntN(20)-3))
+		moment := time.UnixMicro(random.Int64N(3e17) - 6e16).In(time.FixedZone("", (random.IntN(5)-2)*1800))
+		usual := []string{
+			strconv.FormatFloat(random.Float64()+1, 'f', 2, 64), fmt.Sprint(random.Int64() >> (5 + random.IntN(59))),
+			moment.Format(time.DateOnly), moment.Format(time.DateTime), moment.Format(time.RFC3339Nano), "False",
+		}
+		for _, text := range usual {
+			if compare(t, pairs, text) < 2 {
+				t.Fatalf("no loop but that of strings takes %q", text)
+			}
+		}
+		for _, text := range append(usual, strconv.FormatFloat(f, 'f', -1, 64), strconv.FormatFloat(f, 'f', random.IntN(22), 64)) {
+			compare(t, pairs, text)
+			const marks = "0123456789-+.,:e Z"
+			damaged := []byte(text)
+			damaged[random.IntN(len(text))] = marks[random.IntN(len(marks))]
+			compare(t, pairs, string(damaged))
+			compare(t, pairs, text[random.IntN(len(text)):])
+		}
+	}
+}
+
+func FuzzLoops(f *testing.F) {
+	for _, seed := range []string{"-12.50", "0.30000000000000004", "9007199254740993", "2024-02-29T23:59:59.999999+01:00", "TRUE", "00", "2024-01-01T10:00:00,5Z"} {
+		f.Add(seed)
+	}
+	pairs := newPairs()
+	f.Fuzz(func(t *testing.T, text string) { compare(t, pairs, text) })
+}
