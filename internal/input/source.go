@@ -46,6 +46,9 @@ type reading struct {
 	remarks map[*file]*remarks
 }
 
+// Size makes a reading a source.Sized.
+func (r *reading) Size() int64 { return r.size }
+
 // remarks are what was met in a file.
 type remarks struct {
 	blankRows int

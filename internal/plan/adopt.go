@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/batch"
 	"github.com/lakeweir/lakeweir/internal/extsort"
+	"github.com/lakeweir/lakeweir/internal/source"
 )
 
 // adoption is a partition whose rows a worker writes as they come.
@@ -19,6 +20,18 @@ type adoption struct {
 	partition int32
 	// idle is set if no row has come since the worker last made a run.
 	idle bool
+}
+
+// adoptKnownInput spares the rows of an unpartitioned table the wait, if the
+// source says that there are enough of them for a file on every thread.
+func (e *execution) adoptKnownInput() {
+	sized, ok := e.Source.(source.Sized)
+	if !ok || e.sorts() || len(e.Layout.Spec.Fields) > 0 || sized.Size()/e.worthAFile < int64(len(e.workers)) {
+		return
+	}
+	for _, w := range e.workers {
+		w.adopted = []adoption{{}}
+	}
 }
 
 func (w *worker) adoptDominant(ctx context.Context) error {

@@ -87,6 +87,7 @@ func prepare(job *Job) (e *execution, err error) {
 		}
 		e.workers = append(e.workers, w)
 	}
+	e.adoptKnownInput()
 	if !job.Projected {
 		e.projector, err = project.New(job.Layout, project.Options{
 			Reject: job.Reject, CheckUTF8: job.CheckUTF8, Extra: slices.Concat(job.Extra, job.Carried),

@@ -24,6 +24,12 @@ type Source interface {
 	Describe() string
 }
 
+// Sized is a Source that knows roughly how much it holds.
+type Sized interface {
+	// Size returns the bytes of the input as it is stored, or -1.
+	Size() int64
+}
+
 // Split is a run of consecutive rows.
 type Split interface {
 	// Read passes the rows to emit, in order, and stops at emit's first error.

@@ -41,11 +41,12 @@ type ParquetOptions struct {
 	Observe   Observer
 }
 
-// Row groups end at a size that readers can hold and share among their threads.
+// Unless the table asks for a size, a row group ends once it has both the usual
+// bytes and the usual rows. Larger ones read no faster, and hold up the disk.
 const (
-	defaultRowGroupSize = 64 << 20
-	minRowGroupSize     = 4 << 20
-	maxRowGroupRows     = 1 << 20
+	usualRowGroupSize, usualRowGroupRows = 16 << 20, 1 << 18
+	maxRowGroupSize, maxRowGroupRows     = 128 << 20, 1 << 20
+	minRowGroupSize                      = 4 << 20
 )
 
 // Completing a small file is mostly waiting for the store, so many do it at once.
@@ -57,9 +58,9 @@ type parquetFiles struct {
 	stored    schema.Schema
 	positions []int // of the stored columns in a batch
 	encoding  parquet.WriterOptions
-	// A row group ends at fullGroup, or from leanGroup on if memory is short.
-	fullGroup, leanGroup int64
-	storing              chan struct{} // a token for each small file that the store is completing
+	// share is the memory that a file may hold even when the budget is spent.
+	share   int64
+	storing chan struct{} // a token for each small file that the store is completing
 }
 
 // Parquet returns a factory of files that obey the layout's FileRules.
@@ -71,9 +72,7 @@ func Parquet(o ParquetOptions) (Factory, error) {
 		FieldIDs: rules.FieldIDs, Compression: rules.Compression, Level: rules.CompressionLevel,
 		TargetSize: cmp.Or(rules.TargetSize, DefaultTargetSize), Sorting: sortColumns(o.Order, p.stored),
 	}
-	share := max(o.Budget.Reservable()/4/int64(max(o.OpenFiles, 1)), minRowGroupSize)
-	p.fullGroup = cmp.Or(rules.RowGroupSize, defaultRowGroupSize)
-	p.leanGroup = min(share, p.fullGroup)
+	p.share = max(o.Budget.Reservable()/4/int64(max(o.OpenFiles, 1)), minRowGroupSize)
 	// Whatever the encoder refuses is refused before any row is read.
 	trial, err := parquet.NewWriter(io.Discard, p.stored, p.encoding)
 	if err != nil {
@@ -130,6 +129,7 @@ type parquetFile struct {
 	out      store.Writer
 	encoder  *parquet.Writer
 	reserved int64
+	flushed  int64 // the size of the finished row groups
 	remove   func()
 	outcome  chan error
 }
@@ -174,13 +174,22 @@ func (f *parquetFile) Write(rows arrow.RecordBatch) error {
 	if err := f.encoder.Write(rows); err != nil {
 		return f.explain(err)
 	}
-	fits := f.reserve(f.encoder.Buffered())
-	if f.reserved < f.fullGroup && (fits || f.reserved < f.leanGroup) && f.encoder.PendingRows() < maxRowGroupRows {
+	if fits := f.reserve(f.encoder.Buffered()); (fits || f.reserved < f.share) && !f.rowGroupFull() {
 		return nil
 	}
 	err := f.encoder.FlushRowGroup()
 	f.reserve(f.encoder.Buffered())
+	f.flushed = f.encoder.Size()
 	return f.explain(err)
+}
+
+func (f *parquetFile) rowGroupFull() bool {
+	size, rows := f.reserved, f.encoder.PendingRows()
+	if wanted := f.Layout.Files.RowGroupSize; wanted > 0 {
+		// Memory held is more than bytes stored, by far so in a small row group.
+		return size >= wanted && f.encoder.Size()-f.flushed >= wanted || rows >= maxRowGroupRows
+	}
+	return size >= usualRowGroupSize && rows >= usualRowGroupRows || size >= maxRowGroupSize || rows >= maxRowGroupRows
 }
 
 // reserve sets the file's part of the budget, and reports whether that fits.
