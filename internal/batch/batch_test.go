@@ -126,6 +126,27 @@ func TestKeysEquateEveryNaNAndZerosOnRequest(t *testing.T) {
 	}
 }
 
+func TestInternerNumbersStringsInOrderOfArrival(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		texts := rapid.SliceOfN(rapid.StringOfN(rapid.RuneFrom([]rune{0, 'a'}), 0, 20, -1), 0, 200).Draw(t, "texts")
+		builder := array.NewStringBuilder(memory.DefaultAllocator)
+		builder.AppendValues(slices.Concat(texts, texts), nil)
+		column := builder.NewStringArray()
+		var interner batch.Interner
+		numbers, want := make([]int32, column.Len()), map[string]int32{}
+		interner.NumberStrings(column.Data(), numbers, math.MaxInt)
+		values := array.NewStringData(interner.Values(column.DataType()))
+		for i, number := range numbers {
+			if _, seen := want[column.Value(i)]; !seen {
+				want[column.Value(i)] = int32(len(want))
+			}
+			if number != want[column.Value(i)] || values.Value(int(number)) != column.Value(i) {
+				t.Fatalf("%q has number %d, want %d", column.Value(i), number, want[column.Value(i)])
+			}
+		}
+	})
+}
+
 func TestFieldIsNullUnderANullStruct(t *testing.T) {
 	s, _ := schema.Parse("s struct<a int not null>")
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, s.Arrow())

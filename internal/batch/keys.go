@@ -261,6 +261,17 @@ func (k *Keys) invert(starts []int32) {
 	}
 }
 
+// Touch brings the keys of some rows into the cache, faster than using them one
+// by one would. Its result means nothing.
+//
+//go:noinline
+func (k *Keys) Touch(rows []int32) (sum byte) {
+	for _, row := range rows {
+		sum += k.data[k.offsets[row]] + k.data[k.offsets[row+1]-1]
+	}
+	return sum
+}
+
 // Word returns the 8 bytes of row i's key from depth on as a number, padded
 // with zeros, and whether the key goes on after them.
 func (k *Keys) Word(i int32, depth int) (word uint64, more bool) {

@@ -149,8 +149,34 @@ func spliceFixed(sources []arrow.ArrayData, spans []Span, n int) *memory.Buffer 
 		}
 	}
 	buffer := budget.Buffer(n * width)
-	copySpans(buffer.Bytes(), values, spans, width)
+	switch mostlySingle := 2*n < 3*len(spans); {
+	case mostlySingle && width == 1:
+		copyRows[uint8](buffer.Bytes(), values, spans)
+	case mostlySingle && width == 2:
+		copyRows[uint16](buffer.Bytes(), values, spans)
+	case mostlySingle && width == 4:
+		copyRows[uint32](buffer.Bytes(), values, spans)
+	case mostlySingle && width == 8:
+		copyRows[uint64](buffer.Bytes(), values, spans)
+	default:
+		copySpans(buffer.Bytes(), values, spans, width)
+	}
 	return buffer
+}
+
+func copyRows[T any](raw []byte, sources [][]byte, spans []Span) {
+	values := make([][]T, len(sources))
+	for i, source := range sources {
+		values[i] = View[T](source)
+	}
+	to, at := View[T](raw), 0
+	for _, span := range spans {
+		from := values[span.Source]
+		for row := span.Start; row < span.End; row++ {
+			to[at] = from[row]
+			at++
+		}
+	}
 }
 
 func copySpans(to []byte, sources [][]byte, spans []Span, width int) {

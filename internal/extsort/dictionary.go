@@ -1,16 +1,12 @@
 package extsort
 
 import (
-	"bytes"
-	"hash/maphash"
 	"math"
 	"math/bits"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lakeweir/lakeweir/internal/batch"
 )
@@ -22,27 +18,26 @@ type dictionary struct {
 	valueType arrow.DataType
 	room      *atomic.Int64 // bytes, shared by all columns
 
-	mu       sync.Mutex
-	seed     maphash.Seed
-	slots    []uint16 // an open-addressing table of codes plus one
-	raw      []byte
-	offsets  []int32
-	full     bool
-	snapshot arrow.ArrayData
+	mu      sync.Mutex
+	entries batch.Interner
+	full    bool
 }
 
 const (
-	maxEntries    = 1 << 15
-	maxEntrySize  = 1 << 10
-	entryOverhead = 16
+	maxEntries   = 1 << 15
+	maxEntrySize = 1 << 10
 )
 
-// coding translates the indices of one incoming dictionary into codes.
+// coding is one thread's way from a column's values to the dictionary's codes.
 type coding struct {
-	from   arrow.ArrayData
-	codes  []uint16 // padded to a power of two
+	from   arrow.ArrayData // the latest incoming dictionary
+	codes  []uint16        // of its entries, padded to a power of two
 	usable bool
 	narrow bool // all codes fit a byte
+
+	// Strings that come without a dictionary get this one, until they prove too many.
+	own    batch.Interner
+	varied bool
 }
 
 // follow reports whether from's indices can be translated into codes of to.
@@ -70,50 +65,20 @@ func (d *dictionary) learn(from arrow.ArrayData, c *coding) bool {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.slots == nil {
-		d.seed, d.slots, d.offsets = maphash.MakeSeed(), make([]uint16, 16), []int32{0}
-	}
 	c.codes = batch.Resize(c.codes, 1<<bits.Len(uint(from.Len())))
 	clear(c.codes)
 	for i := 0; i < from.Len() && !d.full; i++ {
-		c.codes[i] = d.code(entry(i))
+		value, before := entry(i), d.entries.Size()
+		if d.full = len(value) > maxEntrySize; d.full {
+			break
+		}
+		c.codes[i] = uint16(d.entries.Number(value))
+		if grown := d.entries.Size() - before; grown > 0 {
+			d.full = d.room.Add(int64(-grown)) < 0 || d.entries.Len() > maxEntries
+		}
 	}
-	c.narrow = d.len() <= math.MaxUint8+1
+	c.narrow = d.entries.Len() <= math.MaxUint8+1
 	return !d.full
-}
-
-func (d *dictionary) len() int { return len(d.offsets) - 1 }
-
-func (d *dictionary) entry(code uint16) []byte { return d.raw[d.offsets[code]:d.offsets[code+1]] }
-
-// slot returns the slot that holds value, or the empty one that it belongs in.
-func (d *dictionary) slot(value []byte) *uint16 {
-	for at := maphash.Bytes(d.seed, value); ; at++ {
-		if slot := &d.slots[at&uint64(len(d.slots)-1)]; *slot == 0 || bytes.Equal(d.entry(*slot-1), value) {
-			return slot
-		}
-	}
-}
-
-// code adds value if it is new, or else marks the dictionary as full.
-func (d *dictionary) code(value []byte) uint16 {
-	slot := d.slot(value)
-	if *slot != 0 {
-		return *slot - 1
-	}
-	if d.len() == maxEntries || len(value) > maxEntrySize || d.room.Add(-int64(2*len(value)+entryOverhead)) < 0 {
-		d.full = true
-		return 0
-	}
-	d.raw = append(d.raw, value...)
-	d.offsets, d.snapshot = append(d.offsets, int32(len(d.raw))), nil
-	if *slot = uint16(d.len()); 3*d.len() > len(d.slots) {
-		d.slots = make([]uint16, 2*len(d.slots))
-		for code := range uint16(d.len()) {
-			*d.slot(d.entry(code)) = code + 1
-		}
-	}
-	return uint16(d.len() - 1)
 }
 
 // entriesOf returns a function from an index to the bytes of its entry, or nil
@@ -135,12 +100,5 @@ func entriesOf(data arrow.ArrayData) func(int) []byte {
 func (d *dictionary) values() arrow.ArrayData {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.snapshot == nil {
-		buffers := []*memory.Buffer{nil, memory.NewBufferBytes(slices.Clip(d.raw))}
-		if _, fixed := d.valueType.(arrow.FixedWidthDataType); !fixed {
-			buffers = slices.Insert(buffers, 1, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(slices.Clip(d.offsets))))
-		}
-		d.snapshot = batch.Assemble(d.valueType, d.len(), buffers)
-	}
-	return d.snapshot
+	return d.entries.Values(d.valueType)
 }

@@ -22,22 +22,31 @@ type packer struct {
 	plain      arrow.DataType
 	encoded    arrow.DataType
 	dictionary dictionary
+	ownLimit   int // the most memory for a coding's own dictionary
 }
 
-func newPackers(s *arrow.Schema, b *budget.Budget) []*packer {
+func newPackers(s *arrow.Schema, b *budget.Budget, threads int) []*packer {
+	const maxOwnLimit = 256 << 10
 	room := new(atomic.Int64)
-	room.Store(b.Limit() / 32)
+	room.Store(b.Limit() / 24)
 	packers := make([]*packer, s.NumFields())
 	for i := range packers {
 		t := s.Field(i).Type
 		packers[i] = &packer{plain: t, encoded: &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: t}}
 		packers[i].dictionary.valueType, packers[i].dictionary.room = t, room
+		packers[i].ownLimit = int(min(room.Load()/int64(threads*len(packers)), maxOwnLimit))
 	}
 	return packers
 }
 
 // pack returns data in its smallest form. The coding remembers the last dictionary.
 func (p *packer) pack(data arrow.ArrayData, c *coding) arrow.ArrayData {
+	if id := data.DataType().ID(); (id == arrow.STRING || id == arrow.BINARY) && !c.varied {
+		if packed := p.packStrings(data, c); packed != nil {
+			return packed
+		}
+		c.own, c.varied = batch.Interner{}, true
+	}
 	if data.DataType().ID() == arrow.DICTIONARY && c.follow(data.Dictionary(), &p.dictionary) {
 		if c.narrow {
 			return recode[uint8](arrow.PrimitiveTypes.Uint8, data, c.codes)
@@ -50,6 +59,19 @@ func (p *packer) pack(data arrow.ArrayData, c *coding) arrow.ArrayData {
 		return narrowed
 	}
 	return plain
+}
+
+// packStrings returns nil if the strings are too varied for a dictionary.
+func (p *packer) packStrings(data arrow.ArrayData, c *coding) arrow.ArrayData {
+	buffer, indices := batch.Allocate[int32](data.Len())
+	if !c.own.NumberStrings(data, indices, p.ownLimit) || !c.follow(c.own.Values(p.plain), &p.dictionary) {
+		buffer.Release()
+		return nil
+	}
+	encoded := withValues(p.encoded, data, buffer)
+	defer encoded.Release()
+	encoded.SetDictionary(c.own.Values(p.plain))
+	return p.pack(encoded, c)
 }
 
 // withValues returns a column that is null where like is.

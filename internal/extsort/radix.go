@@ -44,15 +44,19 @@ func (o *ordering) sortByKey(rows []int32, items []item, depth int, report func(
 		return
 	}
 	least, most, more := o.load(rows, items, depth)
-	for least == most && more {
-		depth += 8
+	for more && sharedBytes(least, most) >= worthSkipping {
+		depth += sharedBytes(least, most)
 		least, most, more = o.load(rows, items, depth)
 	}
 	o.sortWords(items, least, most)
 	for i, it := range items {
 		rows[i] = it.row
 	}
-	for start, end := 0, 0; start < len(items); start = end {
+	for start, end, touched := 0, 0, 0; start < len(items); start = end {
+		if more && start >= touched && len(rows) > touchAhead {
+			touched = min(start+touchAhead, len(rows))
+			o.keys.Touch(rows[start:touched])
+		}
 		for end = start + 1; end < len(items) && items[end].word == items[start].word; {
 			end++
 		}
@@ -63,6 +67,14 @@ func (o *ordering) sortByKey(rows []int32, items []item, depth int, report func(
 		}
 	}
 }
+
+const (
+	// worthSkipping is how many shared bytes justify loading the words again.
+	worthSkipping = 4
+	touchAhead    = 128
+)
+
+func sharedBytes(least, most uint64) int { return bits.LeadingZeros64(least^most) / 8 }
 
 func (o *ordering) load(rows []int32, items []item, depth int) (least, most uint64, more bool) {
 	least = math.MaxUint64

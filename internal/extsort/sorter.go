@@ -66,7 +66,7 @@ const (
 // New returns a sorter of rows of s, for as many threads as given.
 func New(s *arrow.Schema, b *budget.Budget, threads int) *Sorter {
 	share := b.Reservable() / int64(threads)
-	sorter := &Sorter{schema: s, threads: threads, shelf: &shelf{budget: b}, packers: newPackers(s, b)}
+	sorter := &Sorter{schema: s, threads: threads, shelf: &shelf{budget: b}, packers: newPackers(s, b, threads)}
 	sorter.runSize = min(max(share/8, minRunSize), maxRunSize)
 	sorter.blockSize = min(max(sorter.runSize/64, minBlockSize), maxBlockSize)
 	// A block of very many columns would otherwise be mostly overhead.

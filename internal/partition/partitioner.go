@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -129,6 +130,9 @@ type valueCodes struct {
 	// recent caches integers by their low bits, which spares a small range any hashing.
 	recent *[recentIntegers]integerCode
 
+	strings     batch.Interner
+	stringCodes []int32
+
 	dictionary arrow.ArrayData
 	entryCodes []int32
 }
@@ -158,6 +162,8 @@ func (c *valueCodes) encode(column arrow.Array, codes []int32) {
 	switch column := column.(type) {
 	case *array.Dictionary:
 		c.encodeDictionary(column, codes)
+	case *array.String:
+		c.encodeStrings(column, codes)
 	case *array.Int32, *array.Date32:
 		encodeIntegers[int32](c, column, codes)
 	case *array.Int64, *array.Time64, *array.Timestamp:
@@ -171,6 +177,20 @@ func (c *valueCodes) encode(column arrow.Array, codes []int32) {
 			}
 			codes[i] = code
 		}
+	}
+}
+
+func (c *valueCodes) encodeStrings(column *array.String, codes []int32) {
+	c.strings.NumberStrings(column.Data(), codes, math.MaxInt)
+	nullable := column.NullN() > 0
+	for i, number := range codes {
+		if nullable && column.IsNull(i) {
+			continue
+		}
+		if int(number) == len(c.stringCodes) {
+			c.stringCodes = append(c.stringCodes, c.codeAt(column, i, borrowValue(column, i)))
+		}
+		codes[i] = c.stringCodes[number]
 	}
 }
 
