@@ -287,6 +287,10 @@ func (p *proposal) mapColumns() error {
 func (p *proposal) mappingMode() (string, error) {
 	asked := strings.ToLower(p.properties[propMappingMode])
 	if p.old != nil {
+		// A mode that was there, but that the protocol made void, asks for nothing.
+		if strings.EqualFold(asked, p.old.properties[propMappingMode]) {
+			asked = ""
+		}
 		if current := p.old.mappingMode(); p.old.mapped && asked != "" && asked != current || !p.old.mapped && asked == "id" {
 			return "", fmt.Errorf("changing %s from %s to %s is %w", propMappingMode, current, asked, format.ErrUnsupported)
 		} else if p.old.mapped {

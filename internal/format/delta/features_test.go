@@ -56,6 +56,7 @@ func TestWhatDeltaCannotHoldIsRefusedByName(t *testing.T) {
 		{"id long", "", "delta.feature.catalogManaged=supported", "catalogManaged"},
 		{"id long", "", "delta.enableIcebergCompatV2=true", "enableIcebergCompatV2"},
 		{"id long", "", "delta.appendonly=true", "is spelled delta.appendOnly"},
+		{"id long, p int", "p", propStatsColumns + "=id,p", "other than partition columns"},
 		{"id long", "", propCheckpointInterval + "=0", "a number from 1"},
 		{"id long", "", propLogRetention + "=30d", "interval 7 days"},
 	} {
@@ -102,7 +103,8 @@ func TestUnknownFeaturesAreRefusedByName(t *testing.T) {
 
 func TestProtocolIsNeverRaisedUnasked(t *testing.T) {
 	l := newLake(t)
-	l.write(0, plainProtocol, metadataLine(properties{propVectors: "true"}, nil, fieldText("id", "long", "")), addLine("a", `{"numRecords":2}`))
+	l.write(0, plainProtocol, metadataLine(properties{propVectors: "true", propMappingMode: "name"}, nil, fieldText("id", "long", "")),
+		addLine("a", `{"numRecords":2}`))
 	l.check(l.alter(func(d *format.Definition) {
 		d.Key, d.PositionDeletes = []string{"id"}, true
 		d.Schema = append(d.Schema, schema.Field{Name: "more", Type: schema.Of(schema.Int)})

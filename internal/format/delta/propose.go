@@ -71,6 +71,9 @@ func (s *snapshot) propose(d format.Definition) (*shape, error) {
 	if err != nil {
 		return nil, err
 	}
+	if proposed.mapped != p.mapped {
+		return nil, fmt.Errorf("the table's protocol and its property %s disagree on %s", propMappingMode, columnMapping)
+	}
 	return proposed, proposed.refusal
 }
 
@@ -187,6 +190,11 @@ func (p *proposal) takeProperty(key, value string) error {
 	case namesFeature:
 		delete(p.properties, key)
 		return p.takeFeature(name, value)
+	case key == propStatsColumns:
+		data := slices.DeleteFunc(slices.Clone(p.fields), func(f schema.Field) bool { return slices.Contains(p.partitionBy, f.ID) })
+		if len(namedFields(data, value)) != len(splitNames(value)) {
+			return fmt.Errorf("the property %s cannot be %q; name columns of the table, other than partition columns", key, value)
+		}
 	case key == propMinReader:
 		p.protocol = p.protocol.raised(int32(p.properties.number(key, 1)), 1)
 		delete(p.properties, key)

@@ -114,10 +114,12 @@ func (s *shape) statsColumns() []int {
 // namedFields returns those fields that exist of a list in Spark's spelling.
 func namedFields(columns schema.Schema, names string) []schema.Field {
 	var fields []schema.Field
-	for _, name := range schema.SplitList(strings.ReplaceAll(names, "`", `"`)) {
+	for _, name := range splitNames(names) {
 		if _, f, err := columns.Resolve(name); err == nil {
 			fields = append(fields, f)
 		}
 	}
 	return fields
 }
+
+func splitNames(names string) []string { return schema.SplitList(strings.ReplaceAll(names, "`", `"`)) }
