@@ -73,6 +73,7 @@ func TestQuotesAndHeaders(t *testing.T) {
 		{name: "backslashes", text: "a,b\n\"say \\\"hi, you\\\" \\\\\",1\n", rows: rows(`"say \"hi, you\" \\"|1`), says: "--backslash"},
 		{name: "a path is no escape", text: "a,b\n\"C:\\\",1\n\"D:\\\",2\n", rows: rows(`"C:\\"|1`, `"D:\\"|2`)},
 		{name: "quote after spaces", text: "a, b\n1, \"x, y\"\n", rows: rows(`1|"x, y"`)},
+		{name: "no space before a quote", text: "a, b, c\n1,\"x, y\", z\n", rows: rows(`1|"x, y"|"z"`)},
 		{name: "text keeps its spaces", text: "a,b\n x , y\n", rows: rows(`" x "|" y"`)},
 		{name: "no quoting", text: "a\tb\n\"x\ty\n", request: with(input.Options{Quote: "none"}), rows: rows(`"\"x"|"y"`)},
 		{name: "repeated and empty names", text: ",a,A,a,a_2\n1,2,3,4,5\n", schema: "column_1 long, a long, A_3 long, a_4 long, a_2 long", rows: rows("1|2|3|4|5")},

@@ -234,8 +234,8 @@ func declare[T any](guessed, given *T) {
 	}
 }
 
-// spacedThroughout reports whether a space follows every
-// delimiter that has anything after it.
+// spacedThroughout reports whether a space follows the first delimiter, and every
+// other that comes before unquoted text.
 func (s sample) spacedThroughout(d Dialect) bool {
 	c := chunk.New("", s.text)
 	defer c.Release()
@@ -245,11 +245,11 @@ func (s sample) spacedThroughout(d Dialect) bool {
 	spaced := 0
 	for w.next(math.MaxInt32) && w.first < sampleRows {
 		for _, at := range w.delimiters[:w.count*(w.width-1)] {
-			switch c.Data[:at+2][at+1] {
-			case ' ':
+			switch next := c.Data[:at+2][at+1]; {
+			case next == ' ':
 				spaced++
-			case '\r', '\n', 0:
-			default:
+			case next == '\r' || next == '\n' || next == 0:
+			case spaced == 0 || next != d.Quote && next != d.Delimiter:
 				return false
 			}
 		}
