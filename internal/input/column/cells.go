@@ -1,7 +1,6 @@
 package column
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math"
 	"math/bits"
@@ -48,39 +47,75 @@ func (c cursor) at(i int) (text unsafe.Pointer, length int) {
 	return unsafe.Add(c.data, pair[0]+1), int(pair[1] - pair[0] - 1)
 }
 
+func (c cursor) from(i int) cursor {
+	c.bounds = unsafe.Add(c.bounds, i*c.step)
+	return c
+}
+
 func load(p unsafe.Pointer) uint64 { return binary.LittleEndian.Uint64((*[8]byte)(p)[:]) }
 
 // AppendPlain appends the cells from the one at from for as long as they are
 // empty, which is null, or plainly spelled. It returns the index of the first that
 // it left.
 func (b *Builder) AppendPlain(cells *Cells, from int) int {
-	count := cells.Count - from
-	if count == 0 {
+	if !b.plain {
 		return from
 	}
-	b.reserve(count)
-	c, done := cells.cursor(from), 0
-	switch form := b.Form; {
-	case !b.plain:
-	case form == Int64:
-		done = appendIntegers(b, c, slots[int64](b)[b.length:][:count], math.MaxInt64)
-	case form == Int32:
-		done = appendIntegers(b, c, slots[int32](b)[b.length:][:count], math.MaxInt32)
-	case form == Float64:
-		done = b.appendFloats(c, slots[float64](b)[b.length:][:count])
-	case form == Decimal:
-		done = b.appendDecimals(c, slots[decimal128.Num](b)[b.length:][:count])
-	case form == Date:
-		done = b.appendDates(c, slots[int32](b)[b.length:][:count])
-	case form == Timestamp:
-		done = b.appendTimestamps(c, slots[int64](b)[b.length:][:count])
-	case form == Bool:
-		done = b.appendBools(c, slots[bool](b)[b.length:][:count])
-	case form == String:
-		done = b.appendStrings(c, slots[int32](b)[b.length+1:][:count], cells.Quote, cells.PlainQuotes)
+	b.reserve(cells.Count - from)
+	// A vector kernel takes what it can, and a loop the cells that stop it. The loop
+	// goes on for longer each time that the kernel has been of no use.
+	for stretch := 4; from < cells.Count; {
+		done, empties := b.appendVectors(cells.cursor(from), cells.Count-from)
+		if empties {
+			b.markEmpties(cells.cursor(from), done)
+		}
+		b.length, from = b.length+done, from+done
+		if done == 0 {
+			stretch *= 32
+		}
+		count := min(stretch, cells.Count-from)
+		if count == 0 {
+			break
+		}
+		done = b.appendLoop(cells, from, count)
+		if b.length, from = b.length+done, from+done; done < count {
+			break
+		}
 	}
-	b.length += done
-	return from + done
+	return from
+}
+
+// markEmpties marks the values from the next one on as null where cells are empty.
+func (b *Builder) markEmpties(c cursor, count int) {
+	for i := range count {
+		_, length := c.at(i)
+		at := b.length + i
+		b.validity[at>>3] &^= byte(uint(length-1)>>(bits.UintSize-1)) << (at & 7)
+	}
+}
+
+// appendLoop stores the values of up to count cells, and returns how many.
+func (b *Builder) appendLoop(cells *Cells, from, count int) int {
+	switch c := cells.cursor(from); b.Form {
+	case Int64:
+		return appendIntegers(b, c, slots[int64](b)[b.length:][:count], math.MaxInt64)
+	case Int32:
+		return appendIntegers(b, c, slots[int32](b)[b.length:][:count], math.MaxInt32)
+	case Float64:
+		return b.appendFloats(c, slots[float64](b)[b.length:][:count])
+	case Decimal:
+		return b.appendDecimals(c, slots[decimal128.Num](b)[b.length:][:count])
+	case Date:
+		return b.appendDates(c, slots[int32](b)[b.length:][:count])
+	case Timestamp:
+		return b.appendTimestamps(c, slots[int64](b)[b.length:][:count])
+	case Bool:
+		return b.appendBools(c, slots[bool](b)[b.length:][:count])
+	case String:
+		return b.appendStrings(c, slots[int32](b)[b.length+1:][:count], cells.Quote, cells.PlainQuotes)
+	default:
+		return 0
+	}
 }
 
 // shortDigits reads 1 to 8 digits from a word of text.
@@ -300,49 +335,4 @@ func (b *Builder) appendBools(c cursor, out []bool) int {
 		}
 	}
 	return len(out)
-}
-
-// appendStrings copies short strings as blocks of one size, which is quicker than
-// copying just their bytes.
-func (b *Builder) appendStrings(c cursor, ends []int32, quote int, plainQuotes bool) int {
-	text, used, room := unsafe.Pointer(unsafe.SliceData(b.text)), len(b.text), cap(b.text)-Padding
-	for i := range ends {
-		p, length := c.at(i)
-		if length == 0 {
-			b.markNull(b.length + i)
-		} else if int(*(*byte)(p)) == quote {
-			p, length = unsafe.Add(p, 1), length-2
-			if !plainQuotes && !endsAtOnlyQuote(unsafe.Slice((*byte)(p), length+1), byte(quote)) {
-				b.text = b.text[:used]
-				return i
-			}
-		}
-		if used+length > room {
-			b.text = b.text[:used]
-			b.growText(length+Padding, b.length+i)
-			text, room = unsafe.Pointer(unsafe.SliceData(b.text)), cap(b.text)-Padding
-		}
-		to := unsafe.Add(text, used)
-		copy16(to, p, 0)
-		if length > 16 {
-			copy16(to, p, 16)
-			copy16(to, p, 32)
-			copy16(to, p, 48)
-			if length > Padding {
-				copy(unsafe.Slice((*byte)(to), length), unsafe.Slice((*byte)(p), length))
-			}
-		}
-		used += length
-		ends[i] = int32(used)
-	}
-	b.text = b.text[:used]
-	return len(ends)
-}
-
-func copy16(to, from unsafe.Pointer, offset int) {
-	*(*[16]byte)(unsafe.Add(to, offset)) = *(*[16]byte)(unsafe.Add(from, offset))
-}
-
-func endsAtOnlyQuote(text []byte, quote byte) bool {
-	return len(text) > 0 && bytes.IndexByte(text, quote) == len(text)-1
 }

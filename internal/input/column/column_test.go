@@ -42,19 +42,25 @@ func newPairs() (pairs []pair) {
 	return pairs
 }
 
-// compare returns how many loops took the text.
+// compare returns how many columns took the text. It comes four times, with an
+// empty cell among them, so that both a vector kernel and a loop see it.
 func compare(t *testing.T, pairs []pair, text string) (taken int) {
-	data := []byte("," + text + strings.Repeat("7", Padding))
-	cells := Cells{Data: data[:1+len(text)], Bounds: []int32{0, int32(1 + len(text))}, Stride: 2, Count: 1, Quote: -1}
+	data := []byte(text + ",," + text + "," + text + "," + text + "," + strings.Repeat("7", Padding))
+	n := int32(len(text))
+	cells := Cells{Data: data[:len(data)-Padding], Bounds: []int32{-1, n, n + 1, 2*n + 2, 3*n + 3, 4*n + 4}, Stride: 1, Count: 5, Quote: -1}
 	for _, p := range pairs {
-		if text == "" || p.quick.AppendPlain(&cells, 0) == 0 {
+		done := p.quick.AppendPlain(&cells, 0)
+		if text == "" || done == 0 {
+			p.quick.Truncate(0)
 			continue
 		}
 		taken++
 		err := p.general.AppendText(guess.Cell, []byte(text))
 		got, want := p.quick.Finish(), p.general.Finish()
-		if err != nil || schema.ValueAt(got, 0) != schema.ValueAt(want, 0) {
-			t.Fatalf("%q as %s: the loop gives %v, but AppendText %v, %v", text, p.quick.Field.Type, got, want, err)
+		for i := range done {
+			if err != nil || got.IsNull(i) != (i == 1) || i != 1 && schema.ValueAt(got, i) != schema.ValueAt(want, 0) {
+				t.Fatalf("%q as %s: the loop gives %v, but AppendText %v, %v", text, p.quick.Field.Type, got, want, err)
+			}
 		}
 	}
 	return taken
@@ -74,7 +80,7 @@ func TestLoopsAgreeWithAppendText(t *testing.T) {
 				t.Fatalf("no loop but that of strings takes %q", text)
 			}
 		}
-		for _, text := range append(usual, strconv.FormatFloat(f, 'f', -1, 64), strconv.FormatFloat(f, 'f', random.IntN(22), 64)) {
+		for _, text := range append(usual, fmt.Sprint(-random.IntN(1e6)), strconv.FormatFloat(f, 'f', -1, 64), strconv.FormatFloat(f/1e9, 'f', random.IntN(7), 64), strconv.FormatFloat(f, 'f', random.IntN(22), 64)) {
 			compare(t, pairs, text)
 			const marks = "0123456789-+.,:e Z"
 			damaged := []byte(text)

@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"bytes"
 	"errors"
 	"math/bits"
 	"slices"
@@ -9,6 +10,9 @@ import (
 )
 
 var errOpenQuote = errors.New("a quote is never closed; the file is cut short, or needs --quote none")
+
+// tile is how many blocks are taken through each step at a time.
+const tile = 64
 
 // cutter carries what one block leaves to the next.
 type cutter struct {
@@ -20,24 +24,31 @@ type cutter struct {
 	mayOpen   uint64 // one if a quote would open a cell, or double another
 	closed    uint64 // one after a closing quote
 	oddQuotes uint64 // not zero once a closing quote has not ended its cell
-	lines     int
 }
 
 // Cut finds the rows of a chunk and the delimiters between their cells.
 func (d *Dialect) Cut(c *chunk.Chunk, final bool) error {
-	const tile = 128
 	count := (len(c.Data) + blockSize - 1) / blockSize
 	c.Cut = chunk.Cut{Rows: c.Rows[:0], Delimiters: slices.Grow(c.Delimiters[:0], count)[:count], UTF8: true}
 	k := cutter{Dialect: d, c: c, final: final, mayOpen: 1}
 	var blocks [tile]block
+	var rowEnds [tile*blockSize + 1]int32
 	for first := 0; first < count; first += tile {
 		some := blocks[:min(tile, count-first)]
 		ascii := classify(some, c.Data[first*blockSize:count*blockSize], d.Quote, d.Delimiter)
 		c.UTF8 = c.UTF8 && ascii
-		k.scan(some, first)
+		k.findQuoted(some, first)
+		for _, at := range k.findRowEnds(some, first*blockSize, &rowEnds) {
+			k.endRow(int(at))
+		}
 	}
+	rest := c.Data[c.Size:]
+	if !final {
+		rest = bytes.TrimSuffix(rest, []byte("\r")) // not yet taken for a line break
+	}
+	c.Lines -= chunk.CountLines(rest)
 	c.PlainQuotes = k.oddQuotes == 0 && !d.Backslash
-	if final && c.Size < len(c.Data) {
+	if final && len(rest) > 0 {
 		if k.inside != 0 {
 			return errOpenQuote
 		}
@@ -47,34 +58,48 @@ func (d *Dialect) Cut(c *chunk.Chunk, final bool) error {
 	return nil
 }
 
-func (k *cutter) scan(blocks []block, first int) {
-	c := k.c
+// findQuoted replaces each block's quotes by the bytes that lie within quotes.
+func (k *cutter) findQuoted(blocks []block, first int) {
+	inside, mayOpen, closed, oddQuotes := k.inside, k.mayOpen, k.closed, k.oddQuotes
+	always := k.Backslash || k.Quote == 0
 	for i := range blocks {
-		b, base := &blocks[i], (first+i)*blockSize
-		breaks, ends := b.feeds, b.delimiters|b.feeds|b.returns
-		if b.returns != 0 {
+		b := &blocks[i]
+		quotes, ends := b.quotes, b.delimiters|b.feeds|b.returns
+		within := prefixXOR(quotes) ^ inside
+		if quotes&within&^((ends|quotes)<<1|mayOpen) != 0 || always && quotes != 0 {
+			k.inside, k.mayOpen = inside, mayOpen
+			quotes = k.realQuotes(quotes, ends, (first+i)*blockSize)
+			within = prefixXOR(quotes) ^ inside
+		}
+		closing := quotes &^ within
+		oddQuotes |= (closing<<1 | closed) &^ ends
+		inside, closed, mayOpen = uint64(int64(within)>>63), closing>>63, (ends|quotes)>>63
+		b.quotes = within
+	}
+	k.inside, k.mayOpen, k.closed, k.oddQuotes = inside, mayOpen, closed, oddQuotes
+}
+
+// findRowEnds counts the line breaks, and lists in out those outside quotes. It also
+// stores the delimiters.
+func (k *cutter) findRowEnds(blocks []block, base int, out *[tile*blockSize + 1]int32) []int32 {
+	delimiters, lines, n := k.c.Delimiters[base/blockSize:][:len(blocks)], 0, 0
+	for i := range blocks {
+		b, breaks := &blocks[i], blocks[i].feeds
+		if b.returns&^(breaks>>1) != 0 {
 			breaks |= k.loneReturns(b, base)
 		}
-		quotes := b.quotes
-		if k.Quote == 0 {
-			quotes = 0
+		lines += bits.OnesCount64(breaks)
+		delimiters[i], breaks = b.delimiters&^b.quotes, breaks&^b.quotes
+		// Whether a block has one row end or none cannot be predicted, so it is no branch.
+		for more := true; more; more = breaks != 0 {
+			out[n] = int32(base + bits.TrailingZeros64(breaks))
+			n += int((breaks | -breaks) >> 63)
+			breaks &= breaks - 1
 		}
-		inside := prefixXOR(quotes) ^ k.inside
-		if k.Backslash || quotes&inside&^((ends|quotes)<<1|k.mayOpen) != 0 {
-			quotes = k.realQuotes(quotes, ends, base)
-			inside = prefixXOR(quotes) ^ k.inside
-		}
-		closing := quotes &^ inside
-		k.oddQuotes |= (closing<<1 | k.closed) &^ ends
-		k.inside, k.closed, k.mayOpen = uint64(int64(inside)>>63), closing>>63, (ends|quotes)>>63
-		c.Delimiters[first+i] = b.delimiters &^ inside
-
-		for rowEnds := breaks &^ inside; rowEnds != 0; rowEnds &= rowEnds - 1 {
-			k.endRow(base + bits.TrailingZeros64(rowEnds))
-			c.Lines = k.lines + bits.OnesCount64(breaks&(rowEnds^(rowEnds-1)))
-		}
-		k.lines += bits.OnesCount64(breaks)
+		base += blockSize
 	}
+	k.c.Lines += lines
+	return out[:n]
 }
 
 // prefixXOR sets each bit that has an odd number of set bits at or below it.
@@ -103,7 +128,7 @@ func (k *cutter) loneReturns(b *block, base int) uint64 {
 // and those that would open a quoted run in the middle of a cell.
 func (k *cutter) realQuotes(quotes, ends uint64, base int) uint64 {
 	inside, real := k.inside != 0, uint64(0)
-	for ; quotes != 0; quotes &= quotes - 1 {
+	for ; quotes != 0 && k.Quote != 0; quotes &= quotes - 1 {
 		bit, at := quotes&-quotes, base+bits.TrailingZeros64(quotes)
 		if inside && k.escaped(at) || !inside && bit&((ends|real)<<1|k.mayOpen) == 0 && !k.afterSpaces(at) {
 			continue

@@ -36,7 +36,7 @@ func classifyPortable(out []block, text []byte, quote, delimiter byte) (ascii bo
 }
 
 // flattenSlack is how many entries beyond its result flatten may overwrite.
-const flattenSlack = 16
+const flattenSlack = 8
 
 // flattenPortable writes the positions of the set bits, the first bit being at
 // base, and returns how many there are.

@@ -51,50 +51,44 @@ next:
 	SETEQ     ascii+32(FP)
 	RET
 
-// POP stores the position of the lowest bit of AX, and clears that bit.
-#define POP(offset) \
-	TZCNTQ AX, BX         \
-	BLSRQ  AX, AX         \
-	ADDL   DX, BX         \
-	MOVL   BX, offset(R9)
+// EXPAND stores the positions of the bits of one byte. Eight are stored whether or
+// not there are so many, which is cheaper than a branch that cannot be predicted.
+#define EXPAND(offset) \
+	MOVBLZX   offset(SI), AX   \
+	VPMOVZXBD (R8)(AX*8), Y0   \
+	VPADDD    Y1, Y0, Y0       \
+	VPADDD    Y2, Y1, Y1       \
+	VMOVDQU   Y0, (DI)(DX*4)   \
+	POPCNTL   AX, AX           \
+	ADDQ      AX, DX
 
-#define POP4(offset) \
-	POP(offset)     \
-	POP((offset+4)) \
-	POP((offset+8)) \
-	POP((offset+12))
-
-// Sixteen positions are stored whether or not there are so many, which is cheaper
-// than a branch that cannot be predicted.
-//
-// func flattenBMI(out *int32, words *uint64, count int, base int32) int
-TEXT ·flattenBMI(SB), NOSPLIT, $0-40
-	MOVQ out+0(FP), DI
-	MOVQ words+8(FP), SI
-	MOVQ count+16(FP), CX
-	MOVL base+24(FP), DX
+// func flattenAVX2(out *int32, words *uint64, count int, base int32) int
+TEXT ·flattenAVX2(SB), NOSPLIT, $0-40
+	MOVQ         out+0(FP), DI
+	MOVQ         words+8(FP), SI
+	MOVQ         count+16(FP), CX
+	MOVL         base+24(FP), AX
+	VMOVD        AX, X1
+	VPBROADCASTD X1, Y1
+	MOVL         $8, AX
+	VMOVD        AX, X2
+	VPBROADCASTD X2, Y2
+	LEAQ         ·bitPositions(SB), R8
+	XORL         DX, DX
 
 word:
-	MOVQ    (SI), AX
-	MOVQ    DI, R9
-	POPCNTQ AX, R8
-	LEAQ    (DI)(R8*4), DI
-
-more:
-	POP4(0)
-	POP4(16)
-	POP4(32)
-	POP4(48)
-	ADDQ  $64, R9
-	TESTQ AX, AX
-	JNZ   more
-
-	ADDL $64, DX
+	EXPAND(0)
+	EXPAND(1)
+	EXPAND(2)
+	EXPAND(3)
+	EXPAND(4)
+	EXPAND(5)
+	EXPAND(6)
+	EXPAND(7)
 	ADDQ $8, SI
 	DECQ CX
 	JNZ  word
 
-	SUBQ out+0(FP), DI
-	SHRQ $2, DI
-	MOVQ DI, ret+32(FP)
+	VZEROUPPER
+	MOVQ DX, ret+32(FP)
 	RET

@@ -129,19 +129,35 @@ func (w *walker) cells(col int, bare bool) column.Cells {
 		cells.Bounds = w.delimiters[col-1:]
 		return cells
 	}
-	w.pairs = slices.Grow(w.pairs[:0], 2*w.count)[:2*w.count]
-	for row := range w.count {
-		before, after := w.bounds(row, col)
+	cells.Bounds, cells.Stride = w.pairUp(col), 2
+	for i := 0; i < len(cells.Bounds) && (bare || w.SkipSpaces); i += 2 {
+		before, after := cells.Bounds[i], cells.Bounds[i+1]
 		for w.SkipSpaces && before+1 < after && data[before+1] == ' ' {
 			before++
 		}
 		if bare && after-before > 3 && data[before+1] == w.Quote && data[after-1] == w.Quote {
 			before, after = before+1, after-1
 		}
-		w.pairs[2*row], w.pairs[2*row+1] = before, after
+		cells.Bounds[i], cells.Bounds[i+1] = before, after
 	}
-	cells.Bounds, cells.Stride = w.pairs, 2
 	return cells
+}
+
+// pairUp lists the bounds of each cell of a column.
+func (w *walker) pairUp(col int) []int32 {
+	w.pairs = slices.Grow(w.pairs[:0], 2*w.count)[:2*w.count]
+	pairs, delimiters, each := w.pairs, w.delimiters, w.width-1
+	for row, span := range w.c.Rows[w.first:][:w.count] {
+		before, after := span.Start-1, span.End
+		if col > 0 {
+			before = delimiters[row*each+col-1]
+		}
+		if col < each {
+			after = delimiters[row*each+col]
+		}
+		pairs[2*row], pairs[2*row+1] = before, after
+	}
+	return pairs
 }
 
 // nested returns the decoder of a column whose cells are JSON.
