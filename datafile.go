@@ -16,8 +16,10 @@ import (
 // time.Time in UTC for a date or a timestamp, or time.Duration for a time of day.
 // A decimal or a UUID is a string.
 type DataFile struct {
-	Path  string
-	Bytes int64
+	Path string
+	// Content is always Data.
+	Content Content
+	Bytes   int64
 	// Rows includes deleted rows. It is -1 if the table has not recorded it.
 	Rows int64
 	// SpecID tells apart the ways in which an Iceberg table has been partitioned.
@@ -26,6 +28,17 @@ type DataFile struct {
 	// Stats is by column name, with dots for a nested field. It may lack any.
 	Stats map[string]ColumnStats
 }
+
+// Content says what a file holds.
+type Content string
+
+// The contents of a table's files.
+const (
+	Data            Content = "data"
+	PositionDeletes Content = "position-deletes"
+	EqualityDeletes Content = "equality-deletes"
+	DeletionVector  Content = "deletion-vector"
+)
 
 // PartitionValue is a file's value for one partition field.
 type PartitionValue struct {
@@ -43,7 +56,7 @@ type ColumnStats struct {
 }
 
 func dataFileOf(file *format.DataFile, layout *format.Layout) DataFile {
-	described := DataFile{Path: file.Path, Bytes: file.Size, Rows: file.Rows, SpecID: file.SpecID}
+	described := DataFile{Path: file.Path, Content: Data, Bytes: file.Size, Rows: file.Rows, SpecID: file.SpecID}
 	for i, field := range layout.SpecByID(file.SpecID).Fields {
 		if i < len(file.Partition) {
 			v := file.Partition[i]

@@ -25,6 +25,8 @@ var (
 	// ErrUnsupported means that the table or the request needs a feature that the
 	// format or this package lacks. The message names the feature.
 	ErrUnsupported = format.ErrUnsupported
+	// ErrPartlyDone means that a job of several commits failed after some, which stand.
+	ErrPartlyDone = commit.ErrPartlyDone
 	// ErrVersionExpired means that a version is older than the table remembers.
 	ErrVersionExpired = format.ErrHistoryGone
 )

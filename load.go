@@ -73,8 +73,8 @@ type Progress struct {
 func (o InputOptions) Validate() error { return o.reading(nil).Options.Check() }
 
 func (o InputOptions) reading(files []string) load.Reading {
-	reading := load.Reading{
-		Names: files, Rejects: o.Rejects, MaxRejects: o.MaxRejects,
+	return load.Reading{
+		Names: files, Rejects: o.Rejects, MaxRejects: o.MaxRejects, Progress: progressTo(o.Progress),
 		Options: input.Options{
 			Format: o.Format, Encoding: o.Encoding, Delimiter: o.Delimiter, Quote: o.Quote, Backslash: o.BackslashEscapes,
 			SkipSpaces: o.SkipSpaces, Header: o.Header, SkipRows: o.SkipRows, KeepBlankRows: o.KeepBlankRows, Sheet: o.Sheet,
@@ -82,10 +82,13 @@ func (o InputOptions) reading(files []string) load.Reading {
 			Stdin: o.Stdin,
 		},
 	}
-	if o.Progress != nil {
-		reading.Progress = func(rows int64, fraction float64) { o.Progress(Progress{rows, fraction}) }
+}
+
+func progressTo(report func(Progress)) func(rows int64, fraction float64) {
+	if report == nil {
+		return nil
 	}
-	return reading
+	return func(rows int64, fraction float64) { report(Progress{rows, fraction}) }
 }
 
 func (o LoadOptions) internal(files []string) (load.Options, error) {

@@ -17,6 +17,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/scan"
 	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/table"
 )
 
 // ScanOptions selects rows and columns.
@@ -33,15 +34,20 @@ type ScanOptions struct {
 // Scan returns the snapshot's rows, in the order of its files, which several
 // threads read ahead. The caller checks the reader's Err and releases it.
 func (s *Snapshot) Scan(ctx context.Context, options ScanOptions) (array.RecordReader, error) {
-	if options.Limit < 0 {
-		return nil, errors.New("the limit is negative")
-	}
-	layout, env := s.opened.Snapshot.Layout(), s.opened.Env
-	columns, err := columnIDs(layout.Schema, options.Columns)
+	files, filter, err := s.filesWhere(ctx, options.Where, false)
 	if err != nil {
 		return nil, err
 	}
-	files, filter, err := s.filesWhere(ctx, options.Where, false)
+	return readFiles(ctx, s.opened.Env, s.opened.Snapshot.Layout(), files, filter, options)
+}
+
+func readFiles(
+	ctx context.Context, env table.Env, layout *format.Layout, files []format.LiveFile, filter *expr.Predicate, options ScanOptions,
+) (array.RecordReader, error) {
+	if options.Limit < 0 {
+		return nil, errors.New("the limit is negative")
+	}
+	columns, err := columnIDs(layout.Schema, options.Columns)
 	if err != nil {
 		return nil, err
 	}
@@ -68,17 +74,24 @@ func (s *Snapshot) Count(ctx context.Context, where string) (int64, error) {
 }
 
 func (s *Snapshot) filesWhere(ctx context.Context, where string, stats bool) ([]format.LiveFile, *expr.Predicate, error) {
-	query := format.FileQuery{Stats: stats || where != ""}
-	var filter *expr.Predicate
-	if where != "" {
-		var err error
-		if filter, err = expr.ParsePredicate(where, s.opened.Snapshot.Layout().Schema); err != nil {
-			return nil, nil, err
-		}
-		query.Filter = filter
+	filter, err := parseWhere(where, s.opened.Snapshot.Layout())
+	if err != nil {
+		return nil, nil, err
+	}
+	query := format.FileQuery{Stats: stats}
+	if filter != nil {
+		query = format.FileQuery{Filter: filter, Stats: true}
 	}
 	files, err := s.opened.Snapshot.Files(ctx, query)
 	return files, filter, err
+}
+
+// parseWhere returns nil for an empty predicate.
+func parseWhere(where string, layout *format.Layout) (*expr.Predicate, error) {
+	if where == "" {
+		return nil, nil
+	}
+	return expr.ParsePredicate(where, layout.Schema)
 }
 
 func columnIDs(columns schema.Schema, names []string) ([]int, error) {

@@ -48,6 +48,9 @@ func (s *Snapshot) Location() string { return s.opened.Snapshot.Layout().Locatio
 // Protocol says, for people, which version and features of its format the table uses.
 func (s *Snapshot) Protocol() string { return s.opened.Snapshot.Layout().Protocol }
 
+// Retention returns how long a vacuum keeps old versions, unless it is told otherwise.
+func (s *Snapshot) Retention() time.Duration { return s.opened.Snapshot.Layout().Retention }
+
 // Schema returns the table's columns.
 func (s *Snapshot) Schema() *arrow.Schema { return s.opened.Snapshot.Layout().Schema.Arrow() }
 

@@ -11,13 +11,17 @@ import (
 )
 
 type fileLine struct {
-	Path        string         `json:"path"`
-	Rows        int64          `json:"rows"`
-	DeletedRows int64          `json:"deleted_rows"`
-	Bytes       int64          `json:"bytes"`
-	Partition   map[string]any `json:"partition"`
+	Path        string `json:"path"`
+	Rows        int64  `json:"rows"`
+	DeletedRows int64  `json:"deleted_rows"`
+	Bytes       int64  `json:"bytes"`
+	partitionValues
+}
 
-	partitionText string
+// partitionValues is a file's partition, for JSON and for people.
+type partitionValues struct {
+	Partition map[string]any `json:"partition"`
+	text      string
 }
 
 func (a *app) filesCommand() *cobra.Command {
@@ -36,11 +40,11 @@ func (a *app) filesCommand() *cobra.Command {
 			}
 			lines := make([]fileLine, len(files))
 			for i, file := range files {
-				lines[i] = lineOf(file)
+				lines[i] = fileLine{file.Path, file.Rows, file.DeletedRows, file.Bytes, partitionOf(file.DataFile)}
 			}
 			return printList(a, lines, []string{"rows", "deleted", "size", "partition", "path"}, func(f fileLine) []string {
 				path := strings.TrimPrefix(f.Path, snapshot.Location()+"/")
-				return []string{grouped(f.Rows), grouped(f.DeletedRows), byteSize(f.Bytes).String(), f.partitionText, path}
+				return []string{grouped(f.Rows), grouped(f.DeletedRows), byteSize(f.Bytes).String(), f.text, path}
 			})
 		}),
 	}
@@ -49,10 +53,8 @@ func (a *app) filesCommand() *cobra.Command {
 	return command
 }
 
-func lineOf(file lakeweir.LiveFile) fileLine {
-	line := fileLine{
-		Path: file.Path, Rows: file.Rows, DeletedRows: file.DeletedRows, Bytes: file.Bytes, Partition: map[string]any{},
-	}
+func partitionOf(file lakeweir.DataFile) partitionValues {
+	line := partitionValues{Partition: map[string]any{}}
 	var parts []string
 	for _, p := range file.Partition {
 		parts = append(parts, p.Name+"="+p.Text)
@@ -61,7 +63,7 @@ func lineOf(file lakeweir.LiveFile) fileLine {
 			line.Partition[p.Name] = p.Value
 		}
 	}
-	line.partitionText = strings.Join(parts, ", ")
+	line.text = strings.Join(parts, ", ")
 	return line
 }
 

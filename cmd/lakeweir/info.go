@@ -29,6 +29,7 @@ type tableInfo struct {
 	DeletedRows   int64             `json:"deleted_rows"`
 	Files         int64             `json:"files"`
 	Bytes         int64             `json:"bytes"`
+	Health        health            `json:"health"`
 }
 
 type columnInfo struct {
@@ -39,7 +40,8 @@ type columnInfo struct {
 
 func (a *app) infoCommand() *cobra.Command {
 	var at versionFlag
-	command := &cobra.Command{
+	var command *cobra.Command
+	command = &cobra.Command{
 		Use:   "info TABLE",
 		Short: "Show a table's schema, layout and health",
 		Example: `  lakeweir info lake/trips
@@ -47,6 +49,9 @@ func (a *app) infoCommand() *cobra.Command {
 		Args: takes,
 		RunE: a.snapshotAction(&at, func(ctx context.Context, snapshot *lakeweir.Snapshot) error {
 			info, err := infoOf(ctx, snapshot)
+			if err == nil {
+				err = info.Health.advise(ctx, snapshot, command.Flags().Arg(0))
+			}
 			if err != nil {
 				return err
 			}
@@ -82,6 +87,7 @@ func infoOf(ctx context.Context, snapshot *lakeweir.Snapshot) (tableInfo, error)
 		info.Rows += file.Rows - file.DeletedRows
 		info.DeletedRows += file.DeletedRows
 	}
+	info.Health = healthOf(files)
 	return info, err
 }
 
@@ -114,5 +120,6 @@ func (a *app) printInfo(info tableInfo) error {
 	for _, name := range slices.Sorted(maps.Keys(info.Properties)) {
 		g.row("  "+name, info.Properties[name])
 	}
+	info.Health.print(g)
 	return g.Flush()
 }

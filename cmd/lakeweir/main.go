@@ -65,7 +65,7 @@ Exit status: 0 done, 1 failed and nothing committed, 2 wrong usage, 3 conflict,
 	a.addFlags(root.PersistentFlags())
 	addGroup(root, "Write:", a.loadCommand(), a.createCommand(), a.addFilesCommand(), a.alterCommand(), a.txnCommand())
 	addGroup(root, "Read:", a.scanCommand(), a.infoCommand(), a.filesCommand(), a.historyCommand())
-	addGroup(root, "Maintain:", a.checkpointCommand())
+	addGroup(root, "Maintain:", a.compactCommand(), a.vacuumCommand(), a.verifyCommand(), a.checkpointCommand())
 	return root
 }
 
@@ -106,7 +106,7 @@ func exitStatus(err error) int {
 		return exitUsage
 	case errors.Is(err, lakeweir.ErrUnknownOutcome):
 		return exitUnknownOutcome
-	case errors.As(err, new(partlyDone)):
+	case errors.Is(err, lakeweir.ErrPartlyDone), errors.As(err, new(partlyDone)):
 		return exitPartlyDone
 	case errors.Is(err, lakeweir.ErrConflict):
 		return exitConflict

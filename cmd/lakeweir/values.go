@@ -35,7 +35,7 @@ func (*byteSize) Type() string { return "size" }
 
 func (s byteSize) String() string {
 	if s == 0 {
-		return "0"
+		return "0" // Help shows no default for this.
 	}
 	size, units := float64(s), []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB"}
 	for ; size >= 1024 && len(units) > 1; size /= 1024 {

@@ -21,6 +21,9 @@ import (
 // reconciled with.
 var ErrConflict = errors.New("conflict with another writer")
 
+// ErrPartlyDone means that a job failed after some of its commits, which stand.
+var ErrPartlyDone = errors.New("partly done")
+
 const (
 	// Every lost race is another writer's progress, so patience is cheap.
 	raceTimeout    = 10 * time.Minute

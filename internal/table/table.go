@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -42,7 +41,7 @@ func AtPath(path string, env Env) (*Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	if strings.HasSuffix(strings.TrimSuffix(location, ".gz"), ".metadata.json") {
+	if isIcebergMetadata(location) {
 		return Named(location, env, iceberg.Open(env.Store, location)), nil
 	}
 	return &Handle{name: location, env: env}, nil

@@ -234,3 +234,11 @@ func (l *Lake) WantError(err error, phrases ...string) {
 		}
 	}
 }
+
+// WantSound checks the table's metadata against every row of its files.
+func (l *Lake) WantSound() {
+	l.Helper()
+	if found, err := l.Snapshot().Verify(l.Context(), lakeweir.VerifyOptions{Deep: true}); err != nil || len(found.Faults) > 0 {
+		l.Errorf("verify: %q, %v", found.Faults, err)
+	}
+}

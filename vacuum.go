@@ -1,0 +1,51 @@
+package lakeweir
+
+import (
+	"context"
+	"time"
+
+	"github.com/lakeweir/lakeweir/internal/vacuum"
+)
+
+// VacuumOptions describes a vacuum.
+type VacuumOptions struct {
+	// Retain keeps every version that was current this long ago or since. If nil,
+	// it is the table's own retention.
+	Retain *time.Duration
+	// Force allows a retention under one hour, which can remove the files of a write
+	// or a read that is running.
+	Force bool
+	// DryRun changes nothing, and reports what would be removed.
+	DryRun bool
+}
+
+// VacuumSummary reports a vacuum. Its JSON is what the command line prints.
+type VacuumSummary struct {
+	VersionsExpired int   `json:"versions_expired"`
+	FilesRemoved    int64 `json:"files_removed"`
+	BytesFreed      int64 `json:"bytes_freed"`
+	// Files lists their locations, in a dry run.
+	Files []string `json:"files,omitempty"`
+}
+
+// Vacuum forgets old versions, and removes the files that only they needed, and old
+// files that a table writer has left behind. It keeps tags and branches, and never
+// touches a file outside the table's folder, one that was added in place, or one
+// that is not named as table writers name theirs.
+func (t *Table) Vacuum(ctx context.Context, options VacuumOptions) (VacuumSummary, error) {
+	opened, err := t.handle().Latest(ctx)
+	if err != nil {
+		return VacuumSummary{}, err
+	}
+	report, err := vacuum.Table(ctx, opened, vacuum.Options(options))
+	if err != nil {
+		return VacuumSummary{}, err
+	}
+	summary := VacuumSummary{VersionsExpired: report.Versions, FilesRemoved: int64(len(report.Files))}
+	for _, file := range report.Files {
+		if summary.BytesFreed += file.Size; options.DryRun {
+			summary.Files = append(summary.Files, file.Location)
+		}
+	}
+	return summary, nil
+}
