@@ -154,7 +154,7 @@ func (in *Input) open(ctx context.Context, f *file, how access, progress func(in
 		}
 		o.closers, o.ranges = append(o.closers, stored), io.NewSectionReader(stored, 0, stored.Size())
 		// Each read of an object store is a request, so they must not be small.
-		buffer := int64(in.ChunkBytes)
+		buffer := int64(in.mostBytes)
 		if how == peeking {
 			buffer = leastSample
 		}

@@ -59,6 +59,18 @@ type settings struct {
 	format   format
 	encoding *textEncoding
 	csv      csv.Given
+	// mostBytes is how much a thread may read at a time.
+	mostBytes int
+}
+
+// chunkBytes returns a size that stays in the processor's cache if that holds enough
+// rows to make a batch worth its overhead.
+func (s *settings) chunkBytes(rowBytes int) int {
+	const cached, rows = 1 << 20, 8 << 10
+	if s.ChunkBytes > 0 {
+		return s.ChunkBytes
+	}
+	return min(max(min(rowBytes, s.mostBytes/rows+1)*rows, cached), s.mostBytes)
 }
 
 const (
@@ -79,12 +91,9 @@ func (o Options) settle() (s settings, err error) {
 	if o.Threads <= 0 {
 		o.Threads = runtime.GOMAXPROCS(0)
 	}
-	if o.ChunkBytes <= 0 {
-		// A chunk in flight is held as text, as columns, and again by the stages that follow.
-		const least, most, inFlight = 128 << 10, 4 << 20, 64
-		o.ChunkBytes = int(min(max(o.Budget.Limit()/int64(o.Threads)/inFlight, least), most))
-	}
-	s.Options = o
+	// A chunk in flight is held as text, as columns, and again by the stages that follow.
+	const least, most, inFlight = 128 << 10, 4 << 20, 64
+	s.Options, s.mostBytes = o, int(min(max(o.Budget.Limit()/int64(o.Threads)/inFlight, least), most))
 	if s.format = formatNames[strings.ToLower(o.Format)]; o.Format != "" && s.format == "" {
 		return s, fmt.Errorf("--input-format %q is not csv, tsv, jsonl, json, parquet, arrow or xlsx", o.Format)
 	}

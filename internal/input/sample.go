@@ -29,6 +29,8 @@ type text struct {
 	// skip is the bytes of a byte order mark, once decoded.
 	skip   int
 	layout *csv.Layout // nil for JSON
+	// rowBytes is the average length of a row in the sample.
+	rowBytes int
 	// seen says that the evidence covers the whole file.
 	seen bool
 	// empty says that the file has nothing but space.
@@ -147,6 +149,7 @@ func (in *Input) detect(f *file, head []byte) (*guess.Column, error) {
 	case len(c.Rows) == 0 && err != nil && f.layout == nil:
 		return nil, fmt.Errorf("line %d: %w", chunk.CountLines(head[:c.Size])+1, err)
 	}
+	f.rowBytes = c.Size / max(len(c.Rows), 1)
 	f.observe(c, evidence)
 	return evidence, f.absorb(evidence)
 }
@@ -212,7 +215,7 @@ func (in *Input) chunks(ctx context.Context, f *file, progress func(int64)) (*op
 			return nil, nil, err
 		}
 	}
-	return o, chunk.NewReader(t, in.ChunkBytes), nil
+	return o, chunk.NewReader(t, in.chunkBytes(f.rowBytes)), nil
 }
 
 // rangeMeter reports the ranges that are read through it.

@@ -110,7 +110,7 @@ func (r *reading) splitParquet(ctx context.Context, f *file) (splitter, error) {
 		return nil, err
 	}
 	groups, started := reader.RowGroups(), 0
-	options := parquet.ReadOptions{Dictionaries: true, BatchBytes: 2 * int64(r.in.ChunkBytes), WindowBytes: 4 * int64(r.in.ChunkBytes)}
+	options := parquet.ReadOptions{Dictionaries: true, BatchBytes: 2 * int64(r.in.mostBytes), WindowBytes: 4 * int64(r.in.mostBytes)}
 	return o.splitter(func() (source.SplitFunc, error) {
 		i := started
 		if started++; i == len(groups) {

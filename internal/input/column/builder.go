@@ -81,21 +81,21 @@ type Spec struct {
 
 // Builder builds one column.
 type Builder struct {
-	Spec
-	Form     Form
-	Children []*Builder
-
-	notation *guess.Notation
-	plain    bool // whether the loops may be used
-	width    int  // of an entry in values
-	offsets  bool // whether values holds offsets, the first of which is zero
-	scratch  []byte
+	Form    Form
+	plain   bool // whether the loops may be used
+	offsets bool // whether values holds offsets, the first of which is zero
 
 	length, capacity int
-	expected         int
-	validity         []byte // ones beyond length
 	values           []byte // booleans take a byte each
 	text             []byte
+	validity         []byte // ones beyond length
+	width            int    // of an entry in values
+	expected         int
+
+	Children []*Builder
+	Spec
+	notation *guess.Notation
+	scratch  []byte
 }
 
 // New returns an empty builder.
@@ -220,12 +220,6 @@ func push[T any](b *Builder, value T) {
 	b.length++
 }
 
-func (b *Builder) pushOffset(end int) {
-	b.reserve(1)
-	b.length++
-	slots[int32](b)[b.length] = int32(end)
-}
-
 func (b *Builder) markNull(i int) { b.validity[i>>3] &^= 1 << (i & 7) }
 
 // AppendNull appends a null, and returns how many values that took.
@@ -253,20 +247,27 @@ func (b *Builder) AppendNull() int {
 // CloseNested appends a struct, a list or a map of what has been appended to the
 // children since the last one.
 func (b *Builder) CloseNested() {
-	if b.offsets {
-		b.pushOffset(b.Children[0].length)
-		return
-	}
 	b.reserve(1)
-	b.length++
+	if b.length++; b.offsets {
+		slots[int32](b)[b.length] = int32(b.Children[0].length)
+	}
 }
 
 func (b *Builder) appendBytes(value []byte) {
-	if len(b.text)+len(value) > cap(b.text) {
-		b.growText(len(value), b.length)
+	const block = 16
+	used := len(b.text)
+	if used+len(value)+block > cap(b.text) {
+		b.growText(len(value)+block, b.length)
 	}
-	b.text = append(b.text, value...)
-	b.pushOffset(len(b.text))
+	if len(value) <= block && cap(value) >= block {
+		*(*[block]byte)(b.text[used : used+block]) = [block]byte(value[:block])
+	} else {
+		copy(b.text[used:cap(b.text)], value)
+	}
+	b.text = b.text[:used+len(value)]
+	b.reserve(1)
+	b.length++
+	slots[int32](b)[b.length] = int32(len(b.text))
 }
 
 // Truncate keeps the first n values, and drops any nested value that is half built.

@@ -27,9 +27,6 @@ type Cells struct {
 	PlainQuotes bool
 }
 
-// At returns cell i.
-func (c *Cells) At(i int) []byte { return c.Data[c.Bounds[i*c.Stride]+1 : c.Bounds[i*c.Stride+1]] }
-
 // cursor walks cells without checking bounds.
 type cursor struct {
 	data, bounds unsafe.Pointer
@@ -135,11 +132,14 @@ func longDigits(p unsafe.Pointer, length int) (n, bad uint64) {
 	return n, bad
 }
 
-// cutMinus steps over a minus sign without a branch. The sign is 0 or 1.
+// startsWith returns 1 or 0. The compiler would make a branch of a comparison.
+func startsWith(p unsafe.Pointer, c int) int {
+	return int((uint64(uint16(int(*(*byte)(p))^c)) - 1) >> 63)
+}
+
+// cutMinus steps over a minus sign. The sign is 0 or 1.
 func cutMinus(p unsafe.Pointer, length int) (_ unsafe.Pointer, _, sign int) {
-	if *(*byte)(p) == '-' {
-		sign = 1
-	}
+	sign = startsWith(p, '-')
 	return unsafe.Add(p, sign), length - sign, sign
 }
 

@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"pgregory.net/rapid"
 
 	"github.com/lakeweir/lakeweir/internal/input/guess"
 	"github.com/lakeweir/lakeweir/internal/schema"
@@ -97,4 +100,25 @@ func FuzzLoops(f *testing.F) {
 	}
 	pairs := newPairs()
 	f.Fuzz(func(t *testing.T, text string) { compare(t, pairs, text) })
+}
+
+func TestStringKernelAgreesWithItsPortableTwin(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		cells := Cells{Bounds: []int32{-1}, Stride: 1, Count: rapid.IntRange(1, 9).Draw(t, "cells")}
+		for range cells.Count {
+			layout := rapid.SampledFrom([]string{"%s,", `"%s",`}).Draw(t, "layout")
+			cells.Data = fmt.Appendf(cells.Data, layout, rapid.StringMatching("[a-z]{0,50}").Draw(t, "text"))
+			cells.Bounds = append(cells.Bounds, int32(len(cells.Data)-1))
+		}
+		cells.Data = slices.Grow(cells.Data, Padding)
+		quote, longestQuoted := rapid.SampledFrom([]int{'"', -1}).Draw(t, "quote"), rapid.SampledFrom([]int{0, shortString}).Draw(t, "longest")
+		result := func(kernel func(cursor, []int32, []byte, int, int) (int, bool)) string {
+			ends, text := make([]int32, cells.Count), make([]byte, 3, 3+cells.Count*shortString)
+			done, empties := kernel(cells.cursor(0), ends, text, quote, longestQuoted)
+			return fmt.Sprint(done, empties, ends, text[:slices.Max(ends)])
+		}
+		if got, want := result(copyShort), result(copyShortPortable); got != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	})
 }

@@ -14,7 +14,10 @@ func (b *Builder) appendStrings(c cursor, ends []int32, quote int, plainQuotes b
 	for done < len(ends) {
 		// As many cells as are sure to fit if they are short.
 		count := min(len(ends)-done, (cap(b.text)-len(b.text))/shortString)
-		copied, sawEmpty := copyShort(c.from(done), ends[done:][:count], &b.text, quote, longestQuoted)
+		copied, sawEmpty := copyShort(c.from(done), ends[done:][:count], b.text, quote, longestQuoted)
+		if copied > 0 {
+			b.text = b.text[:ends[done+copied-1]]
+		}
 		if done, empties = done+copied, empties || sawEmpty; copied == count && count > 0 {
 			continue
 		}
@@ -42,32 +45,19 @@ func (b *Builder) appendStrings(c cursor, ends []int32, quote int, plainQuotes b
 // quicker than copying just its bytes.
 const shortString = 48
 
-// copyShort appends cells to text until one is not short. It has no call and no
-// branch that depends on the cells, so as to keep to registers and keep its pace.
-func copyShort(c cursor, ends []int32, text *[]byte, quote, longestQuoted int) (done int, empties bool) {
-	to, used, shortest := unsafe.Pointer(unsafe.SliceData(*text)), len(*text), 1
-	for ; done < len(ends); done++ {
+// copyShortPortable appends cells to text until one is not short, and returns how many.
+func copyShortPortable(c cursor, ends []int32, text []byte, quote, longestQuoted int) (done int, empties bool) {
+	for used := len(text); done < len(ends); done++ {
 		p, length := c.at(done)
-		quoted, longest := 0, shortString
-		if int(*(*byte)(p)) == quote {
-			quoted = 1
-		}
-		if longest -= -quoted & (shortString - longestQuoted); length > longest {
+		quoted := startsWith(p, quote)
+		if length > shortString || quoted*length > longestQuoted {
 			break
 		}
-		from, into := unsafe.Add(p, quoted), unsafe.Add(to, used)
-		copy16(into, from, 0)
-		copy16(into, from, 16)
-		copy16(into, from, 32)
-		used, shortest = used+length-2*quoted, min(shortest, length)
+		*(*[shortString]byte)(text[used : used+shortString]) = *(*[shortString]byte)(unsafe.Add(p, quoted))
+		used, empties = used+length-2*quoted, empties || length == 0
 		ends[done] = int32(used)
 	}
-	*text = (*text)[:used]
-	return done, shortest == 0
-}
-
-func copy16(to, from unsafe.Pointer, offset int) {
-	*(*[16]byte)(unsafe.Add(to, offset)) = *(*[16]byte)(unsafe.Add(from, offset))
+	return done, empties
 }
 
 func endsAtOnlyQuote(text []byte, quote byte) bool {

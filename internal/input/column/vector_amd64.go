@@ -37,3 +37,13 @@ func (b *Builder) appendVectors(c cursor, count int) (done int, empties bool) {
 		return 0, false
 	}
 }
+
+//go:noescape
+func copyShortAVX2(out, data, bounds unsafe.Pointer, step, count int, text []byte, quote, longestQuoted int) (done int, empties bool)
+
+func copyShort(c cursor, ends []int32, text []byte, quote, longestQuoted int) (done int, empties bool) {
+	if !cpu.X86.HasAVX2 {
+		return copyShortPortable(c, ends, text, quote, longestQuoted)
+	}
+	return copyShortAVX2(unsafe.Pointer(unsafe.SliceData(ends)), c.data, c.bounds, c.step, len(ends), text, quote, longestQuoted)
+}

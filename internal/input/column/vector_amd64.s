@@ -1,5 +1,6 @@
 //go:build !purego
 
+#include "go_asm.h"
 #include "textflag.h"
 
 // Each cell has a 64-bit lane. The steps are those of the loops in cells.go.
@@ -275,5 +276,49 @@ stop:
 	MOVQ   AX, done+40(FP)
 	VPTEST Y14, Y14
 	SETNE  empties+48(FP)
+	VZEROUPPER
+	RET
+
+// func copyShortAVX2(out, data, bounds unsafe.Pointer, step, count int, text []byte, quote, longestQuoted int) (done int, empties bool)
+TEXT ·copyShortAVX2(SB), NOSPLIT, $0-89
+	BEGIN
+	MOVQ text_base+40(FP), R8
+	MOVQ text_len+48(FP), R9
+	XORL R14, R14             // negative once a cell was empty
+
+next:
+	CMPQ    AX, CX
+	JGE     stop
+	MOVLQSX (BX), R10
+	MOVL    4(BX), R11
+	SUBL    R10, R11
+	DECL    R11                 // the length
+	MOVBLZX 1(SI)(R10*1), R12
+	XORL    R13, R13
+	CMPQ    R12, quote+64(FP)
+	SETEQ   R13
+	MOVL    $const_shortString, R12
+	CMOVQEQ longestQuoted+72(FP), R12
+	CMPQ    R11, R12
+	JGT     stop
+	ADDQ    R13, R10
+	VMOVDQU 1(SI)(R10*1), Y0
+	VMOVDQU 33(SI)(R10*1), X1
+	VMOVDQU Y0, (R8)(R9*1)
+	VMOVDQU X1, 32(R8)(R9*1)
+	LEAQ    -1(R11), R12
+	ORQ     R12, R14
+	ADDQ    R13, R13
+	SUBQ    R13, R11
+	ADDQ    R11, R9
+	MOVL    R9, (DI)(AX*4)
+	ADDQ    DX, BX
+	INCQ    AX
+	JMP     next
+
+stop:
+	MOVQ  AX, done+80(FP)
+	TESTQ R14, R14
+	SETLT empties+88(FP)
 	VZEROUPPER
 	RET

@@ -1,6 +1,7 @@
 package json
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strconv"
@@ -28,10 +29,37 @@ type node struct {
 	*column.Builder
 	children []node
 	// spelling is the node's name as it was last written, from quote to colon.
-	spelling string
+	spelling spelling
 	// successor is the sibling that followed it then, and leader the first child.
 	successor, leader int
 	byName            map[string]int
+}
+
+// spelling is text that is quick to look for.
+type spelling struct {
+	head, mask [2]uint64 // of its first 16 bytes
+	text       string
+}
+
+func spell(text []byte) (s spelling) {
+	s.text = string(text)
+	for i, c := range text[:min(len(text), 16)] {
+		s.head[i/8] |= uint64(c) << (i % 8 * 8)
+		s.mask[i/8] |= 0xFF << (i % 8 * 8)
+	}
+	return s
+}
+
+// starts reports whether data starts with s, which is not empty.
+func (s *spelling) starts(data []byte) bool {
+	if uint(len(s.text)-1) >= uint(len(data)) {
+		return false
+	}
+	if len(s.text) > 16 || cap(data) < 16 {
+		return string(data[:len(s.text)]) == s.text
+	}
+	data = data[:16]
+	return (binary.LittleEndian.Uint64(data)^s.head[0])&s.mask[0]|(binary.LittleEndian.Uint64(data[8:])^s.head[1])&s.mask[1] == 0
 }
 
 func newNode(b *column.Builder) node {
@@ -159,8 +187,8 @@ func (d *Decoder) object(n *node, i int) int {
 	i, more := d.first(i, '}')
 	for ; more; members++ {
 		// Objects mostly repeat the names of the one before, in the same order.
-		if *expected < len(n.children) && n.children[*expected].spelling != "" && d.has(i, n.children[*expected].spelling) {
-			i += len(n.children[*expected].spelling)
+		if *expected < len(n.children) && n.children[*expected].spelling.starts(d.data[i:]) {
+			i += len(n.children[*expected].spelling.text)
 		} else if i = d.member(n, i, expected); i == failed {
 			return failed
 		}
@@ -210,8 +238,8 @@ func (d *Decoder) member(n *node, i int, index *int) int {
 		}
 		return d.fail(ErrUnknownField)
 	}
-	if child := &n.children[found]; child.spelling != string(d.data[i:next]) {
-		child.spelling = string(d.data[i:next])
+	if child := &n.children[found]; child.spelling.text != string(d.data[i:next]) {
+		child.spelling = spell(d.data[i:next])
 	}
 	*index = found
 	return next

@@ -73,7 +73,7 @@ func Parse(out *chunk.Output, row column.Spec) error {
 		defer rows.Truncate(0)
 		var mentioned []*column.Builder
 		for i := range root.children {
-			if child := &root.children[i]; child.Evidence != nil || child.spelling != "" {
+			if child := &root.children[i]; child.Evidence != nil || child.spelling.text != "" {
 				mentioned = append(mentioned, child.Builder)
 			}
 		}
