@@ -5,6 +5,7 @@ import uuid
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from interop.harness.rows import assert_same_rows
@@ -79,10 +80,11 @@ def test_spark_reads_and_filters_every_type(lakeweir, spark, table, partition_by
     assert {where: lakeweir.scan(table, "--where", where)["id"].to_pylist() for where in FILTERS} == FILTERS
 
 
-def test_spark_reads_types_that_it_lacks_as_their_nearest(lakeweir, spark, table):
+def test_spark_reads_types_that_it_lacks_as_their_nearest(lakeweir, spark, table, tmp_path):
     key = uuid.UUID("f79c3e09-677c-4bbd-a479-3f349cb785e7")
     keys, codes = pa.array([key.bytes, None], pa.uuid()), pa.array([None, b"\x00ab"], pa.binary(3))
-    lakeweir.load(table, pa.table({"key": keys, "code": codes, "nothing": pa.nulls(2)}))
+    pq.write_table(pa.table({"key": keys, "code": codes, "nothing": pa.nulls(2)}), tmp_path / "rows.parquet")
+    lakeweir.load(table, tmp_path / "rows.parquet")
     want = [
         {"key": str(key), "code": None, "nothing": None},
         {"key": None, "code": b"\x00ab", "nothing": None},
