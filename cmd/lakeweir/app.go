@@ -29,6 +29,7 @@ type app struct {
 	memory      byteSize
 	threads     int
 	spillDir    string
+	catalog     catalogFlags
 	anonymous   bool
 
 	// started is set once the command line has been accepted.
@@ -42,6 +43,7 @@ func (a *app) addFlags(flags *pflag.FlagSet) {
 	flags.Var(&a.memory, "memory", "memory budget (default 1GiB, or less on a small machine)")
 	flags.IntVar(&a.threads, "threads", 0, "parallelism (default: one for each core)")
 	flags.StringVar(&a.spillDir, "spill-dir", "", "`folder` for what does not fit in memory (default: the temporary folder)")
+	a.catalog.add(flags)
 	flags.BoolVar(&a.anonymous, "anonymous", false, "send no credentials to buckets")
 }
 
@@ -93,10 +95,6 @@ func (a *app) options() lakeweir.Options {
 			azure.New(azure.Options{Anonymous: a.anonymous}),
 		},
 	}
-}
-
-func (a *app) open(_ context.Context, name string) (*lakeweir.Table, error) {
-	return lakeweir.Open(name, a.options())
 }
 
 // atExit runs cleanup when the command has ended.

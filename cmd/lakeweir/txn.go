@@ -161,7 +161,7 @@ func (a *app) resume(ctx context.Context, statePath string) (*lakeweir.Txn, erro
 	if err != nil {
 		return nil, err
 	}
-	table, err := a.open(ctx, state.Table())
+	table, err := a.reopen(ctx, state.Table())
 	if err != nil {
 		return nil, err
 	}

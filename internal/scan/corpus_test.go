@@ -43,9 +43,6 @@ func checkTable(t *testing.T, table format.Table, expected string) {
 	snapshot := must(table.Latest(t.Context()))
 	layout := snapshot.Layout()
 	files, err := snapshot.Files(t.Context(), format.FileQuery{Stats: true})
-	if err != nil && strings.Contains(err.Error(), "overflows 64 bits") {
-		t.Skipf("a snapshot id beyond a long keeps the files from being listed: %v", err)
-	}
 	if err != nil {
 		t.Fatal(err)
 	}

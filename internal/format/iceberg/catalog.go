@@ -16,8 +16,9 @@ import (
 
 // Catalog knows tables by name.
 type Catalog interface {
-	// Entry returns the place of a table, which need not exist. It does no I/O.
-	Entry(name Name) Pointer
+	// Entry returns the place of a table, which need not exist, and whose files
+	// are reached through st. It does no I/O.
+	Entry(name Name, st store.Store) Pointer
 	// Tables lists the tables of a namespace and of those within it. The empty
 	// namespace holds all others.
 	Tables(ctx context.Context, namespace []string) ([]Name, error)

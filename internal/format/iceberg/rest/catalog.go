@@ -29,15 +29,11 @@ type Options struct {
 	TokenURL, Scope string
 	// Headers are sent with every request.
 	Headers map[string]string
-	// Store reaches the tables' files. Only a *store.Router can take the
-	// credentials that a catalog hands out.
-	Store store.Store
 }
 
 // Catalog implements iceberg.Catalog.
 type Catalog struct {
 	client *client
-	store  store.Store
 	// base is the URL under which the namespaces are.
 	base string
 	// separator joins the levels of a namespace, and is already escaped.
@@ -56,7 +52,7 @@ func Open(ctx context.Context, address string, options Options) (*Catalog, error
 	httpClient := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	c := &Catalog{
 		client: &client{http: httpClient, auth: newAuthorizer(httpClient, address, options), headers: options.Headers},
-		store:  options.Store, config: map[string]string{},
+		config: map[string]string{},
 	}
 	query := url.Values{}
 	if options.Warehouse != "" {
@@ -79,10 +75,11 @@ func (c *Catalog) Close() error {
 	return nil
 }
 
-// Entry implements iceberg.Catalog.
-func (c *Catalog) Entry(name iceberg.Name) iceberg.Pointer {
+// Entry implements iceberg.Catalog. Only a *store.Router can take the credentials
+// that the catalog hands out.
+func (c *Catalog) Entry(name iceberg.Name, st store.Store) iceberg.Pointer {
 	e := &entry{catalog: c, name: name, url: c.tablesURL(name.Namespace) + "/" + escape(name.Table)}
-	e.store = newVendedStore(c.store, func(ctx context.Context) { _, _ = e.fetch(ctx) })
+	e.store = newVendedStore(st, func(ctx context.Context) { _, _ = e.fetch(ctx) })
 	return e
 }
 

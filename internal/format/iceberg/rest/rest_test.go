@@ -25,13 +25,16 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func (s *server) connect(t *testing.T, options Options) *Catalog {
-	if options.Warehouse = "w"; options.Store == nil {
-		options.Store = storetest.NewMemory()
-	}
+type fixture struct {
+	*Catalog
+	store store.Store
+}
+
+func (s *server) connect(t *testing.T, options Options) *fixture {
+	options.Warehouse = "w"
 	c := must(Open(t.Context(), s.URL+"/", options))
 	t.Cleanup(func() { _ = c.Close() })
-	return c
+	return &fixture{c, storetest.NewMemory()}
 }
 
 // set changes the server between requests.
@@ -41,15 +44,15 @@ func (s *server) set(change func()) {
 	change()
 }
 
-func tableIn(c *Catalog, name string) *iceberg.Table {
-	return iceberg.OpenEntry(name, c.Entry(must(iceberg.ParseName(name))))
+func tableIn(c *fixture, name string) *iceberg.Table {
+	return iceberg.OpenEntry(name, c.Entry(must(iceberg.ParseName(name)), c.store))
 }
 
 func oneFile(name string) *format.Change {
 	return &format.Change{ID: name, Add: []format.DataFile{{Path: "/" + name, Rows: 1}}}
 }
 
-func create(t *testing.T, c *Catalog, name string) *iceberg.Table {
+func create(t *testing.T, c *fixture, name string) *iceberg.Table {
 	table, change := tableIn(c, name), oneFile("first")
 	change.Define = &format.Definition{Schema: must(schema.Parse("id long")), FormatVersion: 3}
 	must(must(table.Latest(t.Context())).Propose(*change.Define))
@@ -67,7 +70,7 @@ func TestSeam(t *testing.T) {
 		if servers[st] == nil {
 			servers[st] = newServer(t)
 		}
-		return tableIn(servers[st].connect(t, Options{Store: st}), "lake.t")
+		return tableIn(&fixture{servers[st].connect(t, Options{}).Catalog, st}, "lake.t")
 	}})
 }
 
@@ -194,7 +197,7 @@ func TestVendedCredentialsReachTheStoreAndAreRenewed(t *testing.T) {
 	}))
 	s.warehouse = "s3://bucket"
 	vend("first", time.Hour)
-	table := create(t, s.connect(t, Options{Store: router}), "a.t")
+	table := create(t, &fixture{s.connect(t, Options{}).Catalog, router}, "a.t")
 	vended := table.Store().(*vendedStore)
 	current := func() store.Store { return vended.at(t.Context(), "s3://bucket/a/t/data") }
 	first := current()

@@ -34,7 +34,6 @@ type Options struct {
 	Name string
 	// Warehouse is the folder of new tables whose namespace has no location.
 	Warehouse string
-	Store     store.Store
 }
 
 // Catalog implements iceberg.Catalog.
@@ -92,8 +91,8 @@ func OpenPostgres(address string, options Options) (*Catalog, error) {
 func (c *Catalog) Close() error { return c.db.Close() }
 
 // Entry implements iceberg.Catalog.
-func (c *Catalog) Entry(name iceberg.Name) iceberg.Pointer {
-	return &entry{catalog: c, namespace: strings.Join(name.Namespace, "."), table: name.Table}
+func (c *Catalog) Entry(name iceberg.Name, st store.Store) iceberg.Pointer {
+	return &entry{catalog: c, store: st, namespace: strings.Join(name.Namespace, "."), table: name.Table}
 }
 
 func (c *Catalog) name() string { return cmp.Or(c.options.Name, "default") }

@@ -23,17 +23,22 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func open(t *testing.T, st store.Store) *Catalog {
-	c := must(OpenSQLite(filepath.Join(t.TempDir(), "new folder?#", "catalog.db"), Options{Warehouse: "/", Store: st}))
+type fixture struct {
+	*Catalog
+	store store.Store
+}
+
+func open(t *testing.T, st store.Store) *fixture {
+	c := must(OpenSQLite(filepath.Join(t.TempDir(), "new folder?#", "catalog.db"), Options{Warehouse: "/"}))
 	t.Cleanup(func() { _ = c.Close() })
-	return c
+	return &fixture{c, st}
 }
 
-func tableIn(c *Catalog, name string) *iceberg.Table {
-	return iceberg.OpenEntry(name, c.Entry(must(iceberg.ParseName(name))))
+func tableIn(c *fixture, name string) *iceberg.Table {
+	return iceberg.OpenEntry(name, c.Entry(must(iceberg.ParseName(name)), c.store))
 }
 
-func create(t *testing.T, c *Catalog, name string) (*iceberg.Table, error) {
+func create(t *testing.T, c *fixture, name string) (*iceberg.Table, error) {
 	table := tableIn(c, name)
 	definition := &format.Definition{Schema: must(schema.Parse("id long")), Properties: map[string]string{"write.metadata.previous-versions-max": "2"}}
 	_, err := table.Commit(t.Context(), must(table.Latest(t.Context())), &format.Change{Define: definition})
@@ -41,7 +46,7 @@ func create(t *testing.T, c *Catalog, name string) (*iceberg.Table, error) {
 }
 
 func TestSeam(t *testing.T) {
-	catalogs := map[store.Store]*Catalog{}
+	catalogs := map[store.Store]*fixture{}
 	formattest.Run(t, formattest.Subject{FormatVersion: 2, Open: func(st store.Store, _ string) format.Table {
 		if catalogs[st] == nil {
 			catalogs[st] = open(t, st)

@@ -17,6 +17,7 @@ import (
 // entry implements iceberg.Pointer on one row of iceberg_tables.
 type entry struct {
 	catalog          *Catalog
+	store            store.Store
 	namespace, table string
 }
 
@@ -27,7 +28,7 @@ func (e *entry) key(more ...any) []any {
 	return append([]any{e.catalog.name(), e.namespace, e.table}, more...)
 }
 
-func (e *entry) Store() store.Store { return e.catalog.options.Store }
+func (e *entry) Store() store.Store { return e.store }
 
 // file returns the current metadata file, or "".
 func (e *entry) file(ctx context.Context) (string, error) {
@@ -58,7 +59,7 @@ func (e *entry) Load(ctx context.Context, known *iceberg.State) (*iceberg.State,
 			return nil, missingErr
 		default:
 			// Others may have moved on and trimmed the file since the row was read.
-			state, err := iceberg.ReadState(ctx, e.Store(), file)
+			state, err := iceberg.ReadState(ctx, e.store, file)
 			if !errors.Is(err, fs.ErrNotExist) {
 				return state, err
 			}
@@ -115,7 +116,7 @@ func (e *entry) isTaken(ctx context.Context, found shape, location string) (bool
 	if err != nil {
 		return false, err
 	}
-	if _, err := e.Store().Stat(ctx, store.Join(folder, "metadata", "version-hint.text")); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := e.store.Stat(ctx, store.Join(folder, "metadata", "version-hint.text")); !errors.Is(err, fs.ErrNotExist) {
 		return err == nil, err
 	}
 	if !found.exists {
@@ -142,7 +143,7 @@ func (e *entry) Swap(ctx context.Context, base *iceberg.State, update *metadata.
 	} else if statement, err = e.prepareInsert(ctx); err != nil {
 		return nil, err
 	}
-	next, err := iceberg.WriteState(ctx, e.Store(), base, update)
+	next, err := iceberg.WriteState(ctx, e.store, base, update)
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +160,7 @@ func (e *entry) Swap(ctx context.Context, base *iceberg.State, update *metadata.
 	case err == nil:
 		err = e.explainLoss(ctx, base)
 	}
-	return nil, errors.Join(e.catalog.failed(err), next.Discard(ctx, e.Store()))
+	return nil, errors.Join(e.catalog.failed(err), next.Discard(ctx, e.store))
 }
 
 // prepareInsert makes the namespace, and returns the statement that adds the table.
@@ -207,5 +208,5 @@ func (e *entry) Tidy(ctx context.Context, state *iceberg.State, trim bool) error
 	if !trim {
 		return nil
 	}
-	return state.Trim(ctx, e.Store())
+	return state.Trim(ctx, e.store)
 }

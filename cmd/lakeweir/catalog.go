@@ -1,0 +1,93 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/lakeweir/lakeweir"
+	"github.com/lakeweir/lakeweir/catalog"
+)
+
+// catalogFlags is --catalog and its settings, and the connection once it is made.
+type catalogFlags struct {
+	uri       string
+	options   catalog.Options
+	connected *catalog.Catalog
+}
+
+func (c *catalogFlags) settings() map[string]*string {
+	return map[string]*string{
+		"warehouse": &c.options.Warehouse, "catalog-name": &c.options.Name,
+		"catalog-token": &c.options.Token, "catalog-credential": &c.options.Credential,
+		"catalog-token-url": &c.options.TokenURL, "catalog-scope": &c.options.Scope,
+	}
+}
+
+// add hides the settings, which the help of the tables command describes.
+func (c *catalogFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&c.uri, "catalog", "", "`URI` of an Iceberg catalog, or $LAKEWEIR_CATALOG; see 'lakeweir tables --help'")
+	for name, value := range c.settings() {
+		flags.StringVar(value, name, "", "")
+		flags.Lookup(name).Hidden = true
+	}
+	flags.Var(pairs(&c.options.Headers, "NAME=VALUE"), "catalog-header", "")
+	flags.Lookup("catalog-header").Hidden = true
+}
+
+// orEnvironment is not a flag's default, which --help would print.
+func orEnvironment(value, flag string) string {
+	return cmp.Or(value, os.Getenv("LAKEWEIR_"+strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))))
+}
+
+func (c *catalogFlags) address() string { return orEnvironment(c.uri, "catalog") }
+
+func (a *app) connect(ctx context.Context) (*catalog.Catalog, error) {
+	c := &a.catalog
+	if c.address() == "" {
+		return nil, usagef("this needs a catalog; give --catalog, or set LAKEWEIR_CATALOG")
+	}
+	if c.connected != nil {
+		return c.connected, nil
+	}
+	for name, value := range c.settings() {
+		*value = orEnvironment(*value, name)
+	}
+	var err error
+	if c.connected, err = catalog.Open(ctx, c.address(), c.options); err == nil {
+		a.atExit(func() { _ = c.connected.Close() })
+	}
+	return c.connected, err
+}
+
+// isPath tells a folder or a URL from a table's name in a catalog.
+func isPath(name string) bool {
+	return strings.ContainsAny(name, "/"+string(filepath.Separator)) || name == "." || name == ".."
+}
+
+// open returns the table that a person has named.
+func (a *app) open(ctx context.Context, name string) (*lakeweir.Table, error) {
+	if a.catalog.address() == "" && !isPath(name) {
+		return lakeweir.Open(name, a.options())
+	}
+	return a.reopen(ctx, name)
+}
+
+// reopen returns a table by the name that it gives itself.
+func (a *app) reopen(ctx context.Context, name string) (*lakeweir.Table, error) {
+	if isPath(name) {
+		return lakeweir.Open(name, a.options())
+	}
+	if !strings.Contains(name, ".") {
+		return nil, usagef("with a catalog, write namespace.%s for one of its tables, or ./%[1]s for a folder", name)
+	}
+	connected, err := a.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return connected.Open(ctx, name, a.options())
+}

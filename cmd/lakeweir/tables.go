@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func (a *app) tablesCommand() *cobra.Command {
+	type listed struct {
+		Name string `json:"name"`
+	}
+	return &cobra.Command{
+		Use:   "tables [NAMESPACE]",
+		Short: "List the tables of a catalog",
+		Long: `List the tables of a catalog, or of one namespace and those within it.
+
+A catalog is sqlite:PATH, postgres://USER@HOST/DATABASE, or a REST catalog's
+http(s):// URL. Every command takes these settings:
+
+      --warehouse PLACE             SQL: the folder for new tables; REST: the server's warehouse
+      --catalog-name NAME           SQL: the catalog within the database (default "default")
+      --catalog-token TOKEN         REST: a bearer token
+      --catalog-credential ID:KEY   REST: OAuth2 client credentials
+      --catalog-token-url URL       REST: the OAuth2 endpoint (default: the catalog's own)
+      --catalog-scope SCOPE         REST: the OAuth2 scope (default "catalog")
+      --catalog-header NAME=VALUE   REST: a header for every request; may be repeated
+
+All but the last can be set in the environment, as LAKEWEIR_WAREHOUSE,
+LAKEWEIR_CATALOG_TOKEN and so on. That keeps secrets out of the list of processes.`,
+		Example: `  lakeweir tables --catalog sqlite:lake/catalog.db
+  lakeweir tables sales --catalog https://catalog.example.com --warehouse prod`,
+		Args: takes,
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			connected, err := a.connect(ctx)
+			if err != nil {
+				return err
+			}
+			names, err := connected.Tables(ctx, strings.Join(args, ""))
+			if err != nil {
+				return err
+			}
+			tables := make([]listed, len(names))
+			for i, name := range names {
+				tables[i].Name = name
+			}
+			return printList(a, tables, []string{"name"}, func(t listed) []string { return []string{t.Name} })
+		}),
+	}
+}
