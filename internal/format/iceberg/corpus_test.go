@@ -1,6 +1,8 @@
 package iceberg
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -33,8 +35,10 @@ func TestCopiesOfOtherEnginesTablesAreSoundAndReadOnly(t *testing.T) {
 				t.Errorf("a file is looked for in the table's old place: %v", files)
 			}
 			for _, commit := range must(s.History(t.Context())) {
-				if touched := must(s.Touched(t.Context(), commit.Ref)); int64(len(touched)) < commit.FilesAdded+commit.FilesRemoved {
-					t.Errorf("%+v touched only %d files", commit, len(touched))
+				// Some of the tables come without the files of their early snapshots.
+				touched, err := s.Touched(t.Context(), commit.Ref)
+				if !errors.Is(err, fs.ErrNotExist) && (err != nil || int64(len(touched)) < commit.FilesAdded+commit.FilesRemoved) {
+					t.Errorf("%+v touched %d files: %v", commit, len(touched), err)
 				}
 			}
 			if faults := must(s.Check(t.Context())); len(faults) > 0 {
