@@ -114,6 +114,7 @@ class S3:
 
     endpoint: str
     catalog: str
+    master: str
     key: str = "test"
     secret: str = "not-a-real-secret"
     region: str = "us-east-1"
@@ -142,6 +143,12 @@ class S3:
             "s3.region": self.region,
         }
 
+    def create_table_bucket(self, name: str) -> None:
+        """Makes a bucket that the catalog serves as the warehouse s3://NAME/."""
+        command = f"s3tables.bucket -create -name {name} -account 000000000000\n"
+        shell = [str(install.program("weed")), "shell", f"-master={self.master}"]
+        subprocess.run(shell, input=command, text=True, check=True, timeout=_PATIENCE)
+
     def filesystem(self) -> fs.S3FileSystem:
         os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
         return fs.S3FileSystem(
@@ -160,7 +167,11 @@ def seaweedfs() -> Iterator[S3]:
     ]
     listeners.append("s3.port.iceberg")
     ports = dict(zip(listeners, free_ports(len(listeners)), strict=True))
-    server = S3(f"http://127.0.0.1:{ports['s3.port']}", f"http://127.0.0.1:{ports['s3.port.iceberg']}")
+    server = S3(
+        endpoint=f"http://127.0.0.1:{ports['s3.port']}",
+        catalog=f"http://127.0.0.1:{ports['s3.port.iceberg']}",
+        master=f"127.0.0.1:{ports['master.port']}.{ports['master.port.grpc']}",
+    )
 
     def ready() -> bool:
         if not all(map(accepts, ports.values())):
