@@ -65,6 +65,9 @@ type FileRules struct {
 	// MatchByName says that columns are found by their stored names even so,
 	// because older files may hold ids that mean something else.
 	MatchByName bool `json:"match_by_name,omitempty"`
+	// OnlyAliases says that in a file without ids a field is found by its Aliases
+	// alone: its own name may there be that of a column which has been dropped.
+	OnlyAliases bool `json:"only_aliases,omitempty"`
 	// PartitionsInMetadata says that identity partition values are read from
 	// DataFile.Partition, whatever the file holds.
 	PartitionsInMetadata bool `json:"partitions_in_metadata,omitempty"`

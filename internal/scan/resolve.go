@@ -21,7 +21,7 @@ const missing = -1
 
 // resolver finds a table's fields in one file.
 type resolver struct {
-	byID bool
+	byID, onlyAliases bool
 	// identity holds the file's identity partition values, by their source's id.
 	identity       map[int]schema.Value
 	identityAlways bool
@@ -30,6 +30,7 @@ type resolver struct {
 func newResolver(layout *format.Layout, file *format.DataFile) resolver {
 	r := resolver{
 		byID:           layout.Files.FieldIDs && !layout.Files.MatchByName,
+		onlyAliases:    layout.Files.OnlyAliases,
 		identity:       map[int]schema.Value{},
 		identityAlways: layout.Files.PartitionsInMetadata,
 	}
@@ -89,6 +90,9 @@ func (r resolver) match(fields []schema.Field, stored []arrow.Field) []int {
 		for _, alias := range f.Aliases {
 			takeNamed(i, byName, alias)
 		}
+	}
+	if r.onlyAliases {
+		return positions
 	}
 	for i, f := range fields {
 		takeNamed(i, byName, f.StoredName())

@@ -128,7 +128,7 @@ func TestNameMappingFollowsTheSchema(t *testing.T) {
 		d.Schema = append(d.Schema, schema.Field{Name: "a", Type: schema.Of(schema.Int)})
 	}))
 	columns := f.latest().layout.Schema
-	f.want("aliases", []any{columns[0].Aliases, columns[2].Aliases}, "[[a b] []]")
+	f.want("aliases", []any{columns[0].Aliases, columns[2].Aliases, f.latest().layout.Files.OnlyAliases}, "[[a b] [] true]")
 	f.wantError("a name with two meanings", adopt(), `"a" is another column`)
 }
 

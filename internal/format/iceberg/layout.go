@@ -53,6 +53,7 @@ func layoutOf(table *metadata.Table, schemaID int, p paths) (*format.Layout, err
 	}
 	l.Order, l.Key = orderOf(table.Order(table.OrderID), columns), keyOf(l)
 	l.Files = settings.fileRules(l)
+	l.Files.OnlyAliases = mapping != nil
 	l.Files.Folder = p.resolve(cmp.Or(settings.dataFolder(), store.Join(p.recorded, "data")))
 	if table.FormatVersion >= 3 {
 		l.Lineage = &format.Lineage{
