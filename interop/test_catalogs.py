@@ -80,13 +80,12 @@ def test_writers_race_to_make_the_catalog_and_the_table(sql_catalog):
 def test_rest_catalog_of_seaweedfs(lakeweir, s3):
     bucket = f"tables-{uuid.uuid4().hex[:8]}"
     s3.create_table_bucket(bucket)
-    settings = {"uri": s3.catalog, "warehouse": f"s3://{bucket}/", "credential": f"{s3.key}:{s3.secret}"}
+    settings = {"uri": s3.catalog, "warehouse": f"s3://{bucket}/"}
     lakeweir = lakeweir.with_env(
         {
             **s3.env,
             "LAKEWEIR_CATALOG": settings["uri"],
-            "LAKEWEIR_WAREHOUSE": settings["warehouse"],
-            "LAKEWEIR_CATALOG_CREDENTIAL": settings["credential"],
+            "LAKEWEIR_WAREHOUSE": settings["warehouse"]
         }
     )
     lakeweir.load(named("sales.orders"), rows(1, 2), "--partition-by", "part")

@@ -25,12 +25,12 @@ _STATUS = {
 class _Catalog:
     """Answers the requests that reading and writing one table take."""
 
-    def __init__(self, spark: Spark, warehouse: Path, properties: dict[str, str]) -> None:
+    def __init__(self, spark: Spark, warehouse: Path) -> None:
         jvm: Any = spark.session._jvm
         self.iceberg = jvm.org.apache.iceberg
         self.handlers = self.iceberg.rest.CatalogHandlers
         self.inner = self.iceberg.inmemory.InMemoryCatalog()
-        self.inner.initialize("java", {"warehouse": str(warehouse), **properties})
+        self.inner.initialize("java", {"warehouse": str(warehouse)})
 
     def answer(self, path: list[str], body: str) -> str:
         match path:
@@ -39,13 +39,17 @@ class _Catalog:
             case ["namespaces"]:
                 self.inner.createNamespace(self._namespace(*json.loads(body)["namespace"]))
                 return body
+            case ["namespaces", namespace]:
+                self.inner.loadNamespaceMetadata(self._namespace(namespace))
+                return "{}"
             case ["namespaces", namespace, "tables"]:
                 table = self._create(self._namespace(namespace), json.loads(body))
             case ["namespaces", namespace, "tables", name] if body:
                 request = self.iceberg.rest.requests.UpdateTableRequestParser.fromJson(body)
                 table = self.handlers.updateTable(self.inner, self._name(namespace, name), request)
             case _:
-                table = self.handlers.loadTable(self.inner, self._name(path[1], path[3]))
+                everything = getattr(self.iceberg.rest, "RESTCatalogProperties$SnapshotMode").ALL
+                table = self.handlers.loadTable(self.inner, self._name(path[1], path[3]), everything)
         return str(self.iceberg.rest.responses.LoadTableResponseParser.toJson(table))
 
     def _name(self, namespace: str, name: str) -> Any:
@@ -71,9 +75,9 @@ class _Catalog:
 
 
 @contextmanager
-def serve(spark: Spark, warehouse: Path, properties: dict[str, str] | None = None) -> Iterator[str]:
+def serve(spark: Spark, warehouse: Path) -> Iterator[str]:
     """Yields the catalog's URL."""
-    catalog = _Catalog(spark, warehouse, properties or {})
+    catalog = _Catalog(spark, warehouse)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:

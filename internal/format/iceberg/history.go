@@ -94,46 +94,65 @@ func (s *snapshot) Touched(ctx context.Context, commit format.Ref) ([]format.Dat
 	return files, nil
 }
 
-// changedEntries returns the entries that a snapshot added or deleted.
+// changedEntries returns the files that a snapshot added, and those that it
+// removed with the status Deleted.
 func (s *snapshot) changedEntries(ctx context.Context, of *metadata.Snapshot, list []manifest.File) ([]manifest.Entry, error) {
+	parent, err := s.state.Snapshot(of.ParentID())
+	if err != nil {
+		return nil, s.state.damaged(err)
+	}
+	// Not every writer leaves an entry for a removed file, or gets its snapshot's id right.
+	if of.Summary[summaryID] == "" && (parent != nil || of.Parent == nil) {
+		return s.compareWith(ctx, parent, list)
+	}
 	written := slices.DeleteFunc(slices.Clone(list), func(f manifest.File) bool {
-		return f.Snapshot != int64(of.ID) && f.Snapshot != 0 || f.AddedFiles+f.DeletedFiles == 0
+		return f.Snapshot != int64(of.ID) || f.AddedFiles+f.DeletedFiles == 0
 	})
 	all, err := s.allEntries(ctx, written, false)
-	if err != nil {
-		return nil, err
-	}
 	changed := slices.DeleteFunc(slices.Concat(all...), func(e manifest.Entry) bool {
 		return e.Status == manifest.Existing || e.Snapshot != int64(of.ID)
 	})
-	if of.Summary[summaryID] != "" || of.Summary[summaryKind] == kindAppend {
-		return changed, nil
+	if err == nil && of.Summary[summaryID] == "" && !isComplete(of, changed) {
+		err = fmt.Errorf("the parent of snapshot %d, which would show what it changed: %w", of.ID, format.ErrHistoryGone)
 	}
-	vanished, err := s.vanished(ctx, of, list)
-	return append(changed, vanished...), err
+	return changed, err
 }
 
-// vanished returns the data files that a snapshot's parent has and it lacks.
-// Not every writer leaves an entry for a file that it removes.
-func (s *snapshot) vanished(ctx context.Context, of *metadata.Snapshot, list []manifest.File) ([]manifest.Entry, error) {
-	parent, err := s.state.Snapshot(of.ParentID())
-	if parent == nil || err != nil {
-		return nil, err
+// isComplete reports whether entries account for all that a summary counts.
+func isComplete(of *metadata.Snapshot, changed []manifest.Entry) bool {
+	t := newTally()
+	for i := range changed {
+		t.note(&changed[i])
 	}
-	before, err := s.readList(ctx, parent)
+	return !slices.ContainsFunc([]string{addedDataFiles, deletedDataFiles, addedDeleteFiles}, func(key string) bool {
+		recorded, _ := of.Count(key)
+		return t.counts[key] < recorded
+	})
+}
+
+// compareWith returns the files that are live in only one of a list and its parent, which may be nil.
+func (s *snapshot) compareWith(ctx context.Context, parent *metadata.Snapshot, list []manifest.File) ([]manifest.Entry, error) {
+	var before []manifest.File
+	if parent != nil {
+		var err error
+		if before, err = s.readList(ctx, parent); err != nil {
+			return nil, err
+		}
+	}
+	had, err := s.liveEntries(ctx, notIn(before, list))
 	if err != nil {
 		return nil, err
 	}
-	had, err := s.liveData(ctx, notIn(before, list))
-	if err != nil {
-		return nil, err
+	has, err := s.liveEntries(ctx, notIn(list, before))
+	balance := map[fileIdentity]int{}
+	for i := range had {
+		had[i].Status = manifest.Deleted
+		balance[identityOf(&had[i])]--
 	}
-	has, err := s.liveData(ctx, notIn(list, before))
-	kept := map[string]bool{}
 	for i := range has {
-		kept[has[i].Path] = true
+		balance[identityOf(&has[i])]++
 	}
-	return slices.DeleteFunc(had, func(e manifest.Entry) bool { return kept[e.Path] }), err
+	return slices.DeleteFunc(append(had, has...), func(e manifest.Entry) bool { return balance[identityOf(&e)] == 0 }), err
 }
 
 func notIn(list, other []manifest.File) []manifest.File {
@@ -144,9 +163,7 @@ func notIn(list, other []manifest.File) []manifest.File {
 	return slices.DeleteFunc(slices.Clone(list), func(f manifest.File) bool { return listed[f.Path] })
 }
 
-// liveData returns the live data files of some manifests.
-func (s *snapshot) liveData(ctx context.Context, list []manifest.File) ([]manifest.Entry, error) {
-	list = slices.DeleteFunc(slices.Clone(list), func(f manifest.File) bool { return f.Content != manifest.Data })
+func (s *snapshot) liveEntries(ctx context.Context, list []manifest.File) ([]manifest.Entry, error) {
 	all, err := s.allEntries(ctx, list, false)
 	return slices.DeleteFunc(slices.Concat(all...), func(e manifest.Entry) bool { return !e.Live() }), err
 }
@@ -156,11 +173,11 @@ func (s *snapshot) reachedBy(ctx context.Context, deletes []manifest.Entry, list
 	if len(deletes) == 0 {
 		return nil, nil
 	}
-	live, err := s.liveData(ctx, list)
+	live, err := s.liveEntries(ctx, list)
 	index := indexDeletes(s.layout, deletes)
 	var reached []*manifest.Entry
 	for i := range live {
-		if len(index.applying(&live[i])) > 0 {
+		if live[i].Content == manifest.Data && len(index.applying(&live[i])) > 0 {
 			reached = append(reached, &live[i])
 		}
 	}

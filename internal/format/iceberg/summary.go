@@ -28,6 +28,7 @@ const (
 	engineName       = "engine-name"
 	addedDataFiles   = "added-data-files"
 	deletedDataFiles = "deleted-data-files"
+	addedDeleteFiles = "added-delete-files"
 	totalDataFiles   = "total-data-files"
 	totalDeleteFiles = "total-delete-files"
 	totalRecords     = "total-records"
@@ -59,7 +60,7 @@ func commitOf(tableID string, s *metadata.Snapshot) format.Commit {
 		commit.Engine = s.Summary[summaryEngine]
 		commit.RowsAdded, commit.RowsDeleted = count(summaryRowsAdded), count(summaryRowsDeleted)
 		commit.BytesAdded = cmp.Or(count(summaryBytesAdded), count("added-files-size"))
-		commit.DataChange = commit.DataChange && commit.FilesAdded+commit.FilesRemoved+count("added-delete-files") > 0
+		commit.DataChange = commit.DataChange && commit.FilesAdded+commit.FilesRemoved+count(addedDeleteFiles) > 0
 		return commit
 	}
 	commit.Engine, commit.BytesAdded = s.Summary[engineName], count("added-files-size")

@@ -97,16 +97,21 @@ func (c *Catalog) post(ctx context.Context, address string, body, answer any) er
 // escape also escapes a plus, which some servers would read as a space.
 func escape(name string) string { return strings.ReplaceAll(url.QueryEscape(name), "+", "%20") }
 
-func (c *Catalog) tablesURL(namespace []string) string {
+func (c *Catalog) tablesURL(namespace []string) string { return c.namespaceURL(namespace) + "/tables" }
+
+func (c *Catalog) namespaceURL(namespace []string) string {
 	levels := make([]string, len(namespace))
 	for i, level := range namespace {
 		levels[i] = escape(level)
 	}
-	return c.base + "/namespaces/" + strings.Join(levels, c.separator) + "/tables"
+	return c.base + "/namespaces/" + strings.Join(levels, c.separator)
 }
 
 // createNamespace makes a namespace and those above it, where they are missing.
 func (c *Catalog) createNamespace(ctx context.Context, namespace []string) (err error) {
+	if statusOf(c.get(ctx, c.namespaceURL(namespace), nil, nil)) != http.StatusNotFound {
+		return nil
+	}
 	// Some servers need the outer levels and others refuse them, so only the last counts.
 	for depth := range namespace {
 		err = c.post(ctx, c.base+"/namespaces", map[string]any{"namespace": namespace[:depth+1], "properties": struct{}{}}, nil)

@@ -186,6 +186,9 @@ func (e *entry) Swap(ctx context.Context, base *iceberg.State, update *metadata.
 	var before *metadata.Table
 	if base != nil {
 		before = base.Table
+	} else if err := e.catalog.createNamespace(ctx, e.name.Namespace); err != nil {
+		// Some servers stage a table without its namespace, but do not commit it.
+		return nil, err
 	}
 	e.mu.Lock()
 	commit := request{method: http.MethodPost, url: e.url, token: e.token, body: map[string]any{

@@ -45,6 +45,7 @@ func newServer(t *testing.T) *server {
 		},
 		"GET /v1/of/w/namespaces":                      s.listNamespaces,
 		"POST /v1/of/w/namespaces":                     s.createNamespace,
+		"GET /v1/of/w/namespaces/{ns}":                 s.loadNamespace,
 		"GET /v1/of/w/namespaces/{ns}/tables":          s.listTables,
 		"POST /v1/of/w/namespaces/{ns}/tables":         s.createTable,
 		"GET /v1/of/w/namespaces/{ns}/tables/{table}":  s.loadTable,
@@ -111,6 +112,13 @@ func (s *server) listNamespaces(r *http.Request, _ object) (int, any) {
 		}
 	}
 	return onePage(r, "namespaces", items)
+}
+
+func (s *server) loadNamespace(r *http.Request, _ object) (int, any) {
+	if !s.namespaces[r.PathValue("ns")] {
+		return 404, "no such namespace"
+	}
+	return 200, object{}
 }
 
 func (s *server) createNamespace(_ *http.Request, body object) (int, any) {
