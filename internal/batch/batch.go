@@ -118,6 +118,17 @@ func Assemble(t arrow.DataType, rows int, buffers []*memory.Buffer, children ...
 	return data
 }
 
+// WithValues returns a column of fixed-width values, which it takes over, that
+// is null where like is.
+func WithValues(t arrow.DataType, like arrow.ArrayData, values *memory.Buffer) *array.Data {
+	var valid *memory.Buffer
+	if bits := Validity(like); bits != nil {
+		valid = zeroed(bitmapBytes(like.Len()))
+		bitutil.CopyBitmap(bits, like.Offset(), like.Len(), valid.Bytes(), 0)
+	}
+	return Assemble(t, like.Len(), []*memory.Buffer{valid, values})
+}
+
 // Values returns the fixed-width values of data, or a dictionary's indices.
 func Values[T any](data arrow.ArrayData) []T {
 	if data.Len() == 0 {

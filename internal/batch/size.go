@@ -48,8 +48,8 @@ func DataSize(data arrow.ArrayData, start, end int) int64 {
 	}
 }
 
-// Fit returns how many rows, from start on, hold at most limit bytes once their
-// dictionaries are expanded. It may return fewer than could fit, but at least one.
+// Fit returns how many rows, from start on, hold about limit bytes once their
+// dictionaries are expanded. It errs towards too few, but returns at least one.
 func Fit(rows arrow.RecordBatch, start int, limit int64) int {
 	n := int(rows.NumRows()) - start
 	for n > 1 {
@@ -65,7 +65,11 @@ func Fit(rows arrow.RecordBatch, start int, limit int64) int {
 	return n
 }
 
-// expandedBound looks at a dictionary's entries or at the rows, whichever are fewer.
+// harmless is a size that a column may have without Fit noticing.
+const harmless = 16 << 20
+
+// expandedBound goes by the average entry of a small dictionary. Otherwise it
+// looks at the entries or at the rows, whichever are fewer.
 func expandedBound(data arrow.ArrayData, start, end int) int64 {
 	t, encoded := data.DataType().(*arrow.DictionaryType)
 	if !encoded {
@@ -76,6 +80,9 @@ func expandedBound(data arrow.ArrayData, start, end int) int64 {
 		return n * int64(keyWidth(t.ValueType))
 	}
 	offsets := Offsets(dictionary)
+	if all := int64(offsets[dictionary.Len()] - offsets[0]); n*all <= harmless {
+		return n * (4 + all/int64(max(dictionary.Len(), 1)) + 1)
+	}
 	if dictionary.Len() < end-start {
 		return n * int64(4+longest(dictionary))
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
@@ -28,6 +29,32 @@ func AppendSpan(spans []Span, next Span) []Span {
 	return append(spans, next)
 }
 
+// Raw borrows the buffers of a column. Unlike Arrow's own structures, it costs
+// no allocation, and can be read without following pointers.
+type Raw struct {
+	// Offset is the position of the first row in the buffers and in a struct's fields.
+	Offset int
+	// Valid is nil if no row is null. Values holds offsets where there is Text
+	// or a list's Children.
+	Valid, Values, Text []byte
+	Children            []Raw
+}
+
+// RawOf borrows data's buffers. Those of a dictionary are its indices.
+func RawOf(data arrow.ArrayData) Raw {
+	raw := Raw{Offset: data.Offset(), Valid: Validity(data)}
+	if len(data.Buffers()) > 1 {
+		raw.Values = Bytes(data, 1)
+	}
+	if isText(data) {
+		raw.Text = Bytes(data, 2)
+	}
+	for _, child := range data.Children() {
+		raw.Children = append(raw.Children, RawOf(child))
+	}
+	return raw
+}
+
 // Concat joins one or more batches of the same columns. A column stays
 // dictionary-encoded if all the batches share its dictionary.
 func Concat(batches []arrow.RecordBatch) arrow.RecordBatch {
@@ -48,82 +75,80 @@ func Concat(batches []arrow.RecordBatch) arrow.RecordBatch {
 
 // ConcatData is Concat for one column. It always copies.
 func ConcatData(parts []arrow.ArrayData) arrow.ArrayData {
-	spans := make([]Span, len(parts))
-	for i, part := range parts {
-		spans[i] = Span{Source: int32(i), End: int32(part.Len())}
+	dictionary := parts[0].Dictionary()
+	if slices.ContainsFunc(parts, func(part arrow.ArrayData) bool { return part.Dictionary() != dictionary }) {
+		expanded := make([]arrow.ArrayData, len(parts))
+		for i, part := range parts {
+			expanded[i] = Expand(part)
+			defer expanded[i].Release()
+		}
+		return ConcatData(expanded)
 	}
-	return Splice(parts, spans)
+	sources, spans := make([]Raw, len(parts)), make([]Span, 0, len(parts))
+	for i, part := range parts {
+		sources[i], spans = RawOf(part), AppendSpan(spans, Span{Source: int32(i), End: int32(part.Len())})
+	}
+	joined := Splice(parts[0].DataType(), sources, spans)
+	if joined.DataType().ID() == arrow.DICTIONARY {
+		joined.SetDictionary(dictionary)
+	}
+	return joined
 }
 
-// Splice copies spans of one or more sources of the same type into one column,
-// which starts at offset 0 and refers to no other rows.
-func Splice(sources []arrow.ArrayData, spans []Span) arrow.ArrayData {
-	if mixesDictionaries(sources) {
-		return spliceExpanded(sources, spans)
+// Splice copies spans of sources of type t into one column. No span is empty.
+func Splice(t arrow.DataType, sources []Raw, spans []Span) *array.Data {
+	n := rowsIn(spans)
+	var valid *memory.Buffer
+	if slices.ContainsFunc(sources, func(source Raw) bool { return source.Valid != nil }) {
+		valid = spliceBits(sources, spans, n, func(source *Raw) []byte { return source.Valid })
 	}
-	t, n := sources[0].DataType(), 0
+	switch t := t.(type) {
+	case *arrow.NullType:
+		return Assemble(t, n, []*memory.Buffer{nil})
+	case *arrow.BooleanType:
+		values := spliceBits(sources, spans, n, func(source *Raw) []byte { return source.Values })
+		return Assemble(t, n, []*memory.Buffer{valid, values})
+	case *arrow.StringType, *arrow.BinaryType:
+		offsets, inner := spliceOffsets(sources, spans, n)
+		return Assemble(t, n, []*memory.Buffer{valid, offsets, spliceText(sources, inner)})
+	case arrow.ListLikeType:
+		offsets, inner := spliceOffsets(sources, spans, n)
+		return Assemble(t, n, []*memory.Buffer{valid, offsets}, Splice(t.Elem(), childrenAt(sources, 0, false), inner))
+	case *arrow.StructType:
+		fields := make([]arrow.ArrayData, t.NumFields())
+		for i := range fields {
+			fields[i] = Splice(t.Field(i).Type, childrenAt(sources, i, true), spans)
+		}
+		return Assemble(t, n, []*memory.Buffer{valid}, fields...)
+	default:
+		return Assemble(t, n, []*memory.Buffer{valid, spliceFixed(sources, spans, n, Width(t))})
+	}
+}
+
+func rowsIn(spans []Span) (n int) {
 	for _, span := range spans {
 		n += span.Len()
 	}
-	valid := SpliceValidity(sources, spans, n)
-	switch t.ID() {
-	case arrow.NULL:
-		return Assemble(t, n, []*memory.Buffer{nil})
-	case arrow.BOOL:
-		values := spliceBits(sources, spans, n, func(data arrow.ArrayData) []byte { return Bytes(data, 1) })
-		return Assemble(t, n, []*memory.Buffer{valid, values})
-	case arrow.STRING, arrow.BINARY:
-		offsets, inner := spliceOffsets(sources, spans, n)
-		return Assemble(t, n, []*memory.Buffer{valid, offsets, spliceText(sources, inner)})
-	case arrow.LIST, arrow.MAP:
-		offsets, inner := spliceOffsets(sources, spans, n)
-		return Assemble(t, n, []*memory.Buffer{valid, offsets}, Splice(childrenAt(sources, 0), inner))
-	case arrow.STRUCT:
-		return Assemble(t, n, []*memory.Buffer{valid}, spliceFields(sources, spans)...)
-	case arrow.DICTIONARY:
-		spliced := Assemble(t, n, []*memory.Buffer{valid, spliceFixed(sources, spans, n)})
-		spliced.SetDictionary(sources[0].Dictionary())
-		return spliced
-	default:
-		return Assemble(t, n, []*memory.Buffer{valid, spliceFixed(sources, spans, n)})
-	}
+	return n
 }
 
-func mixesDictionaries(sources []arrow.ArrayData) bool {
-	return slices.ContainsFunc(sources[1:], func(data arrow.ArrayData) bool {
-		return data.Dictionary() != sources[0].Dictionary()
-	})
-}
-
-func spliceExpanded(sources []arrow.ArrayData, spans []Span) arrow.ArrayData {
-	expanded := make([]arrow.ArrayData, len(sources))
-	for i, data := range sources {
-		expanded[i] = Expand(data)
-		defer expanded[i].Release()
+func childrenAt(sources []Raw, position int, sharingOffset bool) []Raw {
+	children := make([]Raw, len(sources))
+	for i := range sources {
+		if children[i] = sources[i].Children[position]; sharingOffset {
+			children[i].Offset += sources[i].Offset
+		}
 	}
-	return Splice(expanded, spans)
-}
-
-// SpliceValidity returns the validity bitmap of the n rows in spans, or nil if
-// no source has a null.
-func SpliceValidity(sources []arrow.ArrayData, spans []Span, n int) *memory.Buffer {
-	if !slices.ContainsFunc(sources, func(data arrow.ArrayData) bool { return Validity(data) != nil }) {
-		return nil
-	}
-	return spliceBits(sources, spans, n, Validity)
+	return children
 }
 
 // spliceBits takes a missing bitmap as all ones.
-func spliceBits(sources []arrow.ArrayData, spans []Span, n int, bitmap func(arrow.ArrayData) []byte) *memory.Buffer {
+func spliceBits(sources []Raw, spans []Span, n int, bitmap func(*Raw) []byte) *memory.Buffer {
 	const worthACall = 32
-	bitmaps, offsets := make([][]byte, len(sources)), make([]int, len(sources))
-	for i, data := range sources {
-		bitmaps[i], offsets[i] = bitmap(data), data.Offset()
-	}
 	buffer := zeroed(bitmapBytes(n))
 	to, at := buffer.Bytes(), 0
 	for _, span := range spans {
-		from, start := bitmaps[span.Source], offsets[span.Source]+int(span.Start)
+		from, start := bitmap(&sources[span.Source]), sources[span.Source].Offset+int(span.Start)
 		switch {
 		case from == nil:
 			bitutil.SetBitsTo(to, int64(at), int64(span.Len()), true)
@@ -139,35 +164,33 @@ func spliceBits(sources []arrow.ArrayData, spans []Span, n int, bitmap func(arro
 	return buffer
 }
 
-// spliceFixed copies values of one width, or a dictionary's indices.
-func spliceFixed(sources []arrow.ArrayData, spans []Span, n int) *memory.Buffer {
-	width := Width(sources[0].DataType())
-	values := make([][]byte, len(sources))
-	for i, data := range sources {
-		if data.Len() > 0 {
-			values[i] = Bytes(data, 1)[data.Offset()*width:]
-		}
-	}
+func spliceFixed(sources []Raw, spans []Span, n, width int) *memory.Buffer {
 	buffer := budget.Buffer(n * width)
 	switch mostlySingle := 2*n < 3*len(spans); {
 	case mostlySingle && width == 1:
-		copyRows[uint8](buffer.Bytes(), values, spans)
+		copyRows[uint8](buffer.Bytes(), sources, spans)
 	case mostlySingle && width == 2:
-		copyRows[uint16](buffer.Bytes(), values, spans)
+		copyRows[uint16](buffer.Bytes(), sources, spans)
 	case mostlySingle && width == 4:
-		copyRows[uint32](buffer.Bytes(), values, spans)
+		copyRows[uint32](buffer.Bytes(), sources, spans)
 	case mostlySingle && width == 8:
-		copyRows[uint64](buffer.Bytes(), values, spans)
+		copyRows[uint64](buffer.Bytes(), sources, spans)
 	default:
-		copySpans(buffer.Bytes(), values, spans, width)
+		to, at := buffer.Bytes(), 0
+		for _, span := range spans {
+			source := &sources[span.Source]
+			at += copySpan(to[at:], source.Values[(source.Offset+int(span.Start))*width:], span.Len()*width)
+		}
 	}
 	return buffer
 }
 
-func copyRows[T any](raw []byte, sources [][]byte, spans []Span) {
+func copyRows[T any](raw []byte, sources []Raw, spans []Span) {
 	values := make([][]T, len(sources))
-	for i, source := range sources {
-		values[i] = View[T](source)
+	for i := range sources {
+		if all := View[T](sources[i].Values); len(all) > sources[i].Offset {
+			values[i] = all[sources[i].Offset:]
+		}
 	}
 	to, at := View[T](raw), 0
 	for _, span := range spans {
@@ -179,71 +202,32 @@ func copyRows[T any](raw []byte, sources [][]byte, spans []Span) {
 	}
 }
 
-func copySpans(to []byte, sources [][]byte, spans []Span, width int) {
-	at := 0
-	for _, span := range spans {
-		from, start, n := sources[span.Source], int(span.Start)*width, span.Len()*width
-		if n <= shortCopy && at+shortCopy <= len(to) && start+shortCopy <= len(from) {
-			copyShort(&to[at], &from[start])
-		} else {
-			copy(to[at:], from[start:start+n])
-		}
-		at += n
-	}
-}
-
 // spliceOffsets also returns the spans of the bytes or elements within.
-func spliceOffsets(sources []arrow.ArrayData, spans []Span, n int) (*memory.Buffer, []Span) {
-	offsets := make([][]int32, len(sources))
-	for i, data := range sources {
-		offsets[i] = Offsets(data)
-	}
+func spliceOffsets(sources []Raw, spans []Span, n int) (*memory.Buffer, []Span) {
 	buffer, to := Allocate[int32](n + 1)
-	inner, total := make([]Span, len(spans)), 0
-	for i, span := range spans {
-		from := offsets[span.Source][span.Start : span.End+1]
+	inner, total := make([]Span, 0, len(spans)), 0
+	for _, span := range spans {
+		source := &sources[span.Source]
+		from := View[int32](source.Values)[source.Offset:][span.Start : span.End+1]
 		shift := int32(total) - from[0]
 		for j, offset := range from {
 			to[j] = offset + shift
 		}
-		inner[i] = Span{Source: span.Source, Start: from[0], End: from[span.Len()]}
-		to, total = to[span.Len():], total+inner[i].Len()
+		if within := (Span{Source: span.Source, Start: from[0], End: from[span.Len()]}); within.Len() > 0 {
+			inner, total = append(inner, within), total+within.Len()
+		}
+		to = to[span.Len():]
 	}
 	checkOffset(total)
 	to[0] = int32(total)
 	return buffer, inner
 }
 
-func spliceText(sources []arrow.ArrayData, spans []Span) *memory.Buffer {
-	texts, total := make([][]byte, len(sources)), 0
-	for i, data := range sources {
-		texts[i] = Bytes(data, 2)
-	}
+func spliceText(sources []Raw, spans []Span) *memory.Buffer {
+	buffer := budget.Buffer(rowsIn(spans))
+	to, at := buffer.Bytes(), 0
 	for _, span := range spans {
-		total += span.Len()
+		at += copySpan(to[at:], sources[span.Source].Text[span.Start:], span.Len())
 	}
-	buffer := budget.Buffer(total)
-	copySpans(buffer.Bytes(), texts, spans, 1)
 	return buffer
-}
-
-func childrenAt(sources []arrow.ArrayData, position int) []arrow.ArrayData {
-	children := make([]arrow.ArrayData, len(sources))
-	for i, data := range sources {
-		children[i] = data.Children()[position]
-	}
-	return children
-}
-
-func spliceFields(sources []arrow.ArrayData, spans []Span) []arrow.ArrayData {
-	shifted := make([]Span, len(spans))
-	for i, span := range spans {
-		offset := int32(sources[span.Source].Offset())
-		shifted[i] = Span{Source: span.Source, Start: span.Start + offset, End: span.End + offset}
-	}
-	fields := make([]arrow.ArrayData, len(sources[0].Children()))
-	for i := range fields {
-		fields[i] = Splice(childrenAt(sources, i), shifted)
-	}
-	return fields
 }

@@ -160,24 +160,23 @@ func touch(text []byte, starts []int32) (sum byte) {
 func copyStrings(to []byte, offsets []int32, text []byte, starts []int32) {
 	offsets = offsets[:len(starts)+1]
 	for i, start := range starts {
-		at, n := int(offsets[i]), int(offsets[i+1]-offsets[i])
-		if n <= shortCopy && at+shortCopy <= len(to) && int(start)+shortCopy <= len(text) {
-			copyShort(&to[at], &text[start])
-		} else {
-			copy(to[at:], text[start:int(start)+n])
-		}
+		copySpan(to[offsets[i]:], text[start:], int(offsets[i+1]-offsets[i]))
 	}
 }
 
 const shortCopy = 48
 
-// copyShort copies shortCopy bytes, of which the caller may want only the first.
-// A move of a fixed size costs no call and no mispredicted branch on the length.
-func copyShort(to, from *byte) {
-	t, f := (*[3][16]byte)(unsafe.Pointer(to)), (*[3][16]byte)(unsafe.Pointer(from))
+// copySpan copies n bytes and returns n. It may overwrite what follows them: a
+// move of a fixed size costs no call and no mispredicted branch on the length.
+func copySpan(to, from []byte, n int) int {
+	if n > shortCopy || len(to) < shortCopy || len(from) < shortCopy {
+		return copy(to, from[:n])
+	}
+	t, f := (*[3][16]byte)(unsafe.Pointer(&to[0])), (*[3][16]byte)(unsafe.Pointer(&from[0]))
 	t[0] = f[0]
 	t[1] = f[1]
 	t[2] = f[2]
+	return n
 }
 
 func takeLists(data arrow.ArrayData, indices []int32) (*memory.Buffer, arrow.ArrayData) {
@@ -187,7 +186,7 @@ func takeLists(data arrow.ArrayData, indices []int32) (*memory.Buffer, arrow.Arr
 	for _, index := range indices {
 		spans = AppendSpan(spans, Span{Start: from[index], End: from[index+1]})
 	}
-	return offsets, Splice(data.Children(), spans)
+	return offsets, Splice(data.Children()[0].DataType(), []Raw{RawOf(data.Children()[0])}, spans)
 }
 
 // Expand returns data without dictionary encoding.

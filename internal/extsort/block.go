@@ -7,7 +7,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lakeweir/lakeweir/internal/batch"
 	"github.com/lakeweir/lakeweir/internal/budget"
@@ -168,33 +167,28 @@ func (r *blockReader) section() []byte {
 	return section
 }
 
-func (r *blockReader) buffer() *memory.Buffer { return memory.NewBufferBytes(r.section()) }
-
 func (r *blockReader) labels() labels {
 	return labels{text: r.section(), textEnds: batch.View[int32](r.section()), rowEnds: batch.View[int32](r.section())}
 }
 
-func (r *blockReader) column(t arrow.DataType, rows int) arrow.ArrayData {
-	buffers := make([]*memory.Buffer, 1, 3)
+func (r *blockReader) column(t arrow.DataType) (column batch.Raw) {
 	if t.ID() == arrow.NULL {
-		return batch.Assemble(t, rows, buffers)
+		return column
 	}
 	if valid := r.section(); len(valid) > 0 {
-		buffers[0] = memory.NewBufferBytes(valid)
+		column.Valid = valid
 	}
-	var children []arrow.ArrayData
 	switch t := t.(type) {
 	case *arrow.StringType, *arrow.BinaryType:
-		buffers = append(buffers, r.buffer(), r.buffer())
+		column.Values, column.Text = r.section(), r.section()
 	case arrow.ListLikeType:
-		buffers = append(buffers, r.buffer())
-		children = append(children, r.column(t.Elem(), int(batch.View[int32](buffers[1].Bytes())[rows])))
+		column.Values, column.Children = r.section(), []batch.Raw{r.column(t.Elem())}
 	case *arrow.StructType:
 		for i := range t.NumFields() {
-			children = append(children, r.column(t.Field(i).Type, rows))
+			column.Children = append(column.Children, r.column(t.Field(i).Type))
 		}
 	default:
-		buffers = append(buffers, r.buffer())
+		column.Values = r.section()
 	}
-	return batch.Assemble(t, rows, buffers, children...)
+	return column
 }

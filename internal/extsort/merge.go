@@ -21,8 +21,8 @@ type merger struct {
 	cursors []cursor
 	heap    []*cursor
 
-	sources [][]arrow.ArrayData // of each column, what spans refer to
-	lenders []*cursor           // whose present block is among sources
+	sources []sources // of each column, what spans refer to
+	lenders []*cursor // whose present block is among sources
 	spans   []batch.Span
 	labels  labels // of the collected rows
 	size    int64
@@ -38,7 +38,7 @@ type cursor struct {
 	block    int
 	raw      []byte
 	labels   labels
-	columns  []arrow.ArrayData
+	columns  []batch.Raw
 	rowSize  int64
 	index    int
 	source   int32 // the block's number in spans, plus one
@@ -51,7 +51,7 @@ const (
 )
 
 func (s *Sorter) newMerger(runs []*run, bounds Range, groups []groupState) *merger {
-	m := &merger{sorter: s, bounds: bounds, groups: groups, sources: make([][]arrow.ArrayData, len(s.packers))}
+	m := &merger{sorter: s, bounds: bounds, groups: groups, sources: make([]sources, len(s.packers))}
 	for rank, r := range runs {
 		m.cursors = append(m.cursors, cursor{run: r, rank: rank})
 	}
@@ -120,8 +120,11 @@ func (m *merger) merge(ctx context.Context, keepLabels bool, deliver func([]arro
 	return nil
 }
 
+// full asks for more rows the more runs there are, since each run adds to the
+// cost of a batch.
 func (m *merger) full() bool {
-	return m.size >= blocksPerBatch*m.sorter.blockSize || len(m.retired) > 4*blocksPerBatch ||
+	blocks := max(blocksPerBatch, len(m.cursors)/4)
+	return m.size >= int64(blocks)*m.sorter.blockSize || len(m.retired) > 2*blocks ||
 		endBefore(m.labels.rowEnds, m.labels.len()) >= maxBatchRows
 }
 
@@ -159,7 +162,7 @@ func (m *merger) load(c *cursor) (err error) {
 	c.labels, c.index, c.source, c.rowSize = r.labels(), 0, 0, int64(b.size/b.rows)
 	c.columns = c.columns[:0]
 	for _, t := range b.types {
-		c.columns = append(c.columns, r.column(t, b.rows))
+		c.columns = append(c.columns, r.column(t))
 	}
 	return nil
 }
@@ -223,8 +226,8 @@ func (m *merger) collect(c *cursor, keepLabels bool) {
 	if c.source == 0 {
 		m.lenders = append(m.lenders, c)
 		c.source = int32(len(m.lenders))
-		for i, column := range c.columns {
-			m.sources[i] = append(m.sources[i], column)
+		for i, form := range c.run.blocks[c.block].types {
+			m.sources[i].add(form, c.columns[i])
 		}
 	}
 	span := batch.Span{Source: c.source - 1, Start: endBefore(c.labels.rowEnds, c.index), End: c.labels.rowEnds[c.index]}
@@ -244,8 +247,8 @@ func (m *merger) flush(ctx context.Context, deliver func([]arrow.ArrayData) erro
 		return err
 	}
 	columns := make([]arrow.ArrayData, len(m.sources))
-	for i, sources := range m.sources {
-		columns[i] = m.sorter.packers[i].unpack(sources, m.spans)
+	for i := range m.sources {
+		columns[i] = m.sorter.packers[i].unpack(&m.sources[i], m.spans)
 	}
 	return deliver(columns)
 }
@@ -255,7 +258,7 @@ func (m *merger) reset() {
 		c.source = 0
 	}
 	for i := range m.sources {
-		m.sources[i] = m.sources[i][:0]
+		m.sources[i].reset()
 	}
 	for _, raw := range m.retired {
 		budget.Free(raw)

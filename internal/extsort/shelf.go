@@ -29,8 +29,10 @@ type place struct {
 func (p place) spilled() bool { return p.memory == nil }
 
 func (s *shelf) put(raw []byte) (place, error) {
-	// A quarter of the budget is left to whatever takes the sorted rows.
-	if s.budget.Used()+int64(len(raw)) <= s.budget.Reservable()*3/4 {
+	// The rest is left to whatever takes the sorted rows, which needs more of a small budget.
+	const leastLeft = 12 << 20
+	all := s.budget.Reservable()
+	if s.budget.Used()+int64(len(raw)) <= max(all*3/4-leastLeft, all/3) {
 		kept := budget.Bytes(len(raw))
 		copy(kept, raw)
 		s.budget.Reserve(int64(cap(kept)))

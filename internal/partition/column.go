@@ -153,6 +153,5 @@ func transformIntegers[From, To int32 | int64](c *Column, column arrow.Array, re
 		}
 		to[i] = To(value)
 	}
-	valid := batch.SpliceValidity([]arrow.ArrayData{data}, []batch.Span{{End: int32(data.Len())}}, data.Len())
-	return batch.Array(batch.Assemble(result, data.Len(), []*memory.Buffer{valid, buffer})), nil
+	return batch.Array(batch.WithValues(result, data, buffer)), nil
 }

@@ -139,7 +139,7 @@ func TestManyPartitionsSpillIntoOneFileEach(t *testing.T) {
 
 func TestLargePartitionsAreWrittenAsTheyCome(t *testing.T) {
 	for name, p := range map[string]func(int64) int64{
-		"skewed":    func(id int64) int64 { return max(id%100-90, 0) },
+		"skewed":    func(id int64) int64 { return max(id%100-96, 0) },
 		"clustered": func(id int64) int64 { return id / 100_000 },
 	} {
 		job, _ := newJob(t, threeLongs, "p", "")
