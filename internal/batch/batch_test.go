@@ -14,13 +14,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/lakeweir/lakeweir/internal/batch"
-	"github.com/lakeweir/lakeweir/internal/batch/batchtest"
 	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/testkit/gen"
 )
 
 func requireRows(t *rapid.T, got arrow.RecordBatch, want []string) {
 	t.Helper()
-	if texts := batchtest.Texts(got); !slices.Equal(texts, want) {
+	if texts := gen.Rows(got); !slices.Equal(texts, want) {
 		t.Fatalf("got %q, want %q", texts, want)
 	}
 	for _, column := range got.Columns() {
@@ -39,9 +39,10 @@ func requireRows(t *rapid.T, got arrow.RecordBatch, want []string) {
 
 func TestTakeReturnsTheRowsAtIndices(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		rows := batchtest.Rows(t, batchtest.Schema(t, 0), rapid.IntRange(1, 200).Draw(t, "rows"))
+		g := gen.New(rapid.Uint64().Draw(t, "seed"))
+		rows := g.Batch(g.Schema(3), rapid.IntRange(1, 200).Draw(t, "rows"))
 		indices := rapid.SliceOfN(rapid.Int32Range(0, int32(rows.NumRows())-1), 0, 300).Draw(t, "indices")
-		texts, want := batchtest.Texts(rows), []string{}
+		texts, want := gen.Rows(rows), []string{}
 		for _, i := range indices {
 			want = append(want, texts[i])
 		}
@@ -49,19 +50,20 @@ func TestTakeReturnsTheRowsAtIndices(t *testing.T) {
 
 		first := batch.Select(rows, []int{0})
 		padded := batch.New(first.Schema(), []arrow.Array{batch.TakeArray(first.Column(0), []int32{-1, 0})}, 2)
-		requireRows(t, padded, []string{"null ", batchtest.Texts(first)[0]})
+		requireRows(t, padded, []string{"{null }", gen.Rows(first)[0]})
 	})
 }
 
 func TestConcatJoinsAnyEncodings(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := batchtest.Schema(t, 0)
+		g := gen.New(rapid.Uint64().Draw(t, "seed"))
+		s := g.Schema(3)
 		var parts []arrow.RecordBatch
 		var want []string
 		for _, n := range rapid.SliceOfN(rapid.IntRange(0, 150), 1, 4).Draw(t, "sizes") {
-			rows := batchtest.Rows(t, s, n)
+			rows := g.Batch(s, n)
 			parts = append(parts, rows.NewSlice(0, int64(n/3)), rows.NewSlice(int64(n/3), int64(n)))
-			want = append(want, batchtest.Texts(rows)...)
+			want = append(want, gen.Rows(rows)...)
 		}
 		joined := batch.Concat(parts)
 		for i, column := range joined.Columns() {
@@ -75,7 +77,8 @@ func TestConcatJoinsAnyEncodings(t *testing.T) {
 
 func TestKeysCompareAsRowsDo(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := batchtest.Schema(t, 3)[:rapid.IntRange(1, 3).Draw(t, "levels")]
+		g := gen.New(rapid.Uint64().Draw(t, "seed"))
+		s := g.SchemaWithKeys(3, 4)[:rapid.IntRange(1, 3).Draw(t, "levels")]
 		levels := make([]batch.KeyColumn, len(s))
 		for i := range levels {
 			levels[i] = batch.KeyColumn{Descending: rapid.Bool().Draw(t, "down"), NullsLast: rapid.Bool().Draw(t, "last")}
@@ -83,7 +86,7 @@ func TestKeysCompareAsRowsDo(t *testing.T) {
 		var keys batch.Keys
 		var values [][]schema.Value
 		for range 2 {
-			rows := batchtest.Rows(t, s, 20)
+			rows := g.Batch(s, 20)
 			for i := range levels {
 				levels[i].Values = rows.Column(i)
 			}

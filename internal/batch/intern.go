@@ -100,8 +100,13 @@ func (in *Interner) start() {
 }
 
 func (in *Interner) markOf(value []byte) mark {
-	if len(value) > markedWhole {
-		return mark{head: maphash.Bytes(in.seed, value), length: len(value)}
+	switch n := len(value); {
+	case n > markedWhole:
+		return mark{head: maphash.Bytes(in.seed, value), length: n}
+	case n == 4:
+		return mark{head: uint64(binary.LittleEndian.Uint32(value)), length: n}
+	case n == 8:
+		return mark{head: binary.LittleEndian.Uint64(value), length: n}
 	}
 	var padded [markedWhole]byte
 	copy(padded[:], value)

@@ -62,9 +62,10 @@ func (s *Sorter) NewFeeder() *Feeder {
 func (f *Feeder) Add(rows arrow.RecordBatch, at Placement) error {
 	runSize := f.sorter.runSize
 	maxRows := int(runSize / rowOverhead)
-	for start, n := 0, 0; start < int(rows.NumRows()); start += n {
-		n = min(batch.Fit(rows, start, runSize), maxRows-len(f.groups))
+	for start := 0; start < int(rows.NumRows()); {
+		n := min(batch.Fit(rows, start, runSize), maxRows-len(f.groups))
 		f.gather(rows, at, start, start+n)
+		start += n
 		if f.size+int64(f.Keys.Size()) < runSize && len(f.groups) < maxRows {
 			continue
 		}

@@ -52,12 +52,13 @@ func (o *ordering) sortByKey(rows []int32, items []item, depth int, report func(
 	for i, it := range items {
 		rows[i] = it.row
 	}
-	for start, end, touched := 0, 0, 0; start < len(items); start = end {
+	for start, touched := 0, 0; start < len(items); {
 		if more && start >= touched && len(rows) > touchAhead {
 			touched = min(start+touchAhead, len(rows))
 			o.keys.Touch(rows[start:touched])
 		}
-		for end = start + 1; end < len(items) && items[end].word == items[start].word; {
+		end := start + 1
+		for end < len(items) && items[end].word == items[start].word {
 			end++
 		}
 		if more {
@@ -65,6 +66,7 @@ func (o *ordering) sortByKey(rows []int32, items []item, depth int, report func(
 		} else {
 			report(rows[start:end])
 		}
+		start = end
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,9 +15,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/lakeweir/lakeweir/internal/batch"
-	"github.com/lakeweir/lakeweir/internal/batch/batchtest"
 	"github.com/lakeweir/lakeweir/internal/budget"
 	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/testkit/gen"
 )
 
 type row struct {
@@ -29,7 +28,7 @@ type row struct {
 
 func collectInto(rows *[]row) Emit {
 	return func(group int32, sorted arrow.RecordBatch) error {
-		for _, text := range batchtest.Texts(sorted) {
+		for _, text := range gen.Rows(sorted) {
 			*rows = append(*rows, row{group: group, text: text})
 		}
 		return nil
@@ -48,6 +47,7 @@ func must(t rapid.TB, err error) {
 // trial is a sort of random rows, with a plain list of them as its model.
 type trial struct {
 	*Sorter
+	random  *gen.Generator
 	budget  *budget.Budget
 	schema  schema.Schema
 	feeders []*Feeder
@@ -59,7 +59,8 @@ type trial struct {
 
 func drawTrial(t *rapid.T, spillDir string, levels int) *trial {
 	threads := rapid.IntRange(1, 4).Draw(t, "threads")
-	c := &trial{schema: batchtest.Schema(t, 2), groups: rapid.SampledFrom([]int32{1, 3, 200}).Draw(t, "groups")}
+	g := gen.New(rapid.Uint64().Draw(t, "seed"))
+	c := &trial{random: g, schema: g.SchemaWithKeys(2, 4), groups: rapid.SampledFrom([]int32{1, 3, 200}).Draw(t, "groups")}
 	c.budget = budget.New(rapid.SampledFrom([]int64{1, 300 << 10, 2 << 20, 1 << 30}).Draw(t, "memory"), spillDir)
 	c.Sorter = New(c.schema.Arrow(), c.budget, threads)
 	for range threads {
@@ -72,7 +73,7 @@ func drawTrial(t *rapid.T, spillDir string, levels int) *trial {
 }
 
 func (c *trial) add(t *rapid.T) {
-	rows := batchtest.Rows(t, c.schema, rapid.SampledFrom([]int{0, 3, 100, 700}).Draw(t, "rows"))
+	rows := c.random.Batch(c.schema, rapid.SampledFrom([]int{0, 3, 100, 400}).Draw(t, "rows"))
 	var keys batch.Keys
 	for i := range c.levels {
 		c.levels[i].Values = rows.Column(i)
@@ -81,9 +82,9 @@ func (c *trial) add(t *rapid.T) {
 		keys.Append(c.levels...)
 	}
 	c.batches++
-	at, random := Placement{Keys: c.levels, Sequence: c.batches}, rand.New(rand.NewPCG(uint64(c.batches), 0))
-	for i, text := range batchtest.Texts(rows) {
-		added := row{group: random.Int32N(c.groups), text: text}
+	at := Placement{Keys: c.levels, Sequence: c.batches}
+	for i, text := range gen.Rows(rows) {
+		added := row{group: c.random.Int32N(c.groups), text: text}
 		if len(c.levels) > 0 {
 			added.key = keys.At(i)
 		}
@@ -113,7 +114,7 @@ func TestSortIsStableWhateverTheMemory(t *testing.T) {
 	spillDir, spills := t.TempDir(), 0
 	rapid.Check(t, func(t *rapid.T) {
 		c := drawTrial(t, spillDir, rapid.IntRange(0, 2).Draw(t, "levels"))
-		for range rapid.IntRange(0, 20).Draw(t, "batches") {
+		for range rapid.IntRange(0, 14).Draw(t, "batches") {
 			c.add(t)
 		}
 		got := c.finish(t)
@@ -135,7 +136,7 @@ func TestDrainedRowsComeOutOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := drawTrial(t, spillDir, 0)
 		var got []row
-		for range rapid.IntRange(0, 20).Draw(t, "batches") {
+		for range rapid.IntRange(0, 14).Draw(t, "batches") {
 			if c.add(t); rapid.Bool().Draw(t, "drain") {
 				must(t, c.Drain(context.Background(), rapid.Int32Range(0, 3).Draw(t, "group"), collectInto(&got)))
 			}

@@ -9,12 +9,13 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"pgregory.net/rapid"
 
 	"github.com/lakeweir/lakeweir/internal/batch"
-	"github.com/lakeweir/lakeweir/internal/batch/batchtest"
 	"github.com/lakeweir/lakeweir/internal/literal"
 	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/testkit/gen"
 )
 
 func applyText(t *testing.T, transform Transform, typeName, text string) (string, error) {
@@ -104,18 +105,30 @@ func TestMonthsFollowTheCalendar(t *testing.T) {
 	}
 }
 
+func applyToRow(s schema.Schema, spec Spec, rows arrow.RecordBatch, row int) (values Tuple, err error) {
+	for _, field := range spec.Fields {
+		path, source := s.Find(field.Source)
+		v, err := field.Transform.Apply(source.Type, schema.ValueAt(batch.Field(rows, path), row))
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, v)
+	}
+	return values, nil
+}
+
 func TestPartitionerAgreesWithApply(t *testing.T) {
 	transforms := []Transform{
 		{Function: Identity}, {Bucket, 5}, {Truncate, 2}, {Function: Year}, {Function: Month}, {Function: Day}, {Function: Hour}, {Function: Void},
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		s := batchtest.Schema(t, 2)
+		g := gen.New(rapid.Uint64().Draw(t, "seed"))
+		s := g.SchemaWithKeys(2, 4)
 		var spec Spec
-		var paths []schema.Path
-		for path, field := range s.All() {
+		for _, field := range s.All() {
 			transform := rapid.SampledFrom(transforms).Draw(t, "transform")
 			if inStructs, _ := s.Lookup(strings.Split(s.NameOf(field.ID), ".")...); inStructs != nil && transform.computable(field.Type) == nil {
-				spec.Fields, paths = append(spec.Fields, Field{Source: field.ID, Transform: transform}), append(paths, path)
+				spec.Fields = append(spec.Fields, Field{Source: field.ID, Transform: transform})
 			}
 		}
 		p, err := NewPartitioner(s, spec)
@@ -125,17 +138,22 @@ func TestPartitionerAgreesWithApply(t *testing.T) {
 		defer p.Release()
 		numberOf := map[string]int32{}
 		for range 3 {
-			rows := batchtest.Rows(t, s, 60)
+			rows := g.Batch(s, 60)
 			numbers, err := p.Assign(rows)
+			var bad *RowError
+			if errors.As(err, &bad) {
+				if _, err := applyToRow(s, spec, rows, bad.Row); !errors.Is(err, ErrOverflow) {
+					t.Fatalf("row %d was refused, but does not overflow: %v", bad.Row, bad)
+				}
+				return
+			}
 			if err != nil {
 				t.Fatal(err)
 			}
 			for row, number := range numbers {
-				var want Tuple
-				for i, field := range spec.Fields {
-					_, source := s.Find(field.Source)
-					v, _ := field.Transform.Apply(source.Type, schema.ValueAt(batch.Field(rows, paths[i]), row))
-					want = append(want, v)
+				want, err := applyToRow(s, spec, rows, row)
+				if err != nil {
+					t.Fatal(err)
 				}
 				if earlier, seen := numberOf[want.Key()]; p.Tuple(number).Key() != want.Key() || seen && earlier != number {
 					t.Fatalf("row %d is in partition %d, %v; want %v", row, number, p.Tuple(number), want)

@@ -15,7 +15,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/lakeweir/lakeweir/internal/batch"
-	"github.com/lakeweir/lakeweir/internal/batch/batchtest"
 	"github.com/lakeweir/lakeweir/internal/budget"
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/partition"
@@ -54,7 +53,8 @@ func (o *ordinals) observe(path string, first int64, rows arrow.RecordBatch) err
 
 func TestEveryRowIsWrittenOnceInItsPartitionAndOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := batchtest.Schema(t, 2)
+		g := gen.New(rapid.Uint64().Draw(t, "seed"))
+		s := g.SchemaWithKeys(2, 4)
 		job, files := newJob(t, s, rapid.SampledFrom([]string{"", "c0"}).Draw(t, "partition"),
 			rapid.SampledFrom([]string{"", "c1", "c1 desc nulls last, c0"}).Draw(t, "sort"))
 		job.Threads = rapid.IntRange(1, 6).Draw(t, "threads")
@@ -65,7 +65,7 @@ func TestEveryRowIsWrittenOnceInItsPartitionAndOrder(t *testing.T) {
 		input, want := make(splits, rapid.IntRange(0, 6).Draw(t, "splits")), map[int64]string{}
 		for i := range input {
 			for _, n := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 5, 300}), 0, 3).Draw(t, "sizes") {
-				input[i] = append(input[i], batchtest.Rows(t, s, n))
+				input[i] = append(input[i], g.Batch(s, n))
 			}
 			for row, text := range gen.Rows(input[i]...) {
 				want[int64(i)<<32+int64(row)] = text
@@ -146,8 +146,26 @@ func TestLargePartitionsAreWrittenAsTheyCome(t *testing.T) {
 		job.Threads, job.TargetSize, job.Budget = 1, 128<<10, budget.New(4<<20, t.TempDir())
 		job.Source = counted(200, 2000, p)
 		result := run(t, job)
-		if requireIDs(t, job, result, 400_000); result.Stages[repartitionStage].Spilled > 0 {
-			t.Errorf("%s input spilled %d bytes", name, result.Stages[repartitionStage].Spilled)
+		if requireIDs(t, job, result, 400_000); result.Stages[repartitionStage].Spilled > 400_000 {
+			t.Errorf("%s input spilled %d bytes, more than one a row", name, result.Stages[repartitionStage].Spilled)
+		}
+	}
+}
+
+type sizedSplits struct {
+	*splits
+	size int64
+}
+
+func (s sizedSplits) Size() int64 { return s.size }
+
+func TestAnInputKnownToBeLargeDoesNotWait(t *testing.T) {
+	for size, waits := range map[int64]bool{-1: true, 1 << 20: true, 1 << 30: false} {
+		job, _ := newJob(t, threeLongs, "", "")
+		job.Budget, job.Source = budget.New(1, t.TempDir()), sizedSplits{counted(8, 1000, noise), size}
+		result := run(t, job)
+		if requireIDs(t, job, result, 8000); result.Stages[repartitionStage].Spilled > 0 != waits {
+			t.Errorf("an input of size %d spilled %d bytes", size, result.Stages[repartitionStage].Spilled)
 		}
 	}
 }

@@ -50,6 +50,17 @@ func (s *fileSource) Describe() string {
 	return text
 }
 
+// Size makes a fileSource a source.Sized, before it is read. Deletes and filters
+// may leave any share of the rows.
+func (s *fileSource) Size() (size int64) {
+	for i := range s.files {
+		if len(s.files[i].Deletes) == 0 && s.scanner.options.Filter == nil {
+			size += s.files[i].Size
+		}
+	}
+	return size
+}
+
 func (s *fileSource) Next(ctx context.Context) (source.Split, error) {
 	for len(s.groups) == 0 {
 		if err := ctx.Err(); err != nil {

@@ -121,18 +121,19 @@ func (t *Task) WritePartition(ctx context.Context, values partition.Tuple, rows 
 		return t.err
 	}
 	target := t.options.TargetSize
-	for start, end := 0, 0; start < int(rows.NumRows()); start = end {
+	for start := 0; start < int(rows.NumRows()); {
 		file, err := t.fileFor(ctx, values)
 		if err != nil {
 			return t.fail(err)
 		}
-		end = start + batch.Fit(rows, start, min(max((target-file.Size())/2, target/32), maxWrite))
+		end := start + batch.Fit(rows, start, min(max((target-file.Size())/2, target/32), maxWrite))
 		if err := writeSlice(file, rows, start, end); err != nil {
 			return t.fail(err)
 		}
 		if file.Size() >= target-target/64 && t.close(len(t.open)-1) != nil {
 			return t.err
 		}
+		start = end
 	}
 	return nil
 }

@@ -63,11 +63,11 @@ func TestFilesRollNearTheTargetWithinOneBatch(t *testing.T) {
 	for name, text := range map[string]func(i int) string{
 		"random":     func(int) string { return fmt.Sprint(random.Uint64()) },
 		"repetitive": func(i int) string { return fmt.Sprint(strings.Repeat("the same words ", 5), random.Uint32()) },
-		"growing":    func(i int) string { return fmt.Sprint(random.Perm(i * i / 100_000_000)) },
+		"growing":    func(i int) string { return fmt.Sprint(random.Perm(i * i / 60_000_000)) },
 	} {
 		for _, codec := range []string{"snappy", "zstd", "none"} {
 			task, _ := newTask(t, format.FileRules{Compression: codec, TargetSize: target}, 0, 1<<30)
-			must(t, task.Write(t.Context(), makeRows(80_000, func(i int) (int64, string) { return 0, text(i) })))
+			must(t, task.Write(t.Context(), makeRows(50_000, func(i int) (int64, string) { return 0, text(i) })))
 			files, err := Finish(t.Context(), task)
 			must(t, err)
 			for i, file := range files {

@@ -51,6 +51,14 @@ func (g *Generator) Schema(columns int) schema.Schema {
 	return s
 }
 
+// SchemaWithKeys is Schema in which the first columns, as many as keys, are primitive.
+func (g *Generator) SchemaWithKeys(keys, columns int) schema.Schema {
+	fields := g.fields(columns, g.Depth)
+	copy(fields, g.fields(keys, 0))
+	s, _ := schema.Schema(fields).Numbered(0)
+	return s
+}
+
 func (g *Generator) fields(count, depth int) []schema.Field {
 	fields := make([]schema.Field, count)
 	for i := range fields {
