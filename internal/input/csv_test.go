@@ -178,6 +178,7 @@ func TestBadCSVIsRefusedWithItsPlace(t *testing.T) {
 		{name: "unquoted delimiter", text: "a,b\nx,y\nSmith, John,\n", fails: `row 2 (line 3): "Smith, John," has 3 cells`},
 		{name: "open quote", text: "a,b\n1,2\n3,\"x\n4,y\n", request: request{rejects: true}, fails: "row 2 (line 3): a quote is never closed"},
 		{name: "rows swallowed by a quote", text: "a,b\n1,\"x\n2,\"y\n", fails: "text follows the closing quote"},
+		{name: "late backslashes", text: "a,b\n" + strings.Repeat("1,x\n", 200) + `2,"say \"hi\" now"`, fails: "pass --backslash-escapes"},
 		{name: "damaged UTF-8", text: "a\nZoë\nx\xffy\n", fails: "row 2 (line 3): the text is not valid UTF-8"},
 		{name: "half a UTF-16 character", text: inUTF16("\uFEFFa\n1\n", false) + "x", fails: "cut short"},
 		{name: "empty", text: "\n", fails: "the input is empty"},

@@ -35,7 +35,7 @@ const (
 var formatNames = map[string]format{
 	"csv": formatCSV, "tsv": formatTSV, "tab": formatTSV,
 	"json": formatJSON, "jsonl": formatJSONLines, "ndjson": formatJSONLines,
-	"parquet": formatParquet, "arrow": formatArrow, "arrows": formatArrow, "feather": formatArrow, "ipc": formatArrow,
+	"parquet": formatParquet, "pq": formatParquet, "arrow": formatArrow, "arrows": formatArrow, "feather": formatArrow, "ipc": formatArrow,
 	"xlsx": formatExcel, "xlsm": formatExcel,
 }
 
@@ -66,7 +66,10 @@ var magics = []struct {
 type file struct {
 	name string // for people
 	path string // in the store, or else just for its extension
-	size int64  // or -1
+	// size is what progress is counted in, and storedSize the bytes in the store. They
+	// are -1 for a stream.
+	size, storedSize int64
+	extent           *extent // nil for the whole file
 	// spool has the bytes, unless the store has.
 	spool *spool
 
@@ -153,6 +156,9 @@ func (in *Input) open(ctx context.Context, f *file, how access, progress func(in
 			return nil, err
 		}
 		o.closers, o.ranges = append(o.closers, stored), io.NewSectionReader(stored, 0, stored.Size())
+		if stored.Size() != f.storedSize {
+			return nil, errors.New("the file has changed since it was first looked at; load it when it is complete")
+		}
 		// Each read of an object store is a request, so they must not be small.
 		buffer := int64(in.mostBytes)
 		if how == peeking {

@@ -72,9 +72,13 @@ func (q request) read(st store.Store, names ...string) (_ *result, err error) {
 	return r, err
 }
 
-func (q request) pass(ctx context.Context, in *input.Input) (r *result, err error) {
+func (q request) pass(ctx context.Context, in *input.Input) (*result, error) {
+	return q.passInto(ctx, in, in.Schema())
+}
+
+func (q request) passInto(ctx context.Context, in *input.Input, guessed schema.Schema) (r *result, err error) {
 	var mu sync.Mutex
-	r = &result{schema: in.Schema()}
+	r = &result{schema: guessed}
 	o := input.SourceOptions{Guessed: map[string]bool{}}
 	if q.target != "" {
 		if r.schema, err = schema.Parse(q.target); err != nil {

@@ -36,10 +36,11 @@ type Input struct {
 	// opened holds each *opened that has not been closed.
 	opened sync.Map
 
-	evidence *guess.Column
-	settled  bool // whether the evidence covers all the text
-	schema   schema.Schema
-	reading  *reading // the latest
+	evidence    *guess.Column
+	settled     bool // whether the evidence covers all the text
+	pointLikely bool // to be the decimal mark
+	schema      schema.Schema
+	reading     *reading // the latest
 }
 
 // Open finds the files that names stand for, and looks at the start of each. A name
@@ -84,34 +85,37 @@ func Open(ctx context.Context, st store.Store, names []string, o Options) (_ *In
 }
 
 func (in *Input) inspect(ctx context.Context, f *file) (evidence *guess.Column, err error) {
-	if err := in.identify(ctx, f); err != nil {
+	if err := in.prepare(ctx, f); err != nil {
 		return nil, err
 	}
-	switch f.format {
-	case formatParquet, formatArrow, formatArrowStream:
+	if f.format == formatParquet || f.format == formatArrow || f.format == formatArrowStream {
 		return guess.NewRow(in.csv.Notation), in.readSchema(ctx, f)
-	case formatExcel:
-		if err := in.convertSheet(ctx, f); err != nil {
-			return nil, err
-		}
 	}
 	return in.sample(ctx, f)
 }
 
+// prepare identifies a file, and converts it if it cannot be read as it is.
+func (in *Input) prepare(ctx context.Context, f *file) error {
+	if err := in.identify(ctx, f); err != nil || f.format != formatExcel {
+		return err
+	}
+	return in.convertSheet(ctx, f)
+}
+
 // settle draws the conclusions from the evidence of all the text.
 func (in *Input) settle(evidence *guess.Column) (err error) {
-	empty, pointLikely := true, true
-	in.evidence, in.settled = evidence, true
+	empty := true
+	in.evidence, in.settled, in.pointLikely = evidence, true, true
 	for _, f := range in.files {
 		empty = empty && f.empty
 		in.settled = in.settled && (f.seen || f.encoding == nil)
 		// Semicolons are what spreadsheets write where the comma is the decimal mark.
-		pointLikely = pointLikely && (f.layout == nil || f.layout.Delimiter != ';')
+		in.pointLikely = in.pointLikely && (f.layout == nil || f.layout.Delimiter != ';')
 	}
 	if empty {
 		return in.files[0].fault(ErrEmpty)
 	}
-	evidence.Settle(pointLikely)
+	evidence.Settle(in.pointLikely)
 	in.schema, err = in.unite()
 	return err
 }

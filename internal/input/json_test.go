@@ -46,7 +46,7 @@ func TestJSONTypes(t *testing.T) {
 		{name: "nothing to go by", text: `{"a":null,"b":[],"c":{}}`, schema: "a string, b list<string>, c string", rows: rows(`null|[]|"{}"`)},
 		{name: "mixed", text: `{"v":1.50}{"v":"x"}{"v":true}{"v":[1, 2]}{"v":{"a":1}}`, rows: rows(`"1.50"`, `"x"`, `"true"`, `"[1, 2]"`, `"{\"a\":1}"`)},
 		{name: "long numbers", text: `{"a":18446744073709551615,"b":9007199254740993}{"b":0.5}`, schema: "a decimal(38,0), b decimal(38,1)", rows: rows("18446744073709551615|9007199254740993.0", "null|0.5")},
-		{name: "not finite", text: `{"v":NaN}{"v":-Infinity}{"v":-0}{"v":0.000000000000000000000000001}`, rows: rows("NaN", "-Infinity", "-0.0", "1e-27")},
+		{name: "not finite", text: `{"v":NaN}{"v":"-Infinity"}{"v":-0}{"v":0.000000000000000000000000001}`, rows: rows("NaN", "-Infinity", "-0.0", "1e-27")},
 		{name: "keyed by data", text: `{"v":` + wide + "}", schema: "v string", rows: rows(fmt.Sprintf("%q", wide))},
 		{name: "names that differ in case", text: `{"e":1,"E":2}`, schema: "e long, E long", rows: rows("1|2")},
 		{name: "declared types", text: `{"N":"12","m":{"k":[1]},"d":1.5,"s":7}`, request: into("n int, m map<string, list<long>>, d decimal(3,2), s string, z int"), rows: rows(`12|["k"=[1]]|1.50|"7"|absent`)},

@@ -53,7 +53,7 @@ func (in *Input) expand(ctx context.Context, name string) ([]*file, error) {
 	}
 	info, err := in.store.Stat(ctx, location)
 	if err == nil {
-		return []*file{{name: name, path: location, size: info.Size}}, nil
+		return []*file{{name: name, path: location, size: info.Size, storedSize: info.Size}}, nil
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -100,7 +100,7 @@ func (in *Input) list(ctx context.Context, shown, folder string, pattern []strin
 			if shown != "" {
 				name = store.Join(shown, relative)
 			}
-			files = append(files, &file{name: name, path: info.Location, size: info.Size})
+			files = append(files, &file{name: name, path: info.Location, size: info.Size, storedSize: info.Size})
 		}
 	}
 	return files, nil
@@ -133,7 +133,7 @@ func matches(pattern, parts []string) (bool, error) {
 }
 
 func (in *Input) piped(name, path string, open func() (io.ReadCloser, error)) []*file {
-	return []*file{{name: name, path: path, size: -1, spool: &spool{open: open, budget: in.Budget}}}
+	return []*file{{name: name, path: path, size: -1, storedSize: -1, spool: &spool{open: open, budget: in.Budget}}}
 }
 
 func (in *Input) standardInput() ([]*file, error) {

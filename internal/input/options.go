@@ -46,9 +46,9 @@ type Options struct {
 	TimeZone string
 
 	// Stdin is what the name - reads.
-	Stdin   io.Reader
-	Budget  *budget.Budget
-	Threads int
+	Stdin   io.Reader      `json:"-"`
+	Budget  *budget.Budget `json:"-"`
+	Threads int            `json:"-"`
 	// ChunkBytes overrides the size of the pieces in which text is parsed.
 	ChunkBytes int
 }

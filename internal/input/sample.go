@@ -207,7 +207,11 @@ func (in *Input) chunks(ctx context.Context, f *file, progress func(int64)) (*op
 	}
 	if o.ranges != nil && f.encoding.decoder == nil {
 		t.Ranges = io.NewSectionReader(rangeMeter{o}, skip, o.ranges.Size()-skip)
-		o.advance(skip)
+		if f.extent != nil {
+			f.extent.narrow(&t)
+		} else {
+			o.advance(skip)
+		}
 	} else {
 		t.Stream = f.encoding.decode(o.stream)
 		if _, err := io.CopyN(io.Discard, t.Stream, skip); err != nil {

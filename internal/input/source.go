@@ -166,7 +166,7 @@ func (r *reading) splitText(ctx context.Context, f *file) (splitter, error) {
 				return err
 			}
 			defer c.Release()
-			r.remark(f, c, pending.Final)
+			r.remark(f, c, pending.Final && (f.extent == nil || f.extent.Last))
 			return parse(&chunk.Output{Chunk: c, Reject: reject, Emit: emit})
 		}, err
 	}), nil

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lakeweir/lakeweir/internal/input/chunk"
 	"github.com/lakeweir/lakeweir/internal/input/guess"
 )
 
@@ -66,17 +67,44 @@ func (in *Input) Survey(ctx context.Context) error {
 }
 
 func (in *Input) surveyFile(ctx context.Context, f *file) (*guess.Column, error) {
+	var encoded byteEvidence
+	evidence := guess.NewRow(in.csv.Notation)
+	err := in.eachChunk(ctx, f, func(c *chunk.Chunk) func() {
+		var some byteEvidence
+		if f.onlyASCII {
+			some.observe(c.Data[:c.Size])
+		}
+		row := guess.NewRow(in.csv.Notation)
+		f.observe(c, row)
+		return func() {
+			evidence.Merge(row)
+			encoded.merge(some)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if f.onlyASCII {
+		err = f.settleEncoding(encoded)
+	}
+	return evidence, f.fault(cmp.Or(err, f.absorb(evidence)))
+}
+
+// eachChunk visits the chunks of a text file in parallel, and calls what the visits
+// return in order.
+func (in *Input) eachChunk(ctx context.Context, f *file, visit func(*chunk.Chunk) (finish func())) error {
 	o, reader, err := in.chunks(ctx, f, nil)
 	if err != nil {
-		return nil, f.fault(err)
+		return f.fault(err)
 	}
 	defer o.leave()
-	var encoded byteEvidence
-	evidence, tasks := guess.NewRow(in.csv.Notation), newRelay(ctx, in.Threads)
-	for err == nil && tasks.ctx.Err() == nil {
-		pending, nextErr := reader.Next()
-		if err = nextErr; err != nil {
+	tasks := newRelay(ctx, in.Threads)
+	for tasks.ctx.Err() == nil {
+		pending, err := reader.Next()
+		if errors.Is(err, io.EOF) {
 			break
+		} else if err != nil {
+			return cmp.Or(tasks.Wait(), err)
 		}
 		tasks.start(func() (func(), error) {
 			c, err := pending.Wait()
@@ -84,28 +112,10 @@ func (in *Input) surveyFile(ctx context.Context, f *file) (*guess.Column, error)
 				return nil, err
 			}
 			defer c.Release()
-			var some byteEvidence
-			if f.onlyASCII {
-				some.observe(c.Data[:c.Size])
-			}
-			row := guess.NewRow(in.csv.Notation)
-			f.observe(c, row)
-			return func() {
-				evidence.Merge(row)
-				encoded.merge(some)
-			}, nil
+			return visit(c), nil
 		})
 	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	if err = cmp.Or(tasks.Wait(), err, ctx.Err()); err != nil {
-		return nil, err
-	}
-	if f.onlyASCII {
-		err = f.settleEncoding(encoded)
-	}
-	return evidence, f.fault(cmp.Or(err, f.absorb(evidence)))
+	return cmp.Or(tasks.Wait(), ctx.Err())
 }
 
 // fault names the file in an error.

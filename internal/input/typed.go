@@ -109,7 +109,10 @@ func (r *reading) splitParquet(ctx context.Context, f *file) (splitter, error) {
 	if err != nil {
 		return nil, err
 	}
-	groups, started := reader.RowGroups(), 0
+	groups, started, skipped := reader.RowGroups(), 0, 0
+	if e := f.extent; e != nil {
+		groups, skipped = groups[e.From:e.To], int(e.From)
+	}
 	options := parquet.ReadOptions{Dictionaries: true, BatchBytes: 2 * int64(r.in.mostBytes), WindowBytes: 4 * int64(r.in.mostBytes)}
 	return o.splitter(func() (source.SplitFunc, error) {
 		i := started
@@ -119,7 +122,7 @@ func (r *reading) splitParquet(ctx context.Context, f *file) (splitter, error) {
 		return func(ctx context.Context, emit func(source.Batch) error) error {
 			defer o.advance(share(f.size, i, len(groups)))
 			done := groups[i].FirstRow
-			return reader.Read(ctx, i, options, func(rows arrow.RecordBatch) error {
+			return reader.Read(ctx, skipped+i, options, func(rows arrow.RecordBatch) error {
 				before := done
 				done += rows.NumRows()
 				return emit(numbered(f, rows, func() int64 { return before }))

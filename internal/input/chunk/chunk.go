@@ -8,7 +8,6 @@ package chunk
 import (
 	"bytes"
 	"errors"
-	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -105,7 +104,7 @@ func (c *Chunk) ValidRows(first, count int) int {
 // Place says where row i stands in its file.
 func (c *Chunk) Place(i int) source.Place {
 	place := c.placeAt(i, int(c.Rows[i].Start))
-	place.Raw = strings.ToValidUTF8(string(c.Row(i)), "\uFFFD")
+	place.Raw = string(c.Row(i))
 	return place
 }
 

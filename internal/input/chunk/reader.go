@@ -16,8 +16,8 @@ import (
 type Text struct {
 	File   string
 	Cutter Cutter
-	// Lines is how many line breaks came before.
-	Lines int64
+	// Rows and Lines are how many rows and line breaks came before.
+	Rows, Lines int64
 	// Either Ranges or Stream has the bytes. Ranges are read in parallel.
 	Ranges *io.SectionReader
 	Stream io.Reader
@@ -39,7 +39,7 @@ type Reader struct {
 
 // NewReader returns a reader of chunks of about chunkSize bytes.
 func NewReader(text Text, chunkSize int) *Reader {
-	return &Reader{text: text, chunkSize: chunkSize, lines: text.Lines}
+	return &Reader{text: text, chunkSize: chunkSize, rows: text.Rows, lines: text.Lines}
 }
 
 // Pending is a chunk that may not have been read or cut yet.

@@ -176,7 +176,7 @@ func (k *cutter) skipsRow(row []byte) bool {
 	switch {
 	case !k.blank(row):
 		return false
-	case !k.oneColumn && !slices.Contains(row, k.Delimiter):
+	case !k.OneColumn && !slices.Contains(row, k.Delimiter):
 		return true
 	case !k.KeepBlank:
 		k.c.Blank++

@@ -134,7 +134,7 @@ func Detect(text []byte, complete bool, given Given) (*Detection, error) {
 	if err := found.findHeader(s, r, given); err != nil {
 		return nil, err
 	}
-	found.KeepBlank, found.oneColumn = given.KeepBlank, found.widest == 1
+	found.KeepBlank, found.OneColumn = given.KeepBlank, found.Widest == 1
 	found.Offset += start
 	found.Lines = chunk.CountLines(text[:found.Offset])
 	return found, nil

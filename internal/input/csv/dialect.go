@@ -24,11 +24,14 @@ type Dialect struct {
 	SkipSpaces bool
 	// KeepBlank reads a row that has only empty cells as a row of nulls.
 	KeepBlank bool
-	// oneColumn makes an empty line such a row. Otherwise it is no row at all.
-	oneColumn bool
+	// OneColumn makes an empty line such a row. Otherwise it is no row at all.
+	OneColumn bool
 }
 
-var errAfterQuote = errors.New("text follows the closing quote; double the quotes within a cell, or pass --quote none")
+var (
+	errAfterQuote = errors.New("text follows the closing quote; double the quotes within a cell, or pass --quote none")
+	errBackslash  = errors.New(`a quote within the cell is written as \"; pass --backslash-escapes`)
+)
 
 // unquote returns the text of a cell, which it may build in *scratch.
 func (d *Dialect) unquote(scratch *[]byte, cell []byte) (text []byte, quoted bool, err error) {
@@ -56,6 +59,8 @@ func (d *Dialect) unquote(scratch *[]byte, cell []byte) (text []byte, quoted boo
 	switch {
 	case i < len(cell) && len(bytes.TrimLeft(cell[i+1:], " ")) == 0:
 		return text, true, nil
+	case i < len(cell) && cell[i-1] == '\\' && !d.Backslash:
+		return nil, true, errBackslash
 	// In a cell like "Weird" Al the quotes protect nothing, so they are part of the text.
 	case bytes.IndexByte(cell, d.Delimiter) < 0 && !bytes.ContainsAny(cell, "\r\n"):
 		return cell, false, nil

@@ -143,7 +143,7 @@ func (d *Detection) findHeader(s sample, r reading, given Given) error {
 		d.Guesses = append(d.Guesses, "the first row is a header (--header)")
 	}
 	names := make([]string, len(first.cells))
-	d.Columns, d.widest = len(names), len(names)
+	d.Columns, d.Widest = len(names), len(names)
 	if d.Header {
 		if !utf8.Valid(s.text[first.span.Start:first.span.End]) {
 			return fmt.Errorf("in the header, %w", chunk.ErrNotUTF8)
@@ -154,7 +154,7 @@ func (d *Detection) findHeader(s sample, r reading, given Given) error {
 		}
 		d.Offset = int(first.span.End) + skipLines(s.text[first.span.End:], 1)
 		if endInBlanks(r.records[row+1:], len(names), r.width) {
-			d.widest = r.width
+			d.Widest = r.width
 		}
 	}
 	d.Names = uniqueNames(names)

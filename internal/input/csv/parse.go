@@ -21,8 +21,8 @@ type Layout struct {
 	// so are the cells below them as far as is known.
 	Names   []string
 	Columns int
-	// widest is the most cells in a row, counting those after trailing delimiters.
-	widest int
+	// Widest is the most cells in a row, counting those after trailing delimiters.
+	Widest int
 }
 
 // fault is what is wrong with a row of a run.
@@ -63,7 +63,7 @@ func (l *Layout) parseRun(w *walker, builders []*column.Builder) (bad fault) {
 	if valid := w.c.ValidRows(w.first, w.count); valid < w.count {
 		w.count, bad = valid, fault{err: chunk.ErrNotUTF8}
 	}
-	if w.count > 0 && (w.width < l.Columns || w.width > l.widest) {
+	if w.count > 0 && (w.width < l.Columns || w.width > l.Widest) {
 		w.count, bad = 0, l.ragged(w, 0)
 	}
 	for col := l.Columns; col < w.width; col++ {
@@ -135,7 +135,7 @@ func (l *Layout) Observe(c *chunk.Chunk, row *guess.Column) {
 	w := newWalker(&l.Dialect, c)
 	defer w.release()
 	for w.next(math.MaxInt32) {
-		if w.width < l.Columns || w.width > l.widest {
+		if w.width < l.Columns || w.width > l.Widest {
 			continue
 		}
 		for col := range min(w.width, len(l.Names)) {

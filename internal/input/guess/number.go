@@ -109,7 +109,7 @@ func (n *Notation) Number(scratch, text []byte) ([]byte, error) {
 }
 
 // trait is something that at least one of a column's numbers has.
-type trait uint8
+type trait = int64
 
 const (
 	fractional   trait = 1 << iota // a point, or an exponent that no code would have
@@ -123,7 +123,7 @@ const (
 // numbers describes a column's values that are numbers under one decimal mark.
 type numbers struct {
 	count        int64
-	whole, scale int // the most digits before and after the point
+	whole, scale int64 // the most digits before and after the point
 	traits       trait
 }
 
@@ -151,7 +151,7 @@ func describe(plain []byte, token Token) numbers {
 	digits := len(head) + len(tail)
 	s := numbers{count: 1}
 	if digits > 0 {
-		s.whole, s.scale = max(digits+power, 0), max(-power, 0)
+		s.whole, s.scale = int64(max(digits+power, 0)), int64(max(-power, 0))
 	}
 	switch {
 	case n.HasExponent && !n.HasPoint && token == Cell && !bytes.ContainsAny(plain, "+-"):
@@ -204,7 +204,7 @@ func (s numbers) narrowest() schema.Type {
 	case has(fractional) && !has(beyondDouble):
 		return schema.Of(schema.Double)
 	case !has(nonFinite) && s.whole <= schema.MaxPrecision-s.scale:
-		return schema.DecimalOf(schema.MaxPrecision, s.scale)
+		return schema.DecimalOf(schema.MaxPrecision, int(s.scale))
 	default:
 		return schema.Of(schema.String)
 	}

@@ -24,24 +24,20 @@ type tally struct {
 	eitherOrder                     int64
 }
 
-func (t *tally) merge(o *tally) {
-	t.values += o.values
-	t.texts += o.texts
-	t.booleans += o.booleans
-	t.yeses += o.yeses
-	t.noes += o.noes
-	t.point.merge(o.point)
-	t.comma.merge(o.comma)
-	t.onlyPoint += o.onlyPoint
-	t.onlyComma += o.onlyComma
-	t.pointGrouped += o.pointGrouped
-	t.moments += o.moments
-	t.clocks += o.clocks
-	t.zoned += o.zoned
-	t.tooFine += o.tooFine
-	t.onlyDayFirst += o.onlyDayFirst
-	t.onlyMonthFirst += o.onlyMonthFirst
-	t.eitherOrder += o.eitherOrder
+func (t *tally) counts() []*int64 {
+	return []*int64{
+		&t.values, &t.texts, &t.booleans, &t.yeses, &t.noes, &t.onlyPoint, &t.onlyComma, &t.pointGrouped,
+		&t.moments, &t.clocks, &t.zoned, &t.tooFine, &t.onlyDayFirst, &t.onlyMonthFirst, &t.eitherOrder,
+	}
+}
+
+func (t *tally) merge(other *tally) {
+	more := other.counts()
+	for i, count := range t.counts() {
+		*count += *more[i]
+	}
+	t.point.merge(other.point)
+	t.comma.merge(other.comma)
 }
 
 // observe counts a value, and reports whether it can only be text.
@@ -51,6 +47,9 @@ func (t *tally) observe(token Token, text []byte, given *Notation) (onlyText boo
 	}
 	if token == Cell && given.MayBeNull(text) || given.IsNull(text) {
 		return false
+	}
+	if token == String && (string(text) == "NaN" || string(bytes.TrimPrefix(text, []byte("-"))) == "Infinity") {
+		token = Number // as standard JSON has to write them
 	}
 	t.values++
 	switch token {
