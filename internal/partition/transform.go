@@ -81,7 +81,7 @@ func (t Transform) onIntegers(source schema.Type) func(int64) (result int64, fit
 	case Bucket:
 		return func(n int64) (int64, bool) { return t.bucket(hashLong(floorDiv(n, perMicro))), true }
 	case Truncate:
-		least := leastOf(source)
+		least := int64(-1) << (bitWidth(source.Arrow()) - 1)
 		return func(n int64) (int64, bool) {
 			remainder := n - floorDiv(n, int64(t.N))*int64(t.N)
 			return n - remainder, n >= least+remainder
@@ -97,19 +97,6 @@ func (t Transform) onIntegers(source schema.Type) func(int64) (result int64, fit
 			hour := floorDiv(n, microsPerHour*perMicro)
 			return hour, hour == int64(int32(hour))
 		}
-	}
-}
-
-func leastOf(integer schema.Type) int64 {
-	switch integer.Kind {
-	case schema.Byte:
-		return math.MinInt8
-	case schema.Short:
-		return math.MinInt16
-	case schema.Int:
-		return math.MinInt32
-	default:
-		return math.MinInt64
 	}
 }
 
