@@ -20,8 +20,9 @@ func groupLabel(group int32) []byte { return binary.BigEndian.AppendUint32(nil, 
 
 func groupRange(from, to int32) Range { return Range{groupLabel(from), groupLabel(to)} }
 
-// rangesPerThread trades balance against the blocks that two ranges both read.
-const rangesPerThread = 4
+// Ranges shrink towards the end, so that the threads finish together. They stop
+// at this part of a thread's share, since neighbours both read a block of each run.
+const smallestRange = 16
 
 // Finish ends the adding and draining, after every Feeder was flushed. It
 // returns consecutive ranges that hold all rows, to be shared among the threads.
@@ -40,12 +41,13 @@ func (s *Sorter) Finish(ctx context.Context, minPiece int64) ([]Range, error) {
 	}
 	var cuts [][]byte
 	var pending int64
+	left, threads := total, int64(s.threads)
 	for i, g := range s.groups {
 		shares := int64(math.Round(float64(g.size) / float64(total) * float64(s.threads)))
 		pieces := min(shares, g.size/minPiece)
-		full := s.threads > 1 && pending+g.size/2 > total/int64(s.threads*rangesPerThread)
+		full := threads > 1 && pending+g.size/2 > max(left/2, total/smallestRange)/threads
 		if g.size > 0 && pending > 0 && full {
-			cuts, pending = append(cuts, groupLabel(int32(i))), 0
+			cuts, left, pending = append(cuts, groupLabel(int32(i))), left-pending, 0
 		}
 		if pieces > 1 {
 			cuts = append(cuts, s.quantiles(int32(i), int(pieces))...)
