@@ -5,6 +5,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/commit"
 	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/keyed"
 	"github.com/lakeweir/lakeweir/internal/source"
 	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/txn"
@@ -19,6 +20,9 @@ var (
 	// ErrConflict means that another writer did something that the write cannot be
 	// reconciled with. Nothing was committed.
 	ErrConflict = commit.ErrConflict
+	// ErrDuplicateKey means that an append would have put two rows of one key in a
+	// table with a key. The message names it. Nothing was committed.
+	ErrDuplicateKey = keyed.ErrDuplicate
 	// ErrUnknownOutcome means that the commit may have landed, or may yet. No file
 	// was removed. Repeat the write with its token, or commit its transaction again.
 	ErrUnknownOutcome = format.ErrUnknownOutcome

@@ -65,6 +65,16 @@ func (w *TaskWriter) Insert(ctx context.Context, rows arrow.RecordBatch) error {
 	return exported(w.writer.Insert(ctx, rows))
 }
 
+// Upsert is as [Writer.Upsert].
+func (w *TaskWriter) Upsert(ctx context.Context, rows arrow.RecordBatch) error {
+	return exported(w.writer.Upsert(ctx, rows))
+}
+
+// Delete is as [Writer.Delete].
+func (w *TaskWriter) Delete(ctx context.Context, keys arrow.RecordBatch) error {
+	return exported(w.writer.Delete(ctx, keys))
+}
+
 // Finish makes the files durable, and returns the message for the coordinator. If
 // it fails, it removes them.
 func (w *TaskWriter) Finish(ctx context.Context) (*CommitMessage, error) {

@@ -18,13 +18,15 @@ import (
 type Mode string
 
 const (
-	// Append keeps them.
+	// Append keeps them. In a table with a key, a row that would double one is an
+	// [ErrDuplicateKey].
 	Append Mode = "append"
 	// Overwrite replaces them all.
 	Overwrite Mode = "overwrite"
 	// ReplacePartitions replaces those in the partitions that the write has rows for.
 	ReplacePartitions Mode = "replace-partitions"
-	// Upsert replaces those whose key the write has a row for.
+	// Upsert replaces those whose key the write has a row for. A table without a key
+	// is matched by Definition.Key, or else by its Iceberg identifier fields.
 	Upsert Mode = "upsert"
 )
 
@@ -62,6 +64,13 @@ type WriteOptions struct {
 	// Evolve adds the input's new columns to the table, and widens its types, in
 	// the same commit. Without it an unknown column is an error.
 	Evolve bool
+	// DeleteColumn names a column of the input that makes a row a delete of its key:
+	// by being true or, if DeleteValue is set, by having that text. It is not stored
+	// unless the table has it.
+	DeleteColumn, DeleteValue string
+	// OrderColumn names a column of the table whose greatest value wins among the rows
+	// of a key, so that a late row loses. Null is least. On a tie the last row wins.
+	OrderColumn string
 	// Compression is zstd, snappy, gzip or none. The default is the table's
 	// property, or else zstd for Iceberg and snappy for Delta.
 	Compression string
@@ -77,6 +86,7 @@ func (o WriteOptions) internal(columns schema.Schema) (txn.Options, error) {
 	return txn.Options{
 		Definition: definition, Columns: columns, Evolve: o.Evolve,
 		Mode: format.Operation(o.Mode), Token: o.Token.internal(), Engine: o.Engine, Label: o.Operation,
+		DeleteColumn: o.DeleteColumn, DeleteValue: o.DeleteValue, OrderColumn: o.OrderColumn,
 		Compression: o.Compression, TargetSize: o.TargetFileSize,
 	}, err
 }

@@ -53,6 +53,9 @@ func addWriteFlags(command *cobra.Command, o *lakeweir.WriteOptions) {
 	addTokenFlag(command, &o.Token)
 	addFileFlags(command, &o.Compression, &o.TargetFileSize)
 	command.Flags().BoolVar(&o.Evolve, "evolve", false, "add new columns and widen types, in the same commit")
+	command.Flags().StringVar(&o.DeleteColumn, "delete-column", "", "delete the key of each row in which this `column` is true")
+	command.Flags().StringVar(&o.DeleteValue, "delete-value", "", "the `text` in --delete-column that marks a delete, such as D")
+	command.Flags().StringVar(&o.OrderColumn, "order-column", "", "of the rows of a key, keep that with the greatest value in this `column`")
 }
 
 // addFileFlags adds the options of new data files.

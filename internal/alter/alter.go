@@ -3,6 +3,7 @@ package alter
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/commit"
 	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/keyed"
 	"github.com/lakeweir/lakeweir/internal/partition"
 	"github.com/lakeweir/lakeweir/internal/project"
 	"github.com/lakeweir/lakeweir/internal/scan"
@@ -49,6 +51,9 @@ func Table(ctx context.Context, opened table.Opened, edits Edits) (commit.Result
 		}
 		after, err := attempt.Snapshot.Propose(definition)
 		if err != nil || reflect.DeepEqual(before, after) {
+			return nil, err
+		}
+		if err := checkKey(ctx, opened.Env, attempt.Snapshot, after); err != nil {
 			return nil, err
 		}
 		return &format.Change{Define: &definition}, checkRules(ctx, opened.Env, attempt.Snapshot, after)
@@ -116,6 +121,21 @@ func (e Edits) checkDropped(before, after *format.Layout) error {
 		}
 	}
 	return nil
+}
+
+// checkKey refuses a new key that the rows in the table break.
+func checkKey(ctx context.Context, env table.Env, snapshot format.Snapshot, after *format.Layout) error {
+	if len(after.Key) == 0 || slices.Equal(snapshot.Layout().Key, after.Key) {
+		return nil
+	}
+	files, err := snapshot.Files(ctx, format.FileQuery{})
+	if err != nil {
+		return err
+	}
+	if err = keyed.CheckUnique(ctx, env, after, files); errors.Is(err, keyed.ErrDuplicate) {
+		return fmt.Errorf("%w; delete or replace such rows before making this the key", err)
+	}
+	return err
 }
 
 // checkRules makes sure that writers can evaluate the new layout's rules, and that

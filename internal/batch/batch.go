@@ -150,6 +150,15 @@ func Allocate[T any](n int) (*memory.Buffer, []T) {
 	return buffer, View[T](buffer.Bytes())
 }
 
+// Sequence returns n longs that count up from first.
+func Sequence(first int64, n int) arrow.Array {
+	buffer, values := Allocate[int64](n)
+	for i := range values {
+		values[i] = first + int64(i)
+	}
+	return Array(Assemble(arrow.PrimitiveTypes.Int64, n, []*memory.Buffer{nil, buffer}))
+}
+
 // Offsets returns one offset for each string or list in data, and one more.
 func Offsets(data arrow.ArrayData) []int32 {
 	if data.Len() == 0 {

@@ -49,6 +49,9 @@ func (k *Keys) Size() int { return len(k.data) }
 // At returns row i's key, which is valid until the next Reset.
 func (k *Keys) At(i int) []byte { return k.data[k.offsets[i]:k.offsets[i+1]] }
 
+// All returns the bytes of all keys, and where each starts and the last ends.
+func (k *Keys) All() (data []byte, offsets []int32) { return k.data, k.offsets }
+
 // Reset empties k and keeps its memory.
 func (k *Keys) Reset() { k.data, k.offsets = k.data[:0], k.offsets[:0] }
 

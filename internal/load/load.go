@@ -143,7 +143,7 @@ func Explain(ctx context.Context, handle *table.Handle, o Options) (Explanation,
 	var task txn.Task
 	if l.input != nil {
 		explanation.Guesses = append(l.input.Guesses(), l.input.Warnings()...)
-		task.Source = l.input.Source(explanation.Schema, input.SourceOptions{Guessed: l.guessed})
+		task.Source = l.source(state, input.SourceOptions{Guessed: l.guessed})
 	}
 	explanation.Stages = state.Describe(transaction.Env(), task)
 	return explanation, nil

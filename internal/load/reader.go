@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/input"
 	"github.com/lakeweir/lakeweir/internal/reject"
 	"github.com/lakeweir/lakeweir/internal/source"
@@ -57,7 +58,7 @@ func (r *reader) write(
 	if r.Progress != nil {
 		task.Progress, options.Progress = r.meter()
 	}
-	task.Source = r.input.Source(state.Target.Layout.Schema, options)
+	task.Source = r.source(state, options)
 	message, err := state.Write(ctx, env, task)
 	if err != nil {
 		return nil, err
@@ -73,6 +74,22 @@ func (r *reader) write(
 		}
 	}
 	return message, nil
+}
+
+// source reads the input for a transaction. Beside the keys of a delete there may
+// be any columns, which are read as they were guessed, and then ignored.
+func (r *reader) source(state *txn.State, options input.SourceOptions) source.Source {
+	columns := state.InputColumns()
+	given := r.input.Schema()
+	if state.Request.Operation == format.Delete && given.Index(columns[0].Name) >= 0 {
+		options.Guessed = map[string]bool{}
+		for _, column := range given {
+			if columns.Index(column.Name) < 0 {
+				columns, options.Guessed[column.Name] = append(columns, column), true
+			}
+		}
+	}
+	return r.input.Source(columns, options)
 }
 
 func (r *reader) meter() (addRows, addBytes func(int64)) {

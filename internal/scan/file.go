@@ -187,7 +187,7 @@ func (f *openFile) read(ctx context.Context, group groupScan, emit func(source.B
 	if deletes.countBetween(extent.FirstRow, extent.FirstRow+extent.Rows) == extent.Rows {
 		return nil
 	}
-	g := groupReader{openFile: f, deletes: deletes, filter: !group.everyMatch}
+	g := groupReader{openFile: f, deletes: deletes, filter: !group.everyMatch && !f.options.PruneOnly}
 	g.stored = newStoredColumns(f.parquet, f.file.Path, extent.FirstRow)
 	defer g.stored.close()
 	g.stored.want(f.output, f.lineage)

@@ -33,6 +33,8 @@ type Options struct {
 	Columns []int
 	// Filter, if set, keeps the rows for which it is true. It may use any column.
 	Filter *expr.Predicate
+	// PruneOnly makes Filter skip files and row groups, and test no row.
+	PruneOnly bool
 	// Position adds a long column after those: the row's place in its file, from 0.
 	Position bool
 	// Lineage adds the row id and the version after that, if the layout has them.
@@ -177,7 +179,7 @@ func (s *Scanner) Count(ctx context.Context, files []format.LiveFile, threads in
 		}
 	}
 	var read atomic.Int64
-	err := unordered(ctx, counter.Source(unsettled), threads, func(b source.Batch) error {
+	err := Unordered(ctx, counter.Source(unsettled), threads, func(b source.Batch) error {
 		read.Add(b.Rows.NumRows())
 		return nil
 	})
@@ -204,8 +206,8 @@ func (s *Scanner) deletesOf(file *format.LiveFile) []format.DeleteFile {
 	return file.Deletes
 }
 
-// unordered reads a source with emit called from several goroutines.
-func unordered(ctx context.Context, from source.Source, threads int, emit func(source.Batch) error) error {
+// Unordered reads a source with emit called from several goroutines.
+func Unordered(ctx context.Context, from source.Source, threads int, emit func(source.Batch) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(max(threads, 1) + 1)
 	group.Go(func() error {

@@ -75,17 +75,17 @@ func (t *Txn) Abort(ctx context.Context) error {
 	}
 	// A commit may have come and gone before the claim was made.
 	if err := t.checkUncommitted(ctx); err != nil {
-		discard(ctx, t.opened.Env, []string{held.path})
+		t.opened.Env.Discard(ctx, held.path)
 		return err
 	}
 	paths, err := t.ownFiles(ctx, held.path)
 	if err == nil {
-		err = deleteAll(ctx, t.opened.Env.Store, paths)
+		err = t.opened.Env.Delete(ctx, paths...)
 	}
 	if err != nil {
 		return fmt.Errorf("%w; abort again to remove the rest", err)
 	}
-	discard(ctx, t.opened.Env, []string{held.path})
+	t.opened.Env.Discard(ctx, held.path)
 	return nil
 }
 

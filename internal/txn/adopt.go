@@ -82,18 +82,16 @@ func (s *State) copyIn(ctx context.Context, env table.Env, imports []adopt.Impor
 		err = env.Store.Sync(ctx, made...)
 	}
 	if err != nil {
-		discard(ctx, env, slices.DeleteFunc(made, func(path string) bool { return path == "" }))
+		env.Discard(ctx, slices.DeleteFunc(made, func(path string) bool { return path == "" })...)
 	}
 	return err
 }
 
-// checkAdopted refuses a file that the table has already, and marks the change if
-// readers need a name mapping for it.
-func checkAdopted(ctx context.Context, attempt commit.Attempt, messages []*Message, change *format.Change) error {
+// checkAdopted refuses a file that the table has already.
+func checkAdopted(ctx context.Context, attempt commit.Attempt, messages []*Message) error {
 	var origins []adopt.Origin
 	for _, m := range messages {
 		origins = append(origins, m.Origins...)
-		change.Adopted = change.Adopted || m.WithoutIDs
 	}
 	if len(origins) == 0 || attempt.Snapshot.Ref() == format.NoTable {
 		return nil

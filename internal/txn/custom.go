@@ -1,15 +1,18 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lakeweir/lakeweir/internal/adopt"
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/partition"
+	"github.com/lakeweir/lakeweir/internal/plan"
 	"github.com/lakeweir/lakeweir/internal/project"
 	"github.com/lakeweir/lakeweir/internal/source"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -33,10 +36,11 @@ type Parts struct {
 
 // TaskWriter writes batches as they come, on the caller's thread, and unsorted.
 type TaskWriter struct {
+	batches
+	env       table.Env
 	message   *Message
 	projector *project.Projector
 	task      *write.Task
-	rows      int64
 	err       error
 }
 
@@ -46,39 +50,70 @@ func (s *State) NewTaskWriter(env table.Env, task int, parts Parts) (*TaskWriter
 	if err != nil {
 		return nil, err
 	}
-	w := &TaskWriter{message: message}
-	job := s.job(env, Task{})
+	w := &TaskWriter{batches: batches{state: s}, env: env, message: message}
+	job := s.job(env, Task{CheckUTF8: true})
+	// The writer outlives each call, and ends with Finish or Abort.
+	w.intake = s.attachIntake(context.Background(), &job)
 	layout := job.FileLayout()
 	options := write.Options{
 		Store: env.Store, Partitioner: parts.Partitioner, TargetSize: layout.Files.TargetSize, MaxOpenFiles: parts.MaxOpenFiles,
 	}
 	if parts.NewFile != nil {
-		options.NewFile = w.engineFiles(s, env, parts)
-	} else if options.NewFile, err = s.ownFiles(env, layout, parts); err != nil {
+		options.NewFile = w.engineFiles(job.Observe, parts)
+	} else if options.NewFile, err = s.ownFiles(&job, parts); err != nil {
 		return nil, err
 	}
-	if parts.Partitioner == nil && len(layout.Spec.Fields) > 0 {
+	if parts.Partitioner != nil {
+		options.Partitioner = tableColumnsOnly{parts.Partitioner, len(layout.Schema)}
+	} else if len(layout.Spec.Fields) > 0 {
 		if options.Partitioner, err = partition.NewPartitioner(layout.Schema, layout.Spec); err != nil {
 			return nil, err
 		}
 	}
 	w.task = write.NewTask(options)
-	w.projector, err = project.New(layout, project.Options{CheckUTF8: true})
+	w.projector, err = project.New(layout, project.Options{CheckUTF8: true, Extra: job.Carried})
 	return w, err
+}
+
+// tableColumnsOnly hides carried columns from an engine's partitioner.
+type tableColumnsOnly struct {
+	write.Partitioner
+	columns int
+}
+
+func (p tableColumnsOnly) Assign(rows arrow.RecordBatch) ([]int32, error) {
+	fields := rows.Schema().Fields()[:p.columns]
+	own := array.NewRecordBatch(arrow.NewSchema(fields, nil), rows.Columns()[:p.columns], rows.NumRows())
+	defer own.Release()
+	return p.Partitioner.Assign(own)
 }
 
 // Insert checks and writes rows. After an error the task cannot finish.
 func (w *TaskWriter) Insert(ctx context.Context, rows arrow.RecordBatch) error {
-	if w.err != nil {
-		return w.err
+	if w.err == nil {
+		w.err = w.insert(rows, func(b source.Batch) error {
+			checked, err := w.projector.Apply(b)
+			if err != nil {
+				return err
+			}
+			defer checked.Release()
+			return w.task.Write(ctx, checked)
+		})
 	}
-	var checked arrow.RecordBatch
-	if checked, w.err = w.projector.Apply(source.Numbered(rows, w.rows)); w.err != nil {
-		return w.err
+	return w.err
+}
+
+// Upsert is Insert, for a transaction that must replace rows by key.
+func (w *TaskWriter) Upsert(ctx context.Context, rows arrow.RecordBatch) error {
+	w.err = cmp.Or(w.err, w.state.checkReplaces())
+	return w.Insert(ctx, rows)
+}
+
+// Delete deletes the rows that have the given keys.
+func (w *TaskWriter) Delete(ctx context.Context, keys arrow.RecordBatch) error {
+	if w.err = cmp.Or(w.err, ctx.Err()); w.err == nil {
+		w.err = w.delete(keys)
 	}
-	defer checked.Release()
-	w.rows += rows.NumRows()
-	w.err = w.task.Write(ctx, checked)
 	return w.err
 }
 
@@ -91,20 +126,24 @@ func (w *TaskWriter) Finish(ctx context.Context) (*Message, error) {
 	w.err = write.ErrEnded
 	var err error
 	w.message.Files, err = write.Finish(ctx, w.task)
-	return w.message, err
+	return w.message.finish(ctx, w.env, w.intake, err)
 }
 
 // Abort removes the files, unless the task has finished.
 func (w *TaskWriter) Abort(ctx context.Context) error {
 	w.projector.Close()
 	w.err = write.ErrEnded
+	if w.intake != nil {
+		w.intake.Abort()
+	}
 	return write.Abort(ctx, w.task)
 }
 
 // ownFiles returns our Parquet writer, behind a check of the engine's partitioner.
-func (s *State) ownFiles(env table.Env, layout *format.Layout, parts Parts) (write.Factory, error) {
+func (s *State) ownFiles(job *plan.Job, parts Parts) (write.Factory, error) {
 	newFile, err := write.Parquet(write.ParquetOptions{
-		Store: env.Store, Budget: env.Budget, Layout: layout, Prefix: s.Request.ID, OpenFiles: parts.MaxOpenFiles,
+		Store: job.Store, Budget: job.Budget, Layout: job.FileLayout(), Prefix: s.Request.ID, OpenFiles: parts.MaxOpenFiles,
+		Observe: job.Observe,
 	})
 	if err != nil || parts.Partitioner == nil {
 		return newFile, err
@@ -127,14 +166,18 @@ func (f checkedFile) Write(rows arrow.RecordBatch) error {
 	return f.File.Write(rows)
 }
 
-func (w *TaskWriter) engineFiles(s *State, env table.Env, parts Parts) write.Factory {
+func (w *TaskWriter) engineFiles(observe write.Observer, parts Parts) write.Factory {
+	s, env := w.state, w.env
 	return func(ctx context.Context, values partition.Tuple) (write.File, error) {
 		f := &engineFile{partition: s.Partition(values), message: w.message}
 		path := f.partition.NewPath()
 		// The file outlives the call that opened it.
 		ctx = context.WithoutCancel(ctx)
 		f.describe = func() (adopt.File, error) { return f.partition.Describe(ctx, env.Store, path) }
-		f.remove = func() { discard(ctx, env, []string{path}) }
+		f.remove = func() { env.Discard(ctx, path) }
+		if observe != nil {
+			f.observe = func(rows arrow.RecordBatch) error { return observe(path, f.rows, rows) }
+		}
 		var err error
 		f.FileWriter, err = parts.NewFile(ctx, path, f.partition.Schema)
 		return f, err
@@ -148,6 +191,7 @@ type engineFile struct {
 	message   *Message
 	describe  func() (adopt.File, error)
 	remove    func()
+	observe   func(arrow.RecordBatch) error // may be nil
 	rows      int64
 }
 
@@ -157,6 +201,11 @@ func (f *engineFile) Write(rows arrow.RecordBatch) error {
 		return err
 	}
 	defer physical.Release()
+	if f.observe != nil {
+		if err := f.observe(rows); err != nil {
+			return err
+		}
+	}
 	f.rows += rows.NumRows()
 	return f.FileWriter.Write(physical)
 }

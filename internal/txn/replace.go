@@ -7,38 +7,32 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/commit"
 	"github.com/lakeweir/lakeweir/internal/format"
-	"github.com/lakeweir/lakeweir/internal/scan"
 )
 
 // scope says whether a file holds rows that the write replaces.
 type scope func(*format.DataFile) bool
 
-// replace adds to the change the files that an overwrite, or a replacement of
+// replaced returns the files that an overwrite, or a replacement of
 // partitions, removes. Rows that others wrote meanwhile are never among them.
-func (t *Txn) replace(ctx context.Context, attempt commit.Attempt, change *format.Change) error {
+func (t *Txn) replaced(ctx context.Context, attempt commit.Attempt, added []format.DataFile) ([]format.LiveFile, error) {
 	mode, layout := t.state.Request.Operation, attempt.Snapshot.Layout()
 	if layout == nil || mode != format.Overwrite && mode != format.ReplacePartitions {
-		return nil
+		return nil, nil
 	}
 	live, err := attempt.Snapshot.Files(ctx, format.FileQuery{})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	replaced := scope(func(*format.DataFile) bool { return true })
+	inScope := scope(func(*format.DataFile) bool { return true })
 	if mode == format.ReplacePartitions {
-		if replaced, err = t.partitionsOf(change.Add, layout, live); err != nil {
-			return err
+		if inScope, err = t.partitionsOf(added, layout, live); err != nil {
+			return nil, err
 		}
 	}
-	if err := checkUntouched(ctx, attempt, replaced); err != nil {
-		return err
+	if err := checkUntouched(ctx, attempt, inScope); err != nil {
+		return nil, err
 	}
-	change.Remove = slices.DeleteFunc(slices.Clone(live), func(f format.LiveFile) bool { return !replaced(&f.DataFile) })
-	counts, err := scan.CountEach(ctx, t.opened.Env.Store, layout, change.Remove)
-	for _, count := range counts {
-		change.RowsDeleted += count.Rows - count.Deleted
-	}
-	return err
+	return slices.DeleteFunc(slices.Clone(live), func(f format.LiveFile) bool { return !inScope(&f.DataFile) }), nil
 }
 
 func (t *Txn) partitionsOf(added []format.DataFile, layout *format.Layout, live []format.LiveFile) (scope, error) {

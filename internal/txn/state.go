@@ -10,7 +10,9 @@ import (
 	"github.com/lakeweir/lakeweir/internal/commit"
 	"github.com/lakeweir/lakeweir/internal/envelope"
 	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/keyed"
 	"github.com/lakeweir/lakeweir/internal/plan"
+	"github.com/lakeweir/lakeweir/internal/update"
 )
 
 const (
@@ -26,6 +28,8 @@ type State struct {
 	Target      commit.Target  `json:"target"`
 	Compression string         `json:"compression,omitempty"`
 	TargetSize  int64          `json:"target_size,omitempty"`
+	// Keys is set if the write must leave one row for each key.
+	Keys *keyed.Rules `json:"keys,omitempty"`
 }
 
 // MarshalBinary encodes the state.
@@ -40,6 +44,9 @@ func (s *State) UnmarshalBinary(data []byte) error {
 	if s.Request.ID == "" || s.Target.Layout == nil || s.Request.TokenWas != nil && s.Request.Token == nil {
 		return errors.New("the state is incomplete")
 	}
+	if s.Keys != nil {
+		return s.Keys.Check(s.Target.Layout)
+	}
 	return nil
 }
 
@@ -48,6 +55,11 @@ type Message struct {
 	Txn   string            `json:"txn"`
 	Task  int               `json:"task"`
 	Files []format.DataFile `json:"files,omitempty"`
+	keyed.Written
+	// ByPosition marks the message of a PositionWriter, which has only Positions.
+	// A task may have one such message beside that of its rows.
+	ByPosition bool        `json:"by_position,omitempty"`
+	Positions  update.Rows `json:"positions,omitempty"`
 	// Origins are set if the files, or their originals, were written by others.
 	Origins []adopt.Origin `json:"origins,omitempty"`
 	// InPlace is set if the files are still theirs, and so not ours to remove.
@@ -74,9 +86,13 @@ func (m *Message) paths() []string {
 	if m.InPlace {
 		return nil
 	}
-	paths := make([]string, len(m.Files))
-	for i := range m.Files {
-		paths[i] = m.Files[i].Path
+	return filePaths(slices.Concat(m.Files, m.KeyFiles))
+}
+
+func filePaths(files []format.DataFile) []string {
+	paths := make([]string, len(files))
+	for i := range files {
+		paths[i] = files[i].Path
 	}
 	return paths
 }
@@ -91,9 +107,18 @@ func (s *State) oneAttemptEach(messages []*Message) ([]*Message, error) {
 			return nil, fmt.Errorf("the message of task %d is from another transaction (%s, not %s)", m.Task, m.Txn, s.Request.ID)
 		}
 	}
-	chosen := slices.Clone(messages)
+	type part struct {
+		task       int
+		byPosition bool
+	}
+	taken := map[part]bool{}
+	var chosen []*Message
+	for _, m := range messages {
+		if p := (part{m.Task, m.ByPosition}); !taken[p] {
+			taken[p], chosen = true, append(chosen, m)
+		}
+	}
 	slices.SortStableFunc(chosen, func(a, b *Message) int { return cmp.Compare(a.Task, b.Task) })
-	chosen = slices.CompactFunc(chosen, func(a, b *Message) bool { return a.Task == b.Task })
 	seen := map[string]bool{}
 	for _, path := range pathsOf(chosen) {
 		if seen[path] {

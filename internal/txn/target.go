@@ -18,9 +18,14 @@ import (
 func targetOf(opened table.Opened, o Options) (commit.Target, error) {
 	if o.Definition.Schema != nil {
 		o.Columns = o.Definition.Schema
+	} else if marker := o.Columns.Index(o.DeleteColumn); marker >= 0 {
+		o.Columns = slices.Delete(slices.Clone(o.Columns), marker, marker+1)
 	}
 	// Ids that come with a user's schema are some other table's.
 	o.Columns = o.Columns.Rewrite(func(f *schema.Field) { f.ID = 0 })
+	if !opened.Exists() && o.DeleteKeys {
+		return commit.Target{}, fmt.Errorf("%w at %s", table.ErrNoTable, opened.Name)
+	}
 	if !opened.Exists() {
 		if len(o.Columns) == 0 {
 			return commit.Target{}, fmt.Errorf("%w at %s, and no columns to make one from; give a schema",
@@ -70,8 +75,8 @@ func checkAgreement(snapshot format.Snapshot, o Options) error {
 			return errors.Join(err, fmt.Errorf("its order is %s, not %q", describe(actual.SortBy), given.SortBy))
 		}
 	}
-	// An explicit upsert may bring its own key to a table that has none.
-	if len(given.Key) > 0 && (len(layout.Key) > 0 || o.Mode != format.Upsert) {
+	// An explicit upsert, or a delete, may bring its own key to a table that has none.
+	if len(given.Key) > 0 && (len(layout.Key) > 0 || o.Mode != format.Upsert && !o.DeleteKeys) {
 		if key, err := format.ResolveKey(layout.Schema, given.Key); err != nil || !sameSet(key, layout.Key) {
 			return fmt.Errorf("its key is %s, not %q (with the mode upsert, a table without a key takes any)",
 				describe(strings.Join(actual.Key, ",")), strings.Join(given.Key, ","))

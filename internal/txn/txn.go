@@ -8,9 +8,7 @@ package txn
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +18,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/project"
 	"github.com/lakeweir/lakeweir/internal/schema"
 	"github.com/lakeweir/lakeweir/internal/table"
+	"github.com/lakeweir/lakeweir/internal/write"
 )
 
 // Options describes a write.
@@ -32,7 +31,12 @@ type Options struct {
 	Evolve  bool
 	// Mode is append, overwrite, replace-partitions, upsert or create. If empty,
 	// it is upsert for a table with a key and append for any other.
-	Mode          format.Operation
+	Mode format.Operation
+	// DeleteKeys makes the write a delete, whose rows are keys. Mode is then empty.
+	DeleteKeys bool
+	// These are the Marker, MarkerValue and Order of keyed.Rules, by name.
+	DeleteColumn, DeleteValue, OrderColumn string
+
 	Token         *format.Token
 	Engine, Label string
 	// Compression and TargetSize override the table's.
@@ -75,6 +79,9 @@ func Begin(ctx context.Context, opened table.Opened, o Options) (*Txn, error) {
 	if err := state.chooseMode(o); err != nil {
 		return nil, err
 	}
+	if err := state.chooseKey(o); err != nil {
+		return nil, err
+	}
 	return t, state.checkWritable()
 }
 
@@ -103,13 +110,17 @@ func (t *Txn) Env() table.Env { return t.opened.Env }
 
 func (s *State) chooseMode(o Options) error {
 	layout := s.Target.Layout
+	if o.DeleteKeys {
+		s.Request.Operation = format.Delete
+		return commit.AllowRemoval(layout)
+	}
 	mode := o.Mode
 	if mode == "" && len(layout.Key) > 0 {
 		mode = format.Upsert
 	}
 	s.Request.Operation = cmp.Or(mode, format.Append)
 	switch s.Request.Operation {
-	case format.Append, format.Create:
+	case format.Append, format.Create, format.Upsert:
 		return nil
 	case format.Overwrite, format.ReplacePartitions:
 		if s.Request.Base == format.NoTable {
@@ -121,15 +132,10 @@ func (s *State) chooseMode(o Options) error {
 	}
 }
 
-var codecs = []string{"zstd", "snappy", "gzip", "none"}
-
 // checkWritable refuses, before any task starts, what every task would.
 func (s *State) checkWritable() error {
-	if s.Compression != "" && !slices.Contains(codecs, s.Compression) {
-		return fmt.Errorf("unknown compression %q; use zstd, snappy, gzip or none", s.Compression)
-	}
-	if s.TargetSize < 0 {
-		return errors.New("the target file size is negative")
+	if err := write.CheckOverrides(s.Compression, s.TargetSize); err != nil || s.Request.Operation == format.Delete {
+		return err
 	}
 	_, err := project.New(s.Target.Layout, project.Options{})
 	return err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/keyed"
 	"github.com/lakeweir/lakeweir/internal/plan"
 	"github.com/lakeweir/lakeweir/internal/source"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -36,12 +38,43 @@ func (s *State) Write(ctx context.Context, env table.Env, task Task) (*Message, 
 	if err != nil || s.Request.Replay() {
 		return message, err
 	}
-	written, err := plan.Run(ctx, s.job(env, task))
+	job := s.job(env, task)
+	intake := s.attachIntake(ctx, &job)
+	if intake != nil {
+		job.Source = intake.Source(task.Source, s.Request.Operation == format.Delete)
+	}
+	written, err := plan.Run(ctx, job)
+	message.Files, message.Stages = written.Files, written.Stages
+	return message.finish(ctx, env, intake, err)
+}
+
+// attachIntake returns nil unless the transaction replaces rows by key.
+func (s *State) attachIntake(ctx context.Context, job *plan.Job) *keyed.Intake {
+	if !s.replaces() {
+		return nil
+	}
+	intake := keyed.NewIntake(ctx, *s.Keys, *job)
+	job.Carried, job.Observe = keyed.Carried, intake.Observe
+	// A delete writes no rows, so it needs none of the table's rules for them.
+	job.Projected = s.Request.Operation == format.Delete
+	return intake
+}
+
+// finish ends an attempt whose writer returned err, and its intake, which may be
+// nil. If either has failed it removes the attempt's files.
+func (m *Message) finish(ctx context.Context, env table.Env, intake *keyed.Intake, err error) (*Message, error) {
+	switch {
+	case intake == nil:
+	case err != nil:
+		intake.Abort()
+	default:
+		m.Written, err = intake.Finish(ctx)
+	}
 	if err != nil {
+		m.Discard(ctx, env)
 		return nil, err
 	}
-	message.Files, message.Stages = written.Files, written.Stages
-	return message, nil
+	return m, nil
 }
 
 // NewMessage returns the message of a task that has written nothing.
@@ -62,12 +95,12 @@ func (t *Txn) WriteAndCommit(ctx context.Context, task Task) (Result, error) {
 }
 
 // Discard removes the files of an attempt whose message will not be committed.
-func (m *Message) Discard(ctx context.Context, env table.Env) { discard(ctx, env, m.paths()) }
+func (m *Message) Discard(ctx context.Context, env table.Env) { env.Discard(ctx, m.paths()...) }
 
 // Describe returns the stages that a task would go through, and then the commit.
 func (s *State) Describe(env table.Env, task Task) []plan.Stage {
 	layout := s.Target.Layout
-	detail := fmt.Sprintf("%s to %s table %s", s.Request.Operation, layout.Format, s.Table)
+	detail := fmt.Sprintf("%s to %s table %s", s.Request.Operation, layout.Format, s.Table) + s.describeKey()
 	switch {
 	case s.Request.Replay():
 		return []plan.Stage{{Name: "Commit", Detail: "nothing, because the token is already committed"}}

@@ -211,6 +211,8 @@ func (d *draft) cutFiles(ctx context.Context) error {
 			d.change.RowsDeleted += c.lost()
 		}
 		switch {
+		case c.lost() > 0 && !c.added && d.Layout.AppendOnly && !d.options.SameData:
+			return commit.AllowRemoval(d.Layout)
 		case c.lost() == 0:
 			d.keep(c)
 		case c.left() == 0:

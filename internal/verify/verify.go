@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/dv"
 	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/keyed"
 	"github.com/lakeweir/lakeweir/internal/parquet"
 	"github.com/lakeweir/lakeweir/internal/scan"
 	"github.com/lakeweir/lakeweir/internal/schema"
@@ -48,6 +49,9 @@ func Snapshot(ctx context.Context, opened table.Opened, deep bool) (Report, erro
 		})
 	}
 	_ = group.Wait() // Its errors are the faults.
+	if deep && len(c.layout.Key) > 0 && len(c.report.Faults) == 0 {
+		c.fault("", keyed.CheckUnique(ctx, c.env, c.layout, files))
+	}
 	slices.Sort(c.report.Faults)
 	c.report.Faults, c.report.Files = slices.Compact(c.report.Faults), int64(len(files))
 	return c.report, ctx.Err()

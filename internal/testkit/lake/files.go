@@ -11,12 +11,14 @@ import (
 )
 
 // Parquet stores a file that Arrow's own writer has made, and returns its location.
-func (l *Lake) Parquet(location string, rows arrow.RecordBatch) string {
+func (l *Lake) Parquet(location string, rowGroups ...arrow.RecordBatch) string {
 	l.Helper()
 	var file bytes.Buffer
-	writer, err := pqarrow.NewFileWriter(rows.Schema(), &file, nil, pqarrow.DefaultWriterProps())
+	writer, err := pqarrow.NewFileWriter(rowGroups[0].Schema(), &file, nil, pqarrow.DefaultWriterProps())
 	l.Check(err)
-	l.Check(writer.Write(rows))
+	for _, rows := range rowGroups {
+		l.Check(writer.Write(rows))
+	}
 	l.Check(writer.Close())
 	l.Check(l.Store.Put(l.Context(), location, file.Bytes()))
 	return location

@@ -43,9 +43,11 @@ type Lake struct {
 }
 
 // Each runs a test, in parallel, on an empty place for each kind of table.
-func Each(t *testing.T, test func(*Lake)) {
+func Each(t *testing.T, test func(*Lake)) { each(t, Kinds, test) }
+
+func each(t *testing.T, kinds map[string]lakeweir.Definition, test func(*Lake)) {
 	t.Parallel()
-	for name, kind := range Kinds {
+	for name, kind := range kinds {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(New(t, kind))

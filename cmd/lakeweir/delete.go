@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakeweir/lakeweir"
+)
+
+func (a *app) deleteCommand() *cobra.Command {
+	var options lakeweir.DeleteKeysOptions
+	var reading inputFlags
+	var where string
+	var files []string
+	command := &cobra.Command{
+		Use:   "delete TABLE",
+		Short: "Delete the rows that match a predicate, or a list of keys",
+		Long: `Delete the rows that match a predicate, or a list of keys, in one commit.
+
+Rows are marked as deleted where the table allows it; otherwise their files are
+rewritten. A file whose rows all match is dropped. The files given to --keys are read
+as load reads them, and their columns other than the key's are ignored.`,
+		Example: `  lakeweir delete lake/logs --where "at < '2025-01-01'"
+  lakeweir delete lake/users --keys erased.csv --token erasure:7
+  lakeweir delete lake/events --keys users.csv --key user_id`,
+		Args: takes,
+		RunE: a.tableAction(func(ctx context.Context, table *lakeweir.Table, _ []string) error {
+			switch {
+			case (where == "") == (len(files) == 0):
+				return usagef("give either --where or --keys")
+			case where != "" && len(options.Key) > 0:
+				return usagef("--key goes with --keys, not with --where")
+			case where != "":
+				return a.write(func() (lakeweir.Result, error) { return table.Delete(ctx, where, options.DeleteOptions) })
+			}
+			input, err := reading.open(a, files)
+			if err != nil {
+				return err
+			}
+			return a.write(func() (lakeweir.Result, error) { return table.DeleteKeysIn(ctx, files, input, options) })
+		}),
+	}
+	flags := command.Flags()
+	flags.StringVar(&where, "where", "", "delete the rows for which this SQL `predicate` is true")
+	flags.StringArrayVar(&files, "keys", nil, "delete the rows whose keys are in `FILE`; may be repeated")
+	flags.Var(names(&options.Key), "key", "columns to match by, in a table that has no key")
+	addTokenFlag(command, &options.Token)
+	reading.add(command)
+	return command
+}
