@@ -2,6 +2,7 @@ package input_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -44,14 +45,18 @@ func zstandard(text string) string {
 	return string(must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))).EncodeAll([]byte(text), nil))
 }
 
-// typedFile writes a batch or a row group for each JSON array.
 func typedFile(format, columns string, batches ...string) string {
+	return typedFileOf(format, must(schema.Parse(columns)).Arrow(), batches...)
+}
+
+// typedFileOf writes a batch or a row group for each JSON array.
+func typedFileOf(format string, fields *arrow.Schema, batches ...string) string {
 	var out bytes.Buffer
 	var w interface {
 		Write(arrow.RecordBatch) error
 		Close() error
 	}
-	switch fields := must(schema.Parse(columns)).Arrow(); format {
+	switch format {
 	case "parquet":
 		w = must(pqarrow.NewFileWriter(fields, &out, nil, pqarrow.DefaultWriterProps()))
 	case "arrow":
@@ -60,7 +65,7 @@ func typedFile(format, columns string, batches ...string) string {
 		w = ipc.NewWriter(&out, ipc.WithSchema(fields))
 	}
 	for _, text := range batches {
-		batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, must(schema.Parse(columns)).Arrow(), strings.NewReader(text))
+		batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, fields, strings.NewReader(text))
 		must(0, errors.Join(err, w.Write(batch)))
 	}
 	return must("", w.Close()) + out.String()
@@ -90,6 +95,28 @@ func TestEveryFormatComesEveryWay(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestColumnsOfTheNullType(t *testing.T) {
+	columns := schema.Schema{{Name: "v", Type: schema.Of(schema.Void)}, {Name: "l", Type: schema.ListOf(schema.Field{Type: schema.Of(schema.Void)})}}
+	for _, text := range []string{typedFileOf("arrow", columns.Arrow(), `[{"l":[null]}]`), "v,l\n,[null]\n"} {
+		in := must(input.Open(t.Context(), store.Local(), []string{"-"}, input.Options{Stdin: strings.NewReader(text)}))
+		r, err := request{}.passInto(t.Context(), in, columns)
+		example{rows: rows("null|[null]")}.check(t, r, errors.Join(err, in.Close()))
+	}
+}
+
+func TestWaitingForAPipeEndsWithTheContext(t *testing.T) {
+	silent, feed := io.Pipe()
+	defer feed.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		must(io.WriteString(feed, "a,b"))
+		cancel()
+	}()
+	if _, err := input.Open(ctx, store.Local(), []string{"-"}, input.Options{Stdin: silent}); !errors.Is(err, context.Canceled) {
+		t.Error(err)
 	}
 }
 

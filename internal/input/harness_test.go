@@ -129,7 +129,9 @@ func drain(ctx context.Context, src source.Source, threads int, emitter func() f
 func (r *result) add(b source.Batch, columns schema.Schema) error {
 	fields, err := schema.FromArrow(b.Rows.Schema())
 	for _, values := range b.Rows.Columns() {
-		err = errors.Join(err, array.ValidateFull(values))
+		if b.Locate(0).Line > 0 { // built by us, not by the library
+			err = errors.Join(err, array.ValidateFull(values))
+		}
 	}
 	for row := 0; row < int(b.Rows.NumRows()) && err == nil; row++ {
 		cells := slices.Repeat([]string{"absent"}, len(columns))
@@ -147,7 +149,7 @@ func (r *result) add(b source.Batch, columns schema.Schema) error {
 }
 
 func show(t schema.Type, values arrow.Array, i int) string {
-	if values.IsNull(i) {
+	if values.IsNull(i) || t.Kind == schema.Void {
 		return "null"
 	}
 	var parts []string

@@ -39,7 +39,7 @@ func Expand(ctx context.Context, st store.Store, names []string) (locations []st
 // expand returns the files that one name stands for.
 func (in *Input) expand(ctx context.Context, name string) ([]*file, error) {
 	if name == "-" {
-		return in.standardInput()
+		return in.standardInput(ctx)
 	}
 	if scheme := store.Scheme(name); scheme == "http" || scheme == "https" {
 		return in.download(ctx, name)
@@ -49,7 +49,7 @@ func (in *Input) expand(ctx context.Context, name string) ([]*file, error) {
 		return nil, err
 	}
 	if info, err := os.Stat(location); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
-		return in.piped(name, name, func() (io.ReadCloser, error) { return os.Open(location) }), nil
+		return in.piped(name, name, interruptible(ctx, func() (io.ReadCloser, error) { return os.Open(location) })), nil
 	}
 	info, err := in.store.Stat(ctx, location)
 	if err == nil {
@@ -132,17 +132,17 @@ func matches(pattern, parts []string) (bool, error) {
 	return matches(pattern[1:], parts[1:])
 }
 
-func (in *Input) piped(name, path string, open func() (io.ReadCloser, error)) []*file {
+func (in *Input) piped(name, path string, open opener) []*file {
 	return []*file{{name: name, path: path, size: -1, storedSize: -1, spool: &spool{open: open, budget: in.Budget}}}
 }
 
-func (in *Input) standardInput() ([]*file, error) {
+func (in *Input) standardInput(ctx context.Context) ([]*file, error) {
 	stdin := in.Stdin
 	if stdin == nil {
 		return nil, errors.New("- names standard input, which is not given or is already read")
 	}
 	in.Stdin = nil
-	return in.piped("standard input", "", func() (io.ReadCloser, error) { return io.NopCloser(stdin), nil }), nil
+	return in.piped("standard input", "", interruptible(ctx, func() (io.ReadCloser, error) { return io.NopCloser(stdin), nil })), nil
 }
 
 func (in *Input) download(ctx context.Context, name string) ([]*file, error) {

@@ -77,7 +77,7 @@ func TestRandomDialectsReadAsTheStandardLibraryReadsThem(t *testing.T) {
 func FuzzText(f *testing.F) {
 	for _, seed := range []string{
 		"a,b\r\n1,\"x\"\"\ny\"\r\n,\n2.5,z\"\r", "Title\n\na;b;\n1.200,5;31.01.2024;\n", "a, b\n\"x\\\"\", \"y\"\n", "sep=|\na|b\ntrue|NA\n",
-		"{\"a\":[1,{\"b\":null}],\"c\":\"\\u00e9\"}\n{\"a\":[]}\n", "[{\"a\":-1.5e3},\r\n{\"b\":{\"c\":\"2024-01-01\"}}]", "\xff\xfea\x00\n\x001\x00",
+		"{\"a\":[1,{\"b\":null}],\"c\":\"\\u00e9\"}\n{\"a\":[]}\n", "[{\"a\":-1.5e3},\r\n{\"b\":{\"c\":\"2024-01-01\"}}]", `[{"":0A},{"":{"":""}}]`, "\xff\xfea\x00\n\x001\x00",
 	} {
 		f.Add([]byte(seed), uint8(2))
 	}

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"context"
 	"errors"
 	"io"
 	"sync"
@@ -8,10 +9,32 @@ import (
 	"github.com/lakeweir/lakeweir/internal/budget"
 )
 
+type opener func() (io.ReadCloser, error)
+
+// interruptible makes waiting for a pipe end when ctx does, by leaving the wait to
+// another goroutine.
+func interruptible(ctx context.Context, open opener) opener {
+	return func() (io.ReadCloser, error) {
+		reader, writer := io.Pipe()
+		stop := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
+		go func() {
+			defer stop()
+			stream, err := open()
+			if err == nil {
+				const size = 256 << 10
+				_, err = io.CopyBuffer(writer, struct{ io.Reader }{stream}, make([]byte, size))
+				err = errors.Join(err, stream.Close())
+			}
+			writer.CloseWithError(err)
+		}()
+		return reader, nil
+	}
+}
+
 // spool makes a stream readable more than once, by copying it to a spill file as
 // the furthest reader advances. It is safe for concurrent use.
 type spool struct {
-	open   func() (io.ReadCloser, error)
+	open   opener
 	budget *budget.Budget
 
 	start  sync.Once

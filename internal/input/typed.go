@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lakeweir/lakeweir/internal/parquet"
 	"github.com/lakeweir/lakeweir/internal/schema"
@@ -225,9 +226,31 @@ func streamEnd(f *file, err error, rest io.Reader) error {
 func emitChecked(f *file, rows arrow.RecordBatch, before func() int64, emit func(source.Batch) error) error {
 	defer rows.Release()
 	for i, values := range rows.Columns() {
-		if err := array.ValidateFull(values); err != nil {
+		checkable := withNullBuffers(values.Data())
+		checked := array.MakeFromData(checkable)
+		err := array.ValidateFull(checked)
+		checked.Release()
+		if checkable.Release(); err != nil {
 			return f.fault(arrowFault(fmt.Errorf("column %q: %w", rows.ColumnName(i), err)))
 		}
 	}
 	return emit(numbered(f, rows, before))
+}
+
+// withNullBuffers gives arrays of the null type the empty buffer that the library's
+// check expects and its reader leaves out. The caller releases the result.
+func withNullBuffers(data arrow.ArrayData) arrow.ArrayData {
+	if data.DataType().ID() == arrow.NULL {
+		return array.NewData(arrow.Null, data.Len(), make([]*memory.Buffer, 1), nil, data.Len(), 0)
+	}
+	if len(data.Children()) == 0 {
+		data.Retain()
+		return data
+	}
+	children := make([]arrow.ArrayData, len(data.Children()))
+	for i, child := range data.Children() {
+		children[i] = withNullBuffers(child)
+		defer children[i].Release()
+	}
+	return array.NewData(data.DataType(), data.Len(), data.Buffers(), children, data.NullN(), data.Offset())
 }

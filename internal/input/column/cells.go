@@ -273,7 +273,8 @@ func (b *Builder) appendDecimals(c cursor, out []decimal128.Num) int {
 			continue
 		}
 		p, length, sign := cutMinus(p, length)
-		n, ok := PlainNumber{Negative: sign != 0}, false
+		n := PlainNumber{Negative: sign != 0}
+		var ok bool
 		if uint(length-1) < 8 {
 			n.Digits, n.Scale, ok = shortNumber(load(p), length, mark)
 		} else {

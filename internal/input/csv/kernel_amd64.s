@@ -62,8 +62,8 @@ next:
 	POPCNTL   AX, AX           \
 	ADDQ      AX, DX
 
-// func flattenAVX2(out *int32, words *uint64, count int, base int32) int
-TEXT ·flattenAVX2(SB), NOSPLIT, $0-40
+// func flattenAVX2(out *int32, words *uint64, count int, base int32, table *[256][8]byte) int
+TEXT ·flattenAVX2(SB), NOSPLIT, $0-48
 	MOVQ         out+0(FP), DI
 	MOVQ         words+8(FP), SI
 	MOVQ         count+16(FP), CX
@@ -73,7 +73,7 @@ TEXT ·flattenAVX2(SB), NOSPLIT, $0-40
 	MOVL         $8, AX
 	VMOVD        AX, X2
 	VPBROADCASTD X2, Y2
-	LEAQ         ·bitPositions(SB), R8
+	MOVQ         table+32(FP), R8
 	XORL         DX, DX
 
 word:
@@ -90,5 +90,5 @@ word:
 	JNZ  word
 
 	VZEROUPPER
-	MOVQ DX, ret+32(FP)
+	MOVQ DX, ret+40(FP)
 	RET

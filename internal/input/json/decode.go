@@ -114,6 +114,10 @@ func (d *Decoder) append(text []byte) (field string, err error) {
 		return "", nil
 	}
 	d.root.Truncate(length)
+	// A value that does not fit may be only a sign of damage further on.
+	if malformed := d.end(d.observe(0, 0, nil)); malformed != nil {
+		err = malformed
+	}
 	for _, name := range d.path {
 		field = strings.TrimSuffix(name+"."+field, ".")
 	}
