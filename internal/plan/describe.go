@@ -14,6 +14,8 @@ const (
 	sortStage
 	writeStage
 	stageCount
+	// idle is where a thread is while it waits for others.
+	idle = stageCount
 )
 
 const pushedInput = "rows from the program"
@@ -80,7 +82,7 @@ func describeSort(job *Job) string {
 type meter struct {
 	stage int
 	since time.Time
-	times [stageCount]time.Duration
+	times [stageCount + 1]time.Duration
 	rows  [stageCount]int64
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"pgregory.net/rapid"
@@ -167,6 +168,27 @@ func TestAnInputKnownToBeLargeDoesNotWait(t *testing.T) {
 		if requireIDs(t, job, result, 8000); result.Stages[repartitionStage].Spilled > 0 != waits {
 			t.Errorf("an input of size %d spilled %d bytes", size, result.Stages[repartitionStage].Spilled)
 		}
+	}
+}
+
+func TestOneLongSplitIsWrittenByEveryThread(t *testing.T) {
+	job, _ := newJob(t, threeLongs, "", "")
+	job.Threads, job.Source = 2, sizedSplits{&splits{slices.Concat(*counted(200, 100, noise)...)}, 1 << 30}
+	var first sync.Once
+	var firstPath string
+	var shared atomic.Bool
+	job.Observe = func(path string, _ int64, _ arrow.RecordBatch) error {
+		if first.Do(func() { firstPath = path }); path != firstPath {
+			shared.Store(true)
+		}
+		if !shared.Load() {
+			time.Sleep(10 * time.Millisecond) // lets the other thread start, however busy the machine
+		}
+		return nil
+	}
+	result := run(t, job)
+	if requireIDs(t, job, result, 20_000); len(result.Files) != 2 {
+		t.Errorf("%d files", len(result.Files))
 	}
 }
 

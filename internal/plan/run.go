@@ -45,6 +45,7 @@ type execution struct {
 	zorder     *zorder // nil without ZOrder
 	partitions partitions
 	workers    []*worker
+	relay      *relay
 	files      write.Options
 	worthAFile int64
 
@@ -60,7 +61,7 @@ type execution struct {
 // prepare refuses a job that cannot be run.
 func prepare(job *Job) (e *execution, err error) {
 	layout, threads := job.FileLayout(), job.threads()
-	e = &execution{Job: job, schema: job.columns().Arrow(), stages: describe(job)}
+	e = &execution{Job: job, schema: job.columns().Arrow(), stages: describe(job), relay: newRelay(threads)}
 	e.worthAFile = min(worthAFile, layout.Files.TargetSize)
 	e.files = write.Options{Store: job.Store, NewFile: job.NewFile, TargetSize: layout.Files.TargetSize, MaxOpenFiles: 1}
 	if len(layout.Spec.Fields) > 0 && !job.sorts() {
@@ -213,6 +214,7 @@ func (e *execution) nextSplit(ctx context.Context) (source.Split, uint32, error)
 var errTooLarge = errors.New("the input has too many pieces or rows for one job; load it in several parts")
 
 func (e *execution) close() {
+	e.relay.close()
 	e.closeSorter()
 	if e.projector != nil {
 		e.projector.Close()

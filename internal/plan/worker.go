@@ -43,17 +43,37 @@ func (e *execution) newWorker() (*worker, error) {
 	return w, nil
 }
 
-// consume takes splits until there are none.
+// consume takes splits until there are none, and then helps the other workers.
 func (w *worker) consume(ctx context.Context, m *meter) error {
 	w.meter = m
 	defer w.placer.close()
 	defer w.feeder.Close()
+	err := w.readSplits(ctx)
+	if m.enter(w.waitingStage()); err == nil {
+		err = w.feeder.Flush() // now, while others are still reading
+	}
+	m.enter(idle)
+	err = w.relay.help(ctx, err, func(rows arrow.RecordBatch) error {
+		defer m.enter(m.enter(w.waitingStage()))
+		at, err := w.placer.place(rows)
+		if err != nil {
+			return err
+		}
+		return w.distribute(ctx, rows, at)
+	})
+	if err != nil {
+		return err
+	}
+	m.enter(w.waitingStage())
+	return w.feeder.Flush()
+}
+
+func (w *worker) readSplits(ctx context.Context) error {
+	w.meter.enter(inputStage)
 	for {
-		m.enter(inputStage)
 		split, number, err := w.nextSplit(ctx)
 		if err == io.EOF { //nolint:errorlint // an error that only wraps EOF is a truncated input, not its end
-			m.enter(w.waitingStage())
-			return w.feeder.Flush()
+			return nil
 		}
 		if err != nil {
 			return err
@@ -125,11 +145,10 @@ func (w *worker) reject(b source.Batch, rows arrow.RecordBatch, kept []int32, ba
 	return batch.Take(rows, slices.Delete(indices, bad.Row, bad.Row+1)), kept, nil
 }
 
-// route sends each row to the sorter, or to the file of its adopted partition.
+// route takes rows that are ready for the table.
 func (w *worker) route(ctx context.Context, rows arrow.RecordBatch, at extsort.Placement) error {
 	w.meter.rows[projectStage] += rows.NumRows()
 	w.meter.enter(w.waitingStage())
-	at.Sequence = w.split
 	if w.Ordinal {
 		if w.rowsInSplit+rows.NumRows() > math.MaxUint32 {
 			return errTooLarge
@@ -140,7 +159,16 @@ func (w *worker) route(ctx context.Context, rows arrow.RecordBatch, at extsort.P
 	if w.zorder != nil {
 		w.zorder.sample(rows)
 	}
-	var err error
+	// Rows may change hands only in a job that has given up their order.
+	if len(w.adopted) > 0 && w.relay.offer(rows) {
+		return nil
+	}
+	return w.distribute(ctx, rows, at)
+}
+
+// distribute sends each row to the sorter, or to the file of its adopted partition.
+func (w *worker) distribute(ctx context.Context, rows arrow.RecordBatch, at extsort.Placement) (err error) {
+	at.Sequence = w.split
 	if len(w.adopted) == 0 {
 		err = w.feeder.Add(rows, at)
 	} else {
