@@ -21,6 +21,7 @@ def test_every_racing_append_commits(lakeweir, table):
 
     assert len({result["version"] for result in results}) == WRITERS * APPENDS
     assert_same_rows(read_peer(table), rows_of(range(WRITERS), APPENDS))
+    lakeweir.run("verify", table, "--deep")
 
 
 @pytest.mark.parametrize("table_format", ["delta"])

@@ -37,10 +37,10 @@ func (r *Refusal) Error() string {
 			text += ": " + strings.TrimSuffix(detail, ".")
 		}
 	}
-	switch r.Unwrap() { //nolint:errorlint // these are never wrapped here
-	case fs.ErrPermission:
+	switch {
+	case errors.Is(r, fs.ErrPermission):
 		return text + "; check the credentials, and that they may list, read, write and delete here"
-	case ErrNoBucket:
+	case errors.Is(r, ErrNoBucket):
 		return text + "; create the bucket first"
 	}
 	return text
