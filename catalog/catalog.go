@@ -26,6 +26,9 @@ type Options struct {
 	// Name tells apart the catalogs in one SQL database. The default is "default".
 	Name string
 
+	// Prefix is the part of a REST catalog's paths after /v1/, for a server that
+	// does not name it itself.
+	Prefix string
 	// Token is a bearer token for a REST catalog.
 	Token string
 	// Credential is CLIENT_ID:SECRET, with which tokens are fetched and renewed by OAuth2.
@@ -57,7 +60,7 @@ func Open(ctx context.Context, uri string, options Options) (*Catalog, error) {
 		c.inner, err = sqlcatalog.OpenPostgres("postgres:"+address, inSQL)
 	case scheme == "http" || scheme == "https":
 		c.inner, err = rest.Open(ctx, uri, rest.Options{
-			Warehouse: options.Warehouse, Token: options.Token, Credential: options.Credential,
+			Warehouse: options.Warehouse, Prefix: options.Prefix, Token: options.Token, Credential: options.Credential,
 			TokenURL: options.TokenURL, Scope: options.Scope, Headers: options.Headers,
 		})
 	default:

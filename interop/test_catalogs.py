@@ -41,6 +41,8 @@ def test_pyiceberg_takes_over_a_catalog_that_we_made(sql_catalog):
     catalog.load_table("a.b.t").append(rows(3))
     lakeweir.load(named("a.b.t"), rows(4))
     catalog.load_table("a.b.t").delete("id = 1")
+    lakeweir.run("compact", "a.b.t")
+    lakeweir.run("vacuum", "a.b.t", "--retain", "0s", "--force")
     assert_same_rows(lakeweir.scan("a.b.t"), rows(2, 3, 4))
     assert_same_rows(catalog.load_table("a.b.t").scan("part = 'p 0'").to_arrow(), rows(2, 4))
 
@@ -80,21 +82,16 @@ def test_writers_race_to_make_the_catalog_and_the_table(sql_catalog):
 def test_rest_catalog_of_seaweedfs(lakeweir, s3):
     bucket = f"tables-{uuid.uuid4().hex[:8]}"
     s3.create_table_bucket(bucket)
-    settings = {"uri": s3.catalog, "warehouse": f"s3://{bucket}/"}
-    lakeweir = lakeweir.with_env(
-        {
-            **s3.env,
-            "LAKEWEIR_CATALOG": settings["uri"],
-            "LAKEWEIR_WAREHOUSE": settings["warehouse"]
-        }
-    )
+    lakeweir = lakeweir.with_env({**s3.env, "LAKEWEIR_CATALOG": s3.catalog, "LAKEWEIR_CATALOG_PREFIX": bucket})
     lakeweir.load(named("sales.orders"), rows(1, 2), "--partition-by", "part")
     lakeweir.load(named("sales.orders"), rows(3))
-    catalog = load_catalog("rest", type="rest", **settings, **s3.iceberg_properties)
+    catalog = load_catalog("rest", type="rest", uri=s3.catalog, prefix=bucket, **s3.iceberg_properties)
     catalog.load_table("sales.orders").append(rows(4))
     assert_same_rows(lakeweir.scan("sales.orders"), rows(1, 2, 3, 4))
     assert_same_rows(catalog.load_table("sales.orders").scan().to_arrow(), rows(1, 2, 3, 4))
     assert lakeweir.json_lines("tables") == [{"name": "sales.orders"}]
+    lakeweir.run("compact", "sales.orders")
+    assert_same_rows(catalog.load_table("sales.orders").scan().to_arrow(), rows(1, 2, 3, 4))
 
 
 @pytest.fixture
@@ -116,5 +113,9 @@ def test_java_accepts_our_rest_commits(lakeweir, java_catalog, version):
     assert lakeweir.load(table, rows(6), "--token", "job:1")["already_committed"]
     lakeweir.run("alter", table, "--partition-by", "part", "--format-version", "3")
     lakeweir.load(named("a.t", 3), rows(7).append_column("more", pa.array([None], pa.int64())), "--evolve")
+    lakeweir.run("compact", table)
+    lakeweir.run("vacuum", table, "--retain", "0s", "--force")
+    assert len(lakeweir.json_lines("history", table)) == 1
+    lakeweir.run("verify", table)
     theirs = load_catalog("java", type="rest", uri=java_catalog).load_table("a.t")
     assert_same_rows(theirs.scan(selected_fields=("id", "part")).to_arrow(), rows(*range(8)))

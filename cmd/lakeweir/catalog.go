@@ -22,7 +22,7 @@ type catalogFlags struct {
 
 func (c *catalogFlags) settings() map[string]*string {
 	return map[string]*string{
-		"warehouse": &c.options.Warehouse, "catalog-name": &c.options.Name,
+		"warehouse": &c.options.Warehouse, "catalog-name": &c.options.Name, "catalog-prefix": &c.options.Prefix,
 		"catalog-token": &c.options.Token, "catalog-credential": &c.options.Credential,
 		"catalog-token-url": &c.options.TokenURL, "catalog-scope": &c.options.Scope,
 	}

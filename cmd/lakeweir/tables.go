@@ -21,6 +21,7 @@ http(s):// URL. Every command takes these settings:
 
       --warehouse PLACE             SQL: the folder for new tables; REST: the server's warehouse
       --catalog-name NAME           SQL: the catalog within the database (default "default")
+      --catalog-prefix PREFIX       REST: the path after /v1/, if the server does not name it
       --catalog-token TOKEN         REST: a bearer token
       --catalog-credential ID:KEY   REST: OAuth2 client credentials
       --catalog-token-url URL       REST: the OAuth2 endpoint (default: the catalog's own)

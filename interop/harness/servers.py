@@ -144,7 +144,7 @@ class S3:
         }
 
     def create_table_bucket(self, name: str) -> None:
-        """Makes a bucket that the catalog serves as the warehouse s3://NAME/."""
+        """Makes a bucket that the catalog serves under the prefix NAME."""
         command = f"s3tables.bucket -create -name {name} -account 000000000000\n"
         shell = [str(install.program("weed")), "shell", f"-master={self.master}"]
         subprocess.run(shell, input=command, text=True, check=True, timeout=_PATIENCE)

@@ -23,6 +23,8 @@ import (
 type Options struct {
 	// Warehouse chooses among the catalogs of a server.
 	Warehouse string
+	// Prefix does the same for a server that does not name one itself.
+	Prefix string
 	// Token is a bearer token. Credential is CLIENT_ID:SECRET, for OAuth2.
 	Token, Credential string
 	// TokenURL and Scope default to the catalog's own endpoint, and to "catalog".
@@ -63,6 +65,7 @@ func Open(ctx context.Context, address string, options Options) (*Catalog, error
 		return nil, err
 	}
 	maps.Copy(c.config, config.Defaults)
+	c.config["prefix"] = cmp.Or(options.Prefix, c.config["prefix"])
 	maps.Copy(c.config, config.Overrides)
 	c.base = strings.TrimRight(strings.TrimRight(cmp.Or(config.Overrides["uri"], address), "/")+"/v1/"+strings.Trim(c.config["prefix"], "/"), "/")
 	c.separator = cmp.Or(c.config["namespace-separator"], "%1F")

@@ -131,6 +131,10 @@ func (e *entry) Reserve(ctx context.Context, draft *metadata.Update) (location, 
 
 // stage asks where a new table would go, and for the credentials to write there.
 func (e *entry) stage(ctx context.Context, draft *metadata.Update) (*reservation, error) {
+	// Some servers stage a table whose namespace is missing, and then cannot commit it.
+	if err := e.catalog.createNamespace(ctx, e.name.Namespace); err != nil {
+		return nil, err
+	}
 	properties := maps.Clone(draft.SetProperties)
 	properties["format-version"] = strconv.Itoa(draft.FormatVersion)
 	body := map[string]any{
@@ -138,16 +142,7 @@ func (e *entry) stage(ctx context.Context, draft *metadata.Update) (*reservation
 		"properties": properties, "stage-create": true,
 	}
 	var answer tableAnswer
-	create := func() error {
-		err := e.catalog.post(ctx, e.catalog.tablesURL(e.name.Namespace), body, &answer)
-		if statusOf(err) != http.StatusNotFound {
-			return err
-		}
-		if err := e.catalog.createNamespace(ctx, e.name.Namespace); err != nil {
-			return err
-		}
-		return e.catalog.post(ctx, e.catalog.tablesURL(e.name.Namespace), body, &answer)
-	}
+	create := func() error { return e.catalog.post(ctx, e.catalog.tablesURL(e.name.Namespace), body, &answer) }
 	err := create()
 	if isUnsupported(err) {
 		body["stage-create"] = false
@@ -186,9 +181,6 @@ func (e *entry) Swap(ctx context.Context, base *iceberg.State, update *metadata.
 	var before *metadata.Table
 	if base != nil {
 		before = base.Table
-	} else if err := e.catalog.createNamespace(ctx, e.name.Namespace); err != nil {
-		// Some servers stage a table without its namespace, but do not commit it.
-		return nil, err
 	}
 	e.mu.Lock()
 	commit := request{method: http.MethodPost, url: e.url, token: e.token, body: map[string]any{
