@@ -82,7 +82,9 @@ def test_writers_race_to_make_the_catalog_and_the_table(sql_catalog):
 def test_rest_catalog_of_seaweedfs(lakeweir, s3):
     bucket = f"tables-{uuid.uuid4().hex[:8]}"
     s3.create_table_bucket(bucket)
-    lakeweir = lakeweir.with_env({**s3.env, "LAKEWEIR_CATALOG": s3.catalog, "LAKEWEIR_CATALOG_PREFIX": bucket})
+    lakeweir = lakeweir.with_env(
+        {**s3.env, "LAKEWEIR_CATALOG": s3.catalog, "LAKEWEIR_CATALOG_PREFIX": bucket}
+    )
     lakeweir.load(named("sales.orders"), rows(1, 2), "--partition-by", "part")
     lakeweir.load(named("sales.orders"), rows(3))
     catalog = load_catalog("rest", type="rest", uri=s3.catalog, prefix=bucket, **s3.iceberg_properties)
