@@ -18,7 +18,7 @@ import (
 type Txn struct{ txn *txn.Txn }
 
 // Begin starts a transaction. For a table that does not exist, or to evolve one,
-// the options' Definition needs a Schema.
+// the options need an InputSchema, or a Definition with a Schema.
 func (t *Table) Begin(ctx context.Context, options WriteOptions) (*Txn, error) {
 	transaction, err := t.begin(ctx, options, nil)
 	if err != nil {

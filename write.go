@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lakeweir/lakeweir/internal/format"
@@ -61,6 +62,9 @@ type WriteOptions struct {
 	// Mode is Upsert by default for a table with a key, and otherwise Append.
 	Mode  Mode
 	Token Token
+	// InputSchema tells [Table.Begin] the columns that tasks will bring. They make a
+	// new table whose Definition has no Schema, and are what Evolve adds from.
+	InputSchema *arrow.Schema
 	// Evolve adds the input's new columns to the table, and widens its types, in
 	// the same commit. Without it an unknown column is an error.
 	Evolve bool
@@ -83,6 +87,9 @@ type WriteOptions struct {
 
 func (o WriteOptions) internal(columns schema.Schema) (txn.Options, error) {
 	definition, err := o.Definition.internal()
+	if err == nil && columns == nil && o.InputSchema != nil {
+		columns, err = schema.FromArrow(o.InputSchema)
+	}
 	return txn.Options{
 		Definition: definition, Columns: columns, Evolve: o.Evolve,
 		Mode: format.Operation(o.Mode), Token: o.Token.internal(), Engine: o.Engine, Label: o.Operation,

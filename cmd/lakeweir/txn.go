@@ -8,9 +8,12 @@ import (
 	"io"
 	"os"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/spf13/cobra"
 
 	"github.com/lakeweir/lakeweir"
+	"github.com/lakeweir/lakeweir/internal/input"
+	"github.com/lakeweir/lakeweir/internal/table"
 )
 
 func (a *app) txnCommand() *cobra.Command {
@@ -35,12 +38,18 @@ reports the first commit.`,
 
 func (a *app) txnBeginCommand() *cobra.Command {
 	var options lakeweir.WriteOptions
+	var sample string
 	command := &cobra.Command{
 		Use:     "begin TABLE",
 		Short:   "Start a transaction, and print its state",
 		Example: "  lakeweir txn begin lake/orders --mode overwrite --token nightly:42 > state",
 		Args:    takes,
-		RunE: a.tableAction(func(ctx context.Context, table *lakeweir.Table, _ []string) error {
+		RunE: a.tableAction(func(ctx context.Context, table *lakeweir.Table, _ []string) (err error) {
+			if sample != "" {
+				if options.InputSchema, err = a.columnsOf(ctx, sample); err != nil {
+					return err
+				}
+			}
 			txn, err := table.Begin(ctx, options)
 			if err != nil {
 				return err
@@ -53,9 +62,19 @@ func (a *app) txnBeginCommand() *cobra.Command {
 		}),
 	}
 	addWriteFlags(command, &options)
+	command.Flags().StringVar(&sample, "columns-from", "", "take the columns of a new table, or for --evolve, from this `FILE`")
 	command.Flags().StringVar(&options.Engine, "engine", "", "record this `name` as the writer in the table's history")
 	command.Flags().StringVar(&options.Operation, "operation", "", "record this `name` for the write in the table's history")
 	return command
+}
+
+// columnsOf returns the columns that a load would find in a file.
+func (a *app) columnsOf(ctx context.Context, file string) (*arrow.Schema, error) {
+	in, err := input.Open(ctx, table.NewEnv(table.Options(a.options())).Store, []string{file}, input.Options{Stdin: a.stdin})
+	if err != nil {
+		return nil, err
+	}
+	return in.Schema().Arrow(), in.Close()
 }
 
 func (a *app) txnWriteCommand() *cobra.Command {

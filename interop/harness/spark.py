@@ -70,7 +70,7 @@ def start(root: Path) -> Iterator[Spark]:
         "spark.sql.warehouse.dir": str(root / "spark-warehouse"),
     }
     session = (
-        SparkSession.builder.master("local[1]").config(map={**_LIGHT, **_FORMATS, **places}).getOrCreate()
+        SparkSession.builder.master("local[1,2]").config(map={**_LIGHT, **_FORMATS, **places}).getOrCreate()
     )
     session.sparkContext.setLogLevel("ERROR")
     try:
