@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/lakeweir/lakeweir/internal/compact"
+	"github.com/lakeweir/lakeweir/internal/remote"
 	"github.com/lakeweir/lakeweir/internal/table"
 )
 
@@ -25,6 +26,8 @@ type CompactOptions struct {
 	// CommitEvery is how many bytes of input [Table.Compact] commits at a time. The
 	// default is 16 GiB.
 	CommitEvery int64
+	// Cluster, if set, runs the groups of [Table.Compact] on its workers.
+	Cluster Cluster
 	// Progress, if set, is called as [Table.Compact] reads rows, maybe concurrently.
 	Progress func(Progress)
 }
@@ -67,7 +70,9 @@ func (t *Table) Compact(ctx context.Context, options CompactOptions) (CompactSum
 	if err != nil {
 		return CompactSummary{}, err
 	}
-	return compactSummaryOf(compact.Table(ctx, opened, options.internal()))
+	job := options.internal()
+	remote.ForCompaction(options.Cluster, opened.Env, &job)
+	return compactSummaryOf(compact.Table(ctx, opened, job))
 }
 
 // CompactionGroup is files that are rewritten together, in any process.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/input"
 	"github.com/lakeweir/lakeweir/internal/load"
+	"github.com/lakeweir/lakeweir/internal/remote"
 	"github.com/lakeweir/lakeweir/internal/schema"
 )
 
@@ -15,6 +16,8 @@ import (
 type LoadOptions struct {
 	WriteOptions
 	Input InputOptions
+	// Cluster, if set, divides the files among its workers.
+	Cluster Cluster
 }
 
 // InputOptions says how to read files. What is not set is detected.
@@ -93,7 +96,9 @@ func progressTo(report func(Progress)) func(rows int64, fraction float64) {
 
 func (o LoadOptions) internal(files []string) (load.Options, error) {
 	options, err := o.WriteOptions.internal(nil)
-	return load.Options{Format: string(o.Definition.Format), Txn: options, Reading: o.Input.reading(files)}, err
+	internal := load.Options{Format: string(o.Definition.Format), Txn: options, Reading: o.Input.reading(files)}
+	remote.ForLoad(o.Cluster, &internal)
+	return internal, err
 }
 
 // Load writes the rows of files, folders, globs or URLs in one commit. They hold

@@ -3,6 +3,7 @@ package lakeweir
 import (
 	"log/slog"
 
+	"github.com/lakeweir/lakeweir/internal/remote"
 	"github.com/lakeweir/lakeweir/internal/store"
 	"github.com/lakeweir/lakeweir/internal/table"
 )
@@ -25,6 +26,9 @@ type Options struct {
 
 // Cloud gives access to an object store. The packages under cloud make them.
 type Cloud = store.Cloud
+
+// Cluster is other machines that run the tasks of a job. Package temporal makes one.
+type Cluster = remote.Cluster
 
 // Table is a name under which a table exists or can be made. It holds no
 // resources, and is safe for concurrent use. Keeping one makes later calls

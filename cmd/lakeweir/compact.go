@@ -12,6 +12,7 @@ import (
 
 func (a *app) compactCommand() *cobra.Command {
 	var options lakeweir.CompactOptions
+	var server temporalFlags
 	var dryRun bool
 	command := &cobra.Command{
 		Use:   "compact TABLE",
@@ -22,9 +23,12 @@ partitioning. No row changes, and other writers may go on meanwhile.`,
   lakeweir compact lake/orders --where "day >= '2026-03-01'" --dry-run
   lakeweir compact lake/places --zorder latitude,longitude`,
 		Args: takes,
-		RunE: a.tableAction(func(ctx context.Context, table *lakeweir.Table, _ []string) error {
+		RunE: a.tableAction(func(ctx context.Context, table *lakeweir.Table, _ []string) (err error) {
 			if dryRun {
 				return a.printCompactionPlan(ctx, table, options)
+			}
+			if options.Cluster, err = server.cluster(ctx, a); err != nil {
+				return err
 			}
 			started := time.Now()
 			var stop func()
@@ -44,6 +48,7 @@ partitioning. No row changes, and other writers may go on meanwhile.`,
 	flags.Var((*byteSize)(&options.CommitEvery), "commit-every", "commit after this much input (default 16GiB)")
 	flags.BoolVar(&dryRun, "dry-run", false, "print the groups of files that would be rewritten, and change nothing")
 	addFileFlags(command, &options.Compression, &options.TargetFileSize)
+	server.addToJob(command)
 	command.MarkFlagsMutuallyExclusive("sort-by", "zorder")
 	return command
 }

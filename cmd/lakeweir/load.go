@@ -12,6 +12,7 @@ import (
 func (a *app) loadCommand() *cobra.Command {
 	var options lakeweir.LoadOptions
 	var reading inputFlags
+	var server temporalFlags
 	var explain bool
 	command := &cobra.Command{
 		Use:   "load TABLE FILE...",
@@ -37,6 +38,9 @@ exactly fails the load, and leaves the table as it was.`,
 			if options.Input, err = reading.open(a, files); err != nil {
 				return err
 			}
+			if options.Cluster, err = server.cluster(ctx, a); err != nil {
+				return err
+			}
 			return a.write(func() (lakeweir.Result, error) {
 				var stop func()
 				options.Input.Progress, stop = a.progress()
@@ -47,6 +51,8 @@ exactly fails the load, and leaves the table as it was.`,
 	}
 	addWriteFlags(command, &options.WriteOptions)
 	reading.add(command)
+	server.addToJob(command)
+	command.Flags().Var((*byteSize)(&server.options.TaskBytes), "task-size", "input for each task, with --temporal (default 1GiB)")
 	command.Flags().BoolVar(&explain, "explain", false, "print the guesses, the schema and the plan, and load nothing")
 	return command
 }

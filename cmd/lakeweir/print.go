@@ -137,6 +137,18 @@ func printList[T any](a *app, items []T, heading []string, cells func(T) []strin
 	return g.Flush()
 }
 
+// serviceLog is the log of a command that keeps running: structured, and as JSON with --json.
+func (a *app) serviceLog() *slog.Logger {
+	options := &slog.HandlerOptions{}
+	if a.quiet {
+		options.Level = slog.LevelWarn
+	}
+	if a.json {
+		return slog.New(slog.NewJSONHandler(a.stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(a.stderr, options))
+}
+
 // warnings is the log of a command that a person runs: one line for each warning.
 type warnings struct{ out io.Writer }
 

@@ -38,11 +38,15 @@ type Options struct {
 	Format string
 	Txn    txn.Options
 	Reading
+	// RunParts, if set, has parts of about PartBytes written elsewhere. It tells
+	// progress of further rows, and removes their files if it fails.
+	RunParts  func(ctx context.Context, env table.Env, parts []*Part, progress func(rows int64)) ([]*Written, error)
+	PartBytes int64
 }
 
 // Run loads the files in one commit.
 func Run(ctx context.Context, handle *table.Handle, o Options) (txn.Result, error) {
-	l := &loader{handle: handle, options: o, reader: reader{Reading: o.Reading, env: handle.Env()}}
+	l := &loader{handle: handle, options: o, reader: newReader(o.Reading, handle.Env())}
 	defer l.close()
 	for redefinitions := 0; ; {
 		result, err := l.attempt(ctx)
@@ -59,7 +63,7 @@ func Run(ctx context.Context, handle *table.Handle, o Options) (txn.Result, erro
 type loader struct {
 	handle  *table.Handle
 	options Options
-	reader
+	*reader
 	widening widening
 }
 
@@ -71,7 +75,14 @@ func (l *loader) attempt(ctx context.Context) (txn.Result, error) {
 	if transaction.State().Request.Replay() {
 		return transaction.Commit(ctx)
 	}
-	message, err := l.write(ctx, transaction.State(), transaction.Env(), 0, l.widening.holds)
+	if l.options.RunParts != nil {
+		messages, err := l.writeParts(ctx, transaction.State(), transaction.Env())
+		if err != nil {
+			return txn.Result{}, err
+		}
+		return transaction.Commit(ctx, messages...)
+	}
+	message, err := l.write(ctx, transaction.State(), transaction.Env(), 0, l.widening.held)
 	if err != nil {
 		return txn.Result{}, err
 	}
@@ -132,7 +143,7 @@ type Explanation struct {
 
 // Explain reads a sample of the files, and writes nothing.
 func Explain(ctx context.Context, handle *table.Handle, o Options) (Explanation, error) {
-	l := &loader{handle: handle, options: o, reader: reader{Reading: o.Reading, env: handle.Env()}}
+	l := &loader{handle: handle, options: o, reader: newReader(o.Reading, handle.Env())}
 	defer l.close()
 	transaction, err := l.begin(ctx)
 	if err != nil {
@@ -154,13 +165,13 @@ func Task(ctx context.Context, state *txn.State, env table.Env, number int, read
 	if state.Request.Replay() {
 		return state.NewMessage(number)
 	}
-	r := &reader{Reading: reading, env: env}
+	r := newReader(reading, env)
 	defer r.close()
 	if err := r.open(ctx); err != nil {
 		return nil, err
 	}
 	for {
-		message, err := r.write(ctx, state, env, number, func(string) bool { return false })
+		message, err := r.write(ctx, state, env, number, nil)
 		if again, err := r.surveyAfter(ctx, err); !again {
 			return message, err
 		}

@@ -19,9 +19,19 @@ type reader struct {
 	env   table.Env
 	input *input.Input
 	// guessed holds the columns whose type in the table comes from the input.
-	guessed          map[string]bool
-	surveyed         bool
+	guessed  map[string]bool
+	surveyed bool
+	// deliver takes an attempt's rejected rows. Without it a bad row is an error.
+	deliver          func(*reject.Log) error
 	rejectsDelivered bool
+}
+
+func newReader(reading Reading, env table.Env) *reader {
+	r := &reader{Reading: reading, env: env}
+	if reading.Rejects != nil {
+		r.deliver = func(rejects *reject.Log) error { return rejects.Deliver(reading.Rejects) }
+	}
+	return r
 }
 
 func (r *reader) open(ctx context.Context) (err error) {
@@ -38,37 +48,31 @@ func (r *reader) close() {
 	}
 }
 
-// write makes one attempt at a task. A bad value in a column that mayWiden fails
+// write makes one attempt at a task. A bad value in a column that may widen fails
 // it instead of being rejected.
-func (r *reader) write(
-	ctx context.Context, state *txn.State, env table.Env, number int, mayWiden func(column string) bool,
-) (*txn.Message, error) {
+func (r *reader) write(ctx context.Context, state *txn.State, env table.Env, number int, mayWiden map[string]bool) (*txn.Message, error) {
 	rejects := reject.NewLog(env.Budget, r.MaxRejects)
 	defer rejects.Close()
 	task := txn.Task{Number: number}
-	if r.Rejects != nil {
+	if r.deliver != nil {
 		task.Reject = func(bad *source.RowError) error {
-			if mayWiden(bad.Column) {
+			if mayWiden[bad.Column] {
 				return bad
 			}
 			return rejects.Add(bad)
 		}
 	}
 	options := input.SourceOptions{Reject: task.Reject, Guessed: r.guessed}
-	if r.Progress != nil {
-		task.Progress, options.Progress = r.meter()
-	}
+	task.Progress, options.Progress = r.meter()
 	task.Source = r.source(state, options)
 	message, err := state.Write(ctx, env, task)
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range r.input.Warnings() {
-		env.Log.Warn(warning)
-	}
+	r.warn(env)
 	if message.Rejected = rejects.Count(); message.Rejected > 0 {
 		r.rejectsDelivered = true
-		if err := rejects.Deliver(r.Rejects); err != nil {
+		if err := r.deliver(rejects); err != nil {
 			message.Discard(ctx, env)
 			return nil, err
 		}
@@ -92,6 +96,12 @@ func (r *reader) source(state *txn.State, options input.SourceOptions) source.So
 	return r.input.Source(columns, options)
 }
 
+func (r *reader) warn(env table.Env) {
+	for _, warning := range r.input.Warnings() {
+		env.Log.Warn(warning)
+	}
+}
+
 func (r *reader) meter() (addRows, addBytes func(int64)) {
 	var rows, bytes atomic.Int64
 	addRows = func(n int64) {
@@ -99,7 +109,9 @@ func (r *reader) meter() (addRows, addBytes func(int64)) {
 		if size := r.input.Size(); size > 0 {
 			fraction = float64(bytes.Load()) / float64(size)
 		}
-		r.Progress(rows.Add(n), min(fraction, 1))
+		if r.Progress != nil {
+			r.Progress(rows.Add(n), min(fraction, 1))
+		}
 	}
 	return addRows, func(n int64) { bytes.Add(n) }
 }

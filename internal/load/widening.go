@@ -29,8 +29,6 @@ func (w *widening) apply(columns, existing schema.Schema, isText bool) schema.Sc
 	return columns
 }
 
-func (w *widening) holds(column string) bool { return w.held[column] }
-
 // release lets go of the column that an attempt failed on, if it was held.
 func (w *widening) release(err error) bool {
 	bad, isRow := errors.AsType[*source.RowError](err)

@@ -106,7 +106,7 @@ func (l *Log) Deliver(w io.Writer) error {
 		_, err = io.Copy(buffered, io.NewSectionReader(l.spill, l.entries[i].offset, l.entries[i].length))
 	}
 	if err = errors.Join(err, buffered.Flush()); err == nil {
-		err = syncIfFile(w)
+		err = Sync(w)
 	}
 	if err != nil {
 		return fmt.Errorf("write the rejected rows: %w", err)
@@ -114,7 +114,8 @@ func (l *Log) Deliver(w io.Writer) error {
 	return nil
 }
 
-func syncIfFile(w io.Writer) error {
+// Sync makes what was written durable, if w is a file on disk.
+func Sync(w io.Writer) error {
 	file, isFile := w.(*os.File)
 	if !isFile {
 		return nil

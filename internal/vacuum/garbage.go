@@ -12,6 +12,8 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/compact"
 	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/load"
+	"github.com/lakeweir/lakeweir/internal/remote"
 	"github.com/lakeweir/lakeweir/internal/store"
 	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/txn"
@@ -99,7 +101,7 @@ var names = sync.OnceValue(func() patterns {
 func isOrphan(layout *format.Layout, expiry *format.Expiry, location, relative string) bool {
 	folder, name := path.Split(relative)
 	if own, isOwn := strings.CutSuffix(folder, "/"); isOwn && strings.HasPrefix(own, "_lakeweir") {
-		return own == txn.ClaimFolder || own == compact.MovesFolder
+		return own == txn.ClaimFolder || own == compact.MovesFolder || own == load.RejectsFolder || path.Dir(own) == remote.JobsFolder
 	}
 	if expiry.Leftover(relative) || names().temporary.MatchString(name) {
 		return true

@@ -1,0 +1,89 @@
+package temporal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/testsuite"
+
+	"github.com/lakeweir/lakeweir"
+	"github.com/lakeweir/lakeweir/internal/remote"
+	"github.com/lakeweir/lakeweir/internal/store/storetest"
+	"github.com/lakeweir/lakeweir/internal/table"
+	"github.com/lakeweir/lakeweir/internal/testkit/lake"
+)
+
+// simulated runs the workflow and its tasks in Temporal's test environment.
+func simulated(l *lake.Lake, tasks *int) lakeweir.Cluster {
+	return remote.NewCluster(func(_ context.Context, job remote.Job, _ func(int64)) error {
+		var suite testsuite.WorkflowTestSuite
+		suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
+		simulator := suite.NewTestWorkflowEnvironment()
+		register(simulator, (*table.Handle)(l.Open()).Env())
+		*tasks = job.Tasks
+		simulator.ExecuteWorkflow(workflowName, stretch{Job: job})
+		return plainly(simulator.GetWorkflowError())
+	}, 512<<10)
+}
+
+func largeFile(l *lake.Lake, last string) string {
+	lines := []string{"id,n,padding"}
+	for id := range 40_000 {
+		lines = append(lines, fmt.Sprintf(`%d,1,"text that has a`+"\n"+`line break, and makes the file large"`, id))
+	}
+	return l.CSV(append(lines, last)...)
+}
+
+func loadOn(l *lake.Lake, input lakeweir.InputOptions, file string) (result lakeweir.Result, tasks int, err error) {
+	options := lakeweir.LoadOptions{Input: input, Cluster: simulated(l, &tasks)}
+	options.Definition = l.Define("", lakeweir.Definition{})
+	result, err = l.Open().Load(l.Context(), []string{file}, options)
+	return result, tasks, err
+}
+
+func TestOneFileIsSplitRetriedAndCommittedOnce(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		file := largeFile(l, "-1,2.5,late")
+		var failed atomic.Bool
+		l.Store.Before(func(op storetest.Op) storetest.Fault {
+			if op.Kind == storetest.PutIfAbsent && strings.Contains(op.Location, "outcome") && failed.CompareAndSwap(false, true) {
+				return storetest.LoseReply
+			}
+			return ""
+		})
+		result, tasks, err := loadOn(l, lakeweir.InputOptions{}, file)
+		if err != nil || tasks < 3 || result.RowsAdded != 40_001 {
+			l.Fatalf("got %+v in %d tasks, %v", result, tasks, err)
+		}
+		l.WantWhere("n > 1", "-1,2.5,late")
+
+		summary, err := l.Open().Compact(l.Context(), lakeweir.CompactOptions{Cluster: simulated(l, &tasks)})
+		if found, _ := l.Snapshot().Count(l.Context(), ""); err != nil || summary.FilesAdded != 1 || found != 40_001 {
+			l.Errorf("got %+v and %d rows, %v", summary, found, err)
+		}
+		if left := strings.Join(l.Stored(""), " "); strings.Contains(left, "/task-") {
+			l.Errorf("the jobs left files among %s", left)
+		}
+	})
+}
+
+func TestABadRowOnAWorkerIsNamedOrRejected(t *testing.T) {
+	l := lake.New(t, lake.Kinds["delta"])
+	l.Create("id long, n int, padding string", lakeweir.Definition{})
+	file := largeFile(l, "-1,many,late")
+	_, _, err := loadOn(l, lakeweir.InputOptions{}, file)
+	if bad, ok := errors.AsType[*lakeweir.RowError](err); !ok || bad.Row != 40_001 || bad.Column != "n" || len(l.Stored(".parquet")) > 0 {
+		t.Errorf("got %v, and the files %q", err, l.Stored(".parquet"))
+	}
+	var rejects strings.Builder
+	result, _, err := loadOn(l, lakeweir.InputOptions{Rejects: &rejects}, file)
+	if err != nil || result.RowsAdded != 40_000 || result.RowsRejected != 1 || !strings.Contains(rejects.String(), `"line":80002`) {
+		t.Errorf("got %+v, %v, and the rejects %s", result, err, &rejects)
+	}
+}
