@@ -69,17 +69,31 @@ func cutDigits(text []byte) (digits, rest []byte) {
 // Significant returns the digits without the zeros at either end, in two runs,
 // and the power of ten of the last of them. Zero has no digits.
 func (n Number) Significant() (head, tail []byte, power int) {
-	head, tail = bytes.TrimLeft(n.Whole, "0"), bytes.TrimRight(n.Fraction, "0")
+	head, tail = withoutLeadingZeros(n.Whole), withoutTrailingZeros(n.Fraction)
 	power = n.Exponent - len(tail)
 	switch {
 	case len(tail) == 0:
-		trimmed := bytes.TrimRight(head, "0")
+		trimmed := withoutTrailingZeros(head)
 		return trimmed, nil, power + len(head) - len(trimmed)
 	case len(head) == 0:
-		return nil, bytes.TrimLeft(tail, "0"), power
+		return nil, withoutLeadingZeros(tail), power
 	default:
 		return head, tail, power
 	}
+}
+
+func withoutLeadingZeros(digits []byte) []byte {
+	for len(digits) > 0 && digits[0] == '0' {
+		digits = digits[1:]
+	}
+	return digits
+}
+
+func withoutTrailingZeros(digits []byte) []byte {
+	for len(digits) > 0 && digits[len(digits)-1] == '0' {
+		digits = digits[:len(digits)-1]
+	}
+	return digits
 }
 
 // Int reads an integer. Spellings such as 12.0 and 1e3 are whole numbers too.

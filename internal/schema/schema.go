@@ -61,12 +61,14 @@ func (s Schema) Names() []string {
 // Index returns the position of the column called name, or -1. Letter case is
 // ignored when no column matches exactly and only one matches without it.
 func (s Schema) Index(name string) int {
-	found, matches := -1, 0
-	for i, f := range s {
-		if f.Name == name {
+	for i := range s {
+		if s[i].Name == name {
 			return i
 		}
-		if strings.EqualFold(f.Name, name) {
+	}
+	found, matches := -1, 0
+	for i := range s {
+		if strings.EqualFold(s[i].Name, name) {
 			found = i
 			matches++
 		}

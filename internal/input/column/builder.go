@@ -9,7 +9,6 @@ import (
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
@@ -81,9 +80,10 @@ type Spec struct {
 
 // Builder builds one column.
 type Builder struct {
-	Form    Form
-	plain   bool // whether the loops may be used
-	offsets bool // whether values holds offsets, the first of which is zero
+	Form     Form
+	plain    bool // whether the loops may be used
+	defaults bool // whether the field has a default
+	offsets  bool // whether values holds offsets, the first of which is zero
 
 	length, capacity int
 	values           []byte // booleans take a byte each
@@ -101,7 +101,7 @@ type Builder struct {
 // New returns an empty builder.
 func New(spec Spec) *Builder {
 	t := spec.Field.Type
-	b := &Builder{Spec: spec, Form: formOf(t), notation: spec.Given}
+	b := &Builder{Spec: spec, Form: formOf(t), defaults: !spec.Field.Default.IsNull() && !t.Nested(), notation: spec.Given}
 	if spec.Evidence != nil {
 		b.notation = &spec.Evidence.Notation
 	}
@@ -284,91 +284,4 @@ func (b *Builder) Truncate(n int) {
 	for _, child := range b.Children {
 		child.Truncate(n)
 	}
-}
-
-// Finish returns the values and leaves b empty. The caller releases them.
-func (b *Builder) Finish() arrow.Array {
-	data := b.finish(b.Field.Type.Arrow())
-	defer data.Release()
-	return array.MakeFromData(data)
-}
-
-func (b *Builder) finish(dt arrow.DataType) arrow.ArrayData {
-	b.reserve(1 - min(b.length, 1))
-	nulls := b.length - bitutil.CountSetBits(b.validity, 0, b.length)
-	buffers := []*memory.Buffer{nil}
-	if nulls > 0 && dt.ID() != arrow.NULL {
-		buffers[0] = budget.Adopt(b.validity)
-	} else {
-		budget.Free(b.validity)
-	}
-	switch {
-	case b.Form == Bool:
-		buffers = append(buffers, budget.Adopt(packBits(b.values[:b.length])))
-	case b.offsets:
-		buffers = append(buffers, budget.Adopt(b.values[:(b.length+1)*b.width]))
-	case b.width > 0:
-		buffers = append(buffers, budget.Adopt(b.values[:b.length*b.width]))
-	}
-	if b.offsets && len(b.Children) == 0 {
-		buffers = append(buffers, budget.Adopt(b.text))
-	}
-	data := newData(dt, b.length, buffers, b.finishChildren(dt), nulls)
-	b.length, b.capacity, b.validity, b.values, b.text = 0, 0, nil, nil, nil
-	return data
-}
-
-func (b *Builder) finishChildren(dt arrow.DataType) []arrow.ArrayData {
-	nested, ok := dt.(arrow.NestedType)
-	if !ok {
-		return nil
-	}
-	if b.Form == Map {
-		nested = dt.(*arrow.MapType).Elem().(*arrow.StructType)
-	}
-	children := make([]arrow.ArrayData, len(b.Children))
-	for i, field := range nested.Fields() {
-		children[i] = b.Children[i].finish(field.Type)
-	}
-	if b.Form == Map {
-		return []arrow.ArrayData{newData(nested, children[0].Len(), []*memory.Buffer{nil}, children, 0)}
-	}
-	return children
-}
-
-// newData takes over the references to buffers and children.
-func newData(dt arrow.DataType, length int, buffers []*memory.Buffer, children []arrow.ArrayData, nulls int) arrow.ArrayData {
-	data := array.NewData(dt, length, buffers, children, nulls, 0)
-	for _, buffer := range buffers {
-		if buffer != nil {
-			buffer.Release()
-		}
-	}
-	for _, child := range children {
-		child.Release()
-	}
-	return data
-}
-
-// packBits packs bytes that are 0 or 1, in place.
-func packBits(flags []byte) []byte {
-	for i, flag := range flags {
-		if i&7 == 0 {
-			flags[i>>3] = flag
-		} else {
-			flags[i>>3] |= flag << (i & 7)
-		}
-	}
-	return flags[:(len(flags)+7)/8]
-}
-
-// FinishBatch returns the builders' values as a batch, which the caller releases.
-func FinishBatch(builders []*Builder, rows int) arrow.RecordBatch {
-	fields := make([]arrow.Field, len(builders))
-	columns := make([]arrow.Array, len(builders))
-	for i, b := range builders {
-		fields[i], columns[i] = b.Field.Arrow(), b.Finish()
-		defer columns[i].Release()
-	}
-	return array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, int64(rows))
 }

@@ -32,6 +32,8 @@ func newPairs() (pairs []pair) {
 		{schema.DecimalOf(9, 2), ""},
 		{schema.DecimalOf(38, 20), "0.12345678901234567891"},
 		{schema.Of(schema.Date), "2024-01-01"},
+		{schema.Of(schema.Date), "31.01.2024"},
+		{schema.Of(schema.Date), "1/31/2024"},
 		{schema.Of(schema.Timestamp), "2024-01-01 10:00"},
 		{schema.Of(schema.TimestampTZ), "2024-01-01 10:00Z"},
 		{schema.Of(schema.String), "x"},
@@ -71,19 +73,20 @@ func compare(t *testing.T, pairs []pair, text string) (taken int) {
 
 func TestLoopsAgreeWithAppendText(t *testing.T) {
 	pairs, random := newPairs(), rand.New(rand.NewPCG(1, 2))
-	for range 1000 {
+	for range 600 {
 		f := random.NormFloat64() * math.Pow(10, float64(random.IntN(20)-3))
 		moment := time.UnixMicro(random.Int64N(3e17) - 6e16).In(time.FixedZone("", (random.IntN(5)-2)*1800))
 		usual := []string{
 			strconv.FormatFloat(random.Float64()+1, 'f', 2, 64), fmt.Sprint(random.Int64() >> (5 + random.IntN(59))),
 			moment.Format(time.DateOnly), moment.Format(time.DateTime), moment.Format(time.RFC3339Nano), "False",
+			moment.Format("02.01.2006"), moment.Format("1/2/2006"), moment.Format("2006/1/02"), fmt.Sprintf("%.9e", random.Float64()/1e3),
 		}
 		for _, text := range usual {
 			if compare(t, pairs, text) < 2 {
 				t.Fatalf("no loop but that of strings takes %q", text)
 			}
 		}
-		for _, text := range append(usual, fmt.Sprint(-random.IntN(1e6)), strconv.FormatFloat(f, 'f', -1, 64), strconv.FormatFloat(f/1e9, 'f', random.IntN(7), 64), strconv.FormatFloat(f, 'f', random.IntN(22), 64)) {
+		for _, text := range append(usual, fmt.Sprint(-random.IntN(1e6)), strconv.FormatFloat(f, 'f', -1, 64), strconv.FormatFloat(f/1e9, 'e', -1, 64), strconv.FormatFloat(f/1e9, 'f', random.IntN(7), 64), strconv.FormatFloat(f, 'f', random.IntN(22), 64)) {
 			compare(t, pairs, text)
 			const marks = "0123456789-+.,:e Z"
 			damaged := []byte(text)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
+	"github.com/lakeweir/lakeweir/internal/input/guess"
 	"github.com/lakeweir/lakeweir/internal/literal"
 	"github.com/lakeweir/lakeweir/internal/schema"
 )
@@ -148,6 +149,35 @@ func plainDate(text []byte) (int32, bool) {
 	year += 400 - (month-3)>>31
 	century := year / 100
 	return int32(year*365+year/4-century+century/4+uint32(sinceMarch[month&15])+day) - 1 - daysPerEra - epoch, true
+}
+
+// orderedDate reads 31.01.2024 or 1/31/2024 in the given order, and 2024/01/31.
+func orderedDate(text []byte, order guess.DateOrder) (int32, bool) {
+	var values, digits [3]int
+	var marks [2]byte
+	part := 0
+	for _, c := range text {
+		switch {
+		case c-'0' <= 9 && digits[part] < 4:
+			values[part], digits[part] = values[part]*10+int(c-'0'), digits[part]+1
+		case part < len(marks) && (c == '/' || c == '.' || c == '-'):
+			marks[part] = c
+			part++
+		default:
+			return 0, false
+		}
+	}
+	year, month, day := 2, 1, 0
+	switch {
+	case digits[0] == 4:
+		year, day = day, year
+	case order == guess.MonthFirst && marks[0] != '.':
+		month, day = day, month
+	case order != guess.DayFirst:
+		return 0, false
+	}
+	days, ok := literal.Days(values[year], values[month], values[day])
+	return int32(days), ok && marks[0] == marks[1] && digits[year] == 4 && digits[month] <= 2 && digits[day] <= 2
 }
 
 // plainTimestamp reads 2006-01-02T15:04:05.999999, followed by Z or +07:00 if zoned.

@@ -183,10 +183,10 @@ func (b *Builder) appendMoment(text []byte) error {
 // AppendDefault appends what stands for a value that was left out, and returns how
 // many values that took.
 func (b *Builder) AppendDefault() int {
-	v := b.Field.Default
-	switch t := b.Field.Type; {
-	case v.IsNull() || t.Nested():
+	if !b.defaults {
 		return b.AppendNull()
+	}
+	switch v, t := b.Field.Default, b.Field.Type; {
 	case t.Kind == schema.Double:
 		push(b, v.Float())
 	case t.Kind == schema.Float:

@@ -3,7 +3,7 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// Each cell has a 64-bit lane. The steps are those of the loops in cells.go.
+// Each cell has a 64-bit lane. The steps are those of the loops in numbers.go and plain.go.
 
 #define LANES(name, a, b, c, d) \
 	DATA  name<>+0(SB)/8, $a  \

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/lakeweir/lakeweir/internal/literal"
 	"github.com/lakeweir/lakeweir/internal/schema"
 )
+
+// longestNumber is the most bytes that are guessed to be a number.
+const longestNumber = 400
 
 var usualThousands = []string{",", ".", " ", "'", "’", "\u00a0", "\u202f"}
 
@@ -138,7 +140,9 @@ func (s *numbers) merge(other numbers) {
 func describe(plain []byte, token Token) numbers {
 	const longDigits, phoneDigits = 18, 7
 	n, ok := literal.ScanNumber(plain)
-	if !ok {
+	if len(plain) > longestNumber {
+		return numbers{}
+	} else if !ok {
 		if _, err := literal.Float(plain, 64); err == nil {
 			return numbers{count: 1, traits: nonFinite | fractional}
 		}
@@ -172,7 +176,7 @@ func describe(plain []byte, token Token) numbers {
 // doubleHolds reports whether the nearest double, printed with as many digits as
 // the number has, gives the number back. An integer must be held exactly.
 func doubleHolds(plain, head, tail []byte, power int, integer bool) bool {
-	const alwaysHeld, safePower, mostDigits = 15, 290, 800
+	const alwaysHeld, safePower = 15, 290
 	digits := len(head) + len(tail)
 	if integer {
 		digits += power
@@ -181,16 +185,17 @@ func doubleHolds(plain, head, tail []byte, power int, integer bool) bool {
 		return true
 	}
 	f, err := literal.Float(plain, 64)
-	if err != nil || digits > mostDigits {
+	if err != nil {
 		return false
 	}
-	want := slices.Concat(head, tail)
 	printsBack := func(precision int) bool {
-		printed, _ := literal.ScanNumber(strconv.AppendFloat(nil, math.Abs(f), 'e', precision, 64))
-		head, tail, printedPower := printed.Significant()
-		return printedPower == power && bytes.Equal(slices.Concat(head, tail), want)
+		var scratch, want, got [32]byte
+		printed, _ := literal.ScanNumber(strconv.AppendFloat(scratch[:0], math.Abs(f), 'e', precision, 64))
+		printedHead, printedTail, printedPower := printed.Significant()
+		return printedPower == power &&
+			bytes.Equal(append(append(want[:0], head...), tail...), append(append(got[:0], printedHead...), printedTail...))
 	}
-	return printsBack(digits-1) || !integer && printsBack(-1)
+	return !integer && printsBack(-1) || printsBack(digits-1)
 }
 
 // narrowest returns the type that holds all the numbers, which may be text.

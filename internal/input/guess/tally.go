@@ -87,13 +87,18 @@ func (t *tally) observeWord(text []byte) bool {
 }
 
 func (t *tally) observeNumber(text []byte, given *Notation) bool {
-	if countDigits(text) == len(text) {
-		s := describe(text, Cell)
-		t.point.merge(s)
-		t.comma.merge(s)
-		return s.count > 0
+	var point, comma numbers
+	// The usual shapes are told apart first, since a survey sees every value.
+	switch whole := countDigits(text); {
+	case whole == len(text):
+		point = describe(text, Cell)
+		comma = point
+	case text[len(text)-1] != '-' && whole > 0 && text[whole] == '.' && countDigits(text[whole+1:]) != 3:
+		point = describe(text, Cell)
+	case whole > 0 && whole+1 < len(text) && (text[whole] == '-' || text[whole] == '/'):
+	default:
+		point, comma = given.describeCell(text, '.'), given.describeCell(text, ',')
 	}
-	point, comma := given.describeCell(text, '.'), given.describeCell(text, ',')
 	t.point.merge(point)
 	t.comma.merge(comma)
 	switch {
@@ -108,8 +113,7 @@ func (t *tally) observeNumber(text []byte, given *Notation) bool {
 }
 
 func (n *Notation) describeCell(text []byte, decimal byte) numbers {
-	const longest = 1000
-	if len(text) > longest {
+	if len(text) > longestNumber {
 		return numbers{}
 	}
 	var scratch [64]byte
