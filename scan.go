@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
-	"slices"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -47,7 +45,7 @@ func readFiles(
 	if options.Limit < 0 {
 		return nil, errors.New("the limit is negative")
 	}
-	columns, err := columnIDs(layout.Schema, options.Columns)
+	columns, err := scan.ColumnIDs(layout.Schema, options.Columns)
 	if err != nil {
 		return nil, err
 	}
@@ -94,27 +92,16 @@ func parseWhere(where string, layout *format.Layout) (*expr.Predicate, error) {
 	return expr.ParsePredicate(where, layout.Schema)
 }
 
-func columnIDs(columns schema.Schema, names []string) ([]int, error) {
-	var ids []int
-	for _, name := range names {
-		path, field, err := columns.Resolve(name)
-		switch {
-		case err != nil:
-			return nil, err
-		case len(path) > 1:
-			return nil, fmt.Errorf("%s is a nested field; select its whole column, %s", name, columns[path[0]].Name)
-		case slices.Contains(ids, field.ID):
-			return nil, fmt.Errorf("column %q is selected twice", name)
-		}
-		ids = append(ids, field.ID)
-	}
-	return ids, nil
+// batchReader lends batches until io.EOF.
+type batchReader interface {
+	Next() (arrow.RecordBatch, error)
+	Close()
 }
 
 // rowReader is a scan as an array.RecordReader.
 type rowReader struct {
 	schema  *arrow.Schema
-	batches *scan.Reader
+	batches batchReader
 	// left is how many more rows may be returned.
 	left    int64
 	current arrow.RecordBatch
@@ -122,7 +109,7 @@ type rowReader struct {
 	refs    atomic.Int64
 }
 
-func newRowReader(columns schema.Schema, batches *scan.Reader, limit int64) *rowReader {
+func newRowReader(columns schema.Schema, batches batchReader, limit int64) *rowReader {
 	r := &rowReader{schema: columns.Arrow(), batches: batches, left: cmp.Or(limit, math.MaxInt64)}
 	r.refs.Store(1)
 	return r

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/envelope"
 	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/scan"
 	"github.com/lakeweir/lakeweir/internal/table"
 )
 
@@ -33,7 +34,7 @@ const scanTaskKind = "scan-task"
 // PlanScan divides a scan into tasks. A limit applies to each of them.
 func (s *Snapshot) PlanScan(ctx context.Context, options ScanOptions) ([]*ScanTask, error) {
 	layout := s.opened.Snapshot.Layout()
-	if _, err := columnIDs(layout.Schema, options.Columns); err != nil {
+	if _, err := scan.ColumnIDs(layout.Schema, options.Columns); err != nil {
 		return nil, err
 	}
 	files, _, err := s.filesWhere(ctx, options.Where, true)

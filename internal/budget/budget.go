@@ -6,6 +6,7 @@
 package budget
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -16,12 +17,27 @@ type Budget struct {
 	limit    int64
 	spillDir string
 	used     atomic.Int64
+	turns    chan struct{}
 }
 
 // New returns a budget for a process that should stay within limit bytes. An
 // empty spillDir means the system's temporary folder.
 func New(limit int64, spillDir string) *Budget {
-	return &Budget{limit: limit, spillDir: spillDir}
+	return &Budget{limit: limit, spillDir: spillDir, turns: make(chan struct{}, max(limit/memoryPerTurn, 2))}
+}
+
+// memoryPerTurn covers what a job holds without reserving it.
+const memoryPerTurn = 128 << 20
+
+// Turn waits until there is room for one more large job, for callers that may
+// start any number of them at once. The job calls done when it ends.
+func (b *Budget) Turn(ctx context.Context) (done func(), err error) {
+	select {
+	case b.turns <- struct{}{}:
+		return func() { <-b.turns }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // Limit returns the size of the whole budget, from which stages size their batches.

@@ -8,6 +8,7 @@ package scan
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -224,4 +225,22 @@ func (s *Scanner) readOptions() parquet.ReadOptions {
 		WindowBytes:  min(max(s.memory/32, 1<<20), 32<<20),
 		Dictionaries: s.options.Dictionaries,
 	}
+}
+
+// ColumnIDs looks up the names of top-level columns, for Options.Columns.
+func ColumnIDs(columns schema.Schema, names []string) ([]int, error) {
+	var ids []int
+	for _, name := range names {
+		path, field, err := columns.Resolve(name)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(path) > 1:
+			return nil, fmt.Errorf("%s is a nested field; select its whole column, %s", name, columns[path[0]].Name)
+		case slices.Contains(ids, field.ID):
+			return nil, fmt.Errorf("column %q is selected twice", name)
+		}
+		ids = append(ids, field.ID)
+	}
+	return ids, nil
 }

@@ -5,8 +5,8 @@
 // synced and does not check out. Any other damage is an error that names the file.
 //
 // A Log is safe for concurrent use, and concurrent calls of Sync share one sync.
-// After a failed write or sync nobody knows what the disk holds, so every later
-// call fails too.
+// After a failed write or sync nobody knows what the disk holds, so nothing
+// more is appended or synced.
 package wal
 
 import (
@@ -114,7 +114,7 @@ func (l *Log) flushBuffer() error {
 // Sync returns once all that was appended before the call is durable.
 func (l *Log) Sync() error {
 	l.mu.Lock()
-	number, needed, done := l.number, l.needed, l.needed <= l.synced && l.err == nil
+	number, needed, done := l.number, l.needed, l.needed <= l.synced
 	l.mu.Unlock()
 	if done {
 		return nil
@@ -124,7 +124,7 @@ func (l *Log) Sync() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if number < l.number || needed <= l.synced {
-		return l.err
+		return nil
 	}
 	if err := l.flushBuffer(); err != nil {
 		return err

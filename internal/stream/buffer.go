@@ -1,0 +1,188 @@
+package stream
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// transaction is changes in order: of an open transaction, or of a generation.
+type transaction struct {
+	chunks      []*chunk
+	count, size int64
+	// segment is the first of the log that has any of the changes.
+	segment uint64
+}
+
+func (t *transaction) add(shelf *shelf, c *chunk) {
+	t.count, t.size = t.count+c.count, t.size+c.size
+	t.chunks = shelf.push(t.chunks, c)
+}
+
+// rollBack keeps the first n changes.
+func (t *transaction) rollBack(shelf *shelf, n int64) error {
+	for t.count > n {
+		last := t.chunks[len(t.chunks)-1]
+		var head *chunk
+		if stay := n - (t.count - last.count); stay > 0 {
+			all, err := last.load(last.shape)
+			if err != nil {
+				return err
+			}
+			staying, _ := all.cut(int(stay))
+			if head, err = shelf.put(last.shape, last.shape.join(staying)); err != nil {
+				return err
+			}
+		}
+		t.chunks, t.count, t.size = t.chunks[:len(t.chunks)-1], t.count-last.count, max(t.size-last.size, 0)
+		if shelf.free(last); head != nil {
+			t.add(shelf, head)
+		}
+	}
+	return nil
+}
+
+// position is a place in a table's history of events. The zero position is its start.
+type position struct {
+	lsn int64
+	// assigned says that the stream chose it, and not the sender.
+	assigned bool
+}
+
+// generation is the committed transactions that go into the table together.
+type generation struct {
+	transaction
+	// end is the position of the last transaction, and oldest the time of the first.
+	end    position
+	oldest time.Time
+	// inDoubt is set once a commit of the generation may have landed.
+	inDoubt bool
+
+	latest overlay
+	// readers counts those who hold the generation, beside the stream.
+	readers atomic.Int32
+}
+
+func (g *generation) empty() bool { return g.end.lsn == 0 }
+
+func (g *generation) release(shelf *shelf) {
+	if g.readers.Add(-1) < 0 {
+		shelf.free(g.chunks...)
+		shelf.budget.Release(g.latest.reserved)
+	}
+}
+
+// afterTruncation returns the chunks that count, and whether the table's rows do not.
+func afterTruncation(chunks []*chunk) (rest []*chunk, truncated bool) {
+	for i, c := range slices.Backward(chunks) {
+		if c.truncates {
+			return chunks[i+1:], true
+		}
+	}
+	return chunks, false
+}
+
+// step is what the log records, and the only way in which a buffer takes events.
+type step struct {
+	Action   action `json:"action"`
+	Txn      string `json:"txn,omitempty"`
+	LSN      int64  `json:"lsn,omitempty"`
+	Assigned bool   `json:"assigned,omitempty"`
+	// Key is the digest of an idempotency key.
+	Key []byte `json:"key,omitempty"`
+	To  int64  `json:"to,omitempty"`
+
+	// parts are checked changes, until they have been made into the chunk.
+	parts []*changes
+	chunk *chunk
+}
+
+type action string
+
+const (
+	writeAction    action = "write"
+	truncateAction action = "truncate"
+	commitAction   action = "commit"
+	abortAction    action = "abort"
+	rollbackAction action = "rollback"
+)
+
+// buffer is all that the stream has taken and the table has not.
+type buffer struct {
+	shelf *shelf
+	open  map[string]*transaction
+	// active takes commits. frozen, if set, is being flushed and comes before it.
+	active, frozen *generation
+	// flushed is in the table. accepted is in the buffer, and maybe not yet durable.
+	flushed, accepted position
+	keys              keyMemory
+	// litter is the size of what was dropped since the log was last trimmed.
+	litter int64
+}
+
+// apply takes over the step's chunk. segment is where the log has the step.
+func (b *buffer) apply(s *step, segment uint64) error {
+	t := b.open[s.Txn]
+	if t == nil {
+		t = &transaction{segment: segment}
+		b.open[s.Txn] = t
+	}
+	switch s.Action {
+	case writeAction:
+		t.add(b.shelf, s.chunk)
+		s.chunk = nil
+	case truncateAction:
+		t.add(b.shelf, truncation())
+	case rollbackAction:
+		return t.rollBack(b.shelf, s.To)
+	case abortAction:
+		b.drop(s.Txn)
+	case commitAction:
+		b.commit(s, t)
+	default:
+		return errMalformed
+	}
+	return nil
+}
+
+func (b *buffer) drop(name string) {
+	b.shelf.free(b.open[name].chunks...)
+	b.litter += b.open[name].size
+	delete(b.open, name)
+}
+
+func (b *buffer) commit(s *step, t *transaction) {
+	if len(s.Key) > 0 {
+		b.keys.remember(s.Key, s.LSN)
+	}
+	// The log may hold commits that the table has too.
+	if s.LSN <= b.accepted.lsn {
+		b.drop(s.Txn)
+		return
+	}
+	g := b.active
+	if g.empty() {
+		g.oldest, g.segment = time.Now(), t.segment
+	}
+	for _, c := range t.chunks {
+		g.add(b.shelf, c)
+	}
+	delete(b.open, s.Txn)
+	b.accepted = position{s.LSN, s.Assigned}
+	g.end, g.segment = b.accepted, min(g.segment, t.segment)
+}
+
+// generations returns those that hold commits, oldest first.
+func (b *buffer) generations() []*generation {
+	return slices.DeleteFunc([]*generation{b.frozen, b.active}, func(g *generation) bool { return g == nil || g.empty() })
+}
+
+func (b *buffer) clear() {
+	for name := range b.open {
+		b.drop(name)
+	}
+	for _, g := range b.generations() {
+		g.release(b.shelf)
+	}
+	b.frozen, b.active = nil, &generation{}
+}
