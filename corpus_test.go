@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
@@ -22,6 +23,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/format/iceberg"
 	"github.com/lakeweir/lakeweir/internal/format/iceberg/metadata"
+	"github.com/lakeweir/lakeweir/internal/schema"
 	"github.com/lakeweir/lakeweir/internal/store"
 	"github.com/lakeweir/lakeweir/internal/store/storetest"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -202,4 +204,47 @@ func (e *catalogEntry) Swap(ctx context.Context, base *iceberg.State, update *me
 		return nil, format.ErrLostRace
 	}
 	return e.Load(ctx, nil)
+}
+
+// Among these tables are some with equality deletes, with files of earlier
+// partitionings, and without counts of rows.
+func TestCorpusTakesAnUpsertOfOneOfItsRows(t *testing.T) {
+	eachCorpusTable(t, func(c *corpusTable) {
+		open := c.mountCopy()
+		rows := c.scan(open())
+		defer rows.Release()
+		key := slices.IndexFunc(rows.Schema().Fields(), func(f arrow.Field) bool { return !arrow.IsNested(f.Type.ID()) })
+		if key < 0 || !rows.Next() {
+			return
+		}
+		one := rows.RecordBatch().NewSlice(0, 1)
+		defer one.Release()
+		count := func() (matching, all int64) {
+			current := c.scan(open())
+			defer current.Release()
+			for current.Next() {
+				column := current.RecordBatch().Column(key)
+				for row := range column.Len() {
+					if all++; column.ValueStr(row) == one.Column(key).ValueStr(0) {
+						matching++
+					}
+				}
+			}
+			c.check(current.Err())
+			return matching, all
+		}
+		matching, all := count()
+		reader, err := array.NewRecordReader(one.Schema(), []arrow.RecordBatch{one})
+		c.check(err)
+		options := keyedBy(schema.QuoteName(one.ColumnName(key)))
+		options.Mode = lakeweir.Upsert
+		result, err := open().Write(c.Context(), reader, options)
+		if err != nil && strings.Contains(err.Error(), "append-only") {
+			return
+		}
+		c.check(err)
+		if left, now := count(); result.RowsDeleted != matching || left != 1 || now != all-matching+1 {
+			c.Errorf("%d of %d rows had the key, and now %d of %d: %+v", matching, all, left, now, result)
+		}
+	})
 }

@@ -1,6 +1,7 @@
 package lakeweir_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -156,6 +157,19 @@ func TestTableWithoutAKeyTakesOneForAnUpsert(t *testing.T) {
 	})
 }
 
+func TestIdentifierFieldsServeOnlyWhenAsked(t *testing.T) {
+	l := lake.New(t, lake.Kinds["iceberg-v2"])
+	l.Create("id long not null, v string", keyedBy("id").Definition)
+	metadata := l.Stored(".metadata.json")[0]
+	text, err := l.Store.ReadAll(l.Context(), metadata)
+	l.Check(err)
+	l.Check(l.Store.Put(l.Context(), metadata, bytes.ReplaceAll(text, []byte("lakeweir.key"), []byte("comment"))))
+	l.Append("id,v", "1,a", "1,b", "2,c")
+	l.Want("1,a", "1,b", "2,c")
+	l.Load(lakeweir.WriteOptions{Mode: lakeweir.Upsert}, "id,v", "1,d")
+	l.Want("1,d", "2,c")
+}
+
 func TestMarkedRowsDeleteTheirKeys(t *testing.T) {
 	lake.EachUpdating(t, func(l *lake.Lake) {
 		l.Create("id long not null, v string not null", lakeweir.Definition{Key: []string{"id"}})
@@ -271,10 +285,9 @@ func TestAppendOnlyTableTakesOnlyNewKeys(t *testing.T) {
 	l.Want("1,c", "2,b")
 }
 
-// The keys are many enough for some to share 32 bits of a hash, and for a small
-// budget to divide them twice.
+// The keys are many enough for a small budget to divide them twice.
 func TestLastRowWinsAcrossThreadsFilesAndSpills(t *testing.T) {
-	const keys, files = 150_000, 3
+	const keys, files = 90_000, 3
 	for name, memory := range map[string]int64{"in memory": 0, "spilled": 1 << 20} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -296,6 +309,28 @@ func TestLastRowWinsAcrossThreadsFilesAndSpills(t *testing.T) {
 			wantCounts(l, result, keys, 1000)
 		})
 	}
+}
+
+func TestLastOfAFewRepeatedRowsWinsAfterASort(t *testing.T) {
+	const rows = 60_000
+	l := lake.New(t, lake.Kinds["iceberg-v3"])
+	l.Options.Memory, l.Options.Threads, l.Options.SpillDir = 1<<20, 2, t.TempDir()
+	options := keyedBy("id")
+	options.Definition.SortBy = "shuffled"
+	var want []string
+	result := l.Load(options, numbered("id,n,shuffled", rows, func(n int) string {
+		id := n
+		if n%1000 == 0 {
+			id = -1 - n/1000%20
+		}
+		line := fmt.Sprintf("%d,%d,%d", id, n, n*7919%10007)
+		if id < 0 && n >= rows-20_000 {
+			want = append(want, line)
+		}
+		return line
+	})...)
+	wantCounts(l, result, rows-40, 0)
+	l.WantWhere("id < 0", want...)
 }
 
 // opened counts the table's data files that a write reads.

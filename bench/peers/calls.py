@@ -1,4 +1,4 @@
-"""Scans and small appends by the peers that know tables.
+"""Scans, small appends and merges by the peers that know tables.
 
 A location is a Delta table's folder or an Iceberg table's metadata file.
 """
@@ -42,6 +42,21 @@ def append(engine: str, location: str, storage: dict[str, str], source: str, fol
     if not tables.table_exists("bench.t"):
         tables.register_table("bench.t", location)
     _time(lambda: tables.load_table("bench.t").append(rows))
+
+
+def merge(location: str, source: str, key: list[str]) -> None:
+    """Upserts with deltalake, and times the call alone."""
+    import pyarrow.parquet
+    from deltalake import DeltaTable
+
+    rows = pyarrow.parquet.read_table(source)
+    predicate = " AND ".join(f"old.{column} = new.{column}" for column in key)
+
+    def run() -> None:
+        merger = DeltaTable(location).merge(rows, predicate, source_alias="new", target_alias="old")
+        merger.when_matched_update_all().when_not_matched_insert_all().execute()
+
+    _time(run)
 
 
 def _time(call: Callable[[], object]) -> None:

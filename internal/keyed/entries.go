@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"hash/maphash"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -18,6 +19,26 @@ type entries struct {
 	rows         []rowID
 	// ranks ascend in input order.
 	ranks []int64
+
+	hashes []uint64
+}
+
+// hash returns the keys' hashes, which are valid until the next call.
+func (e *entries) hash(seed maphash.Seed) []uint64 {
+	e.hashes = batch.Resize(e.hashes, len(e.rows))
+	for i := range e.hashes {
+		e.hashes[i] = maphash.Bytes(seed, e.keys.at(i))
+	}
+	return e.hashes
+}
+
+// one returns the entry at i alone.
+func (e *entries) one(i int) *entries {
+	one := &entries{keys: byteStrings{e.keys.data, e.keys.offsets[i:]}, rows: e.rows[i : i+1], ranks: e.ranks[i : i+1]}
+	if e.orders.offsets != nil {
+		one.orders = byteStrings{e.orders.data, e.orders.offsets[i:]}
+	}
+	return one
 }
 
 type byteStrings struct {

@@ -13,10 +13,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/dv"
 	"github.com/lakeweir/lakeweir/internal/expr"
 	"github.com/lakeweir/lakeweir/internal/format"
-	"github.com/lakeweir/lakeweir/internal/scan"
 	"github.com/lakeweir/lakeweir/internal/schema"
-	"github.com/lakeweir/lakeweir/internal/source"
-	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/update"
 )
 
@@ -27,52 +24,6 @@ const (
 	bytesPerKey = 100
 )
 
-// reader reads the columns that rows are matched by.
-type reader struct {
-	env    table.Env
-	layout *format.Layout
-	rules  Rules
-}
-
-// read lends the entries of the files' live rows to use, concurrently. The files
-// are numbered from first on. Incoming rows are ranked in that order.
-func (r reader) read(ctx context.Context, files []format.LiveFile, first int, o readOptions) error {
-	scanner, err := scan.New(r.env.Store, r.layout, scan.Options{
-		Columns: r.rules.columns(), Position: true, Filter: o.prune, PruneOnly: true, Budget: r.env.Budget,
-	})
-	if err != nil {
-		return err
-	}
-	numbers := make(map[string]int, len(files))
-	for i := range files {
-		numbers[files[i].Path] = first + i
-	}
-	positions := firstPositions(len(r.rules.columns()))
-	return scan.Unordered(ctx, scanner.Source(files), r.env.Threads, func(b source.Batch) error {
-		reduced := reducers.Get().(*reducer)
-		defer reducers.Put(reduced)
-		reduced.reduce(r.rules, b.Rows, positions)
-		inFile, release := lastLongs(b.Rows)
-		defer release()
-		start := firstRowOf(numbers[b.Locate(0).File])
-		for i, position := range inFile {
-			reduced.rows[i], reduced.ranks[i] = start+rowID(position), inTable
-		}
-		if o.incoming {
-			for i, row := range reduced.rows {
-				reduced.ranks[i] = int64(row)
-			}
-		}
-		return o.use(reduced, b.Rows)
-	})
-}
-
-type readOptions struct {
-	incoming bool
-	prune    *expr.Predicate
-	use      func(*reducer, arrow.RecordBatch) error
-}
-
 // incoming is the rows of all tasks of a write.
 type incoming struct {
 	reader
@@ -80,6 +31,8 @@ type incoming struct {
 	files     []format.LiveFile
 	isKeyFile []bool
 	rows      int64
+	// ranks is set for files that lack no row, and whose order is not the input's.
+	ranks *rankLog
 	// settled is set once losers has all rows that another incoming row supersedes.
 	settled bool
 	losers  *dv.Set
@@ -123,12 +76,28 @@ func (in *incoming) readerOf(file int) reader {
 	return in.reader
 }
 
+func (in *incoming) rank(e *entries) error {
+	if in.ranks != nil {
+		return in.ranks.fill(in.path(fileOf(e.rows[0])), int64(positionOf(e.rows[0])), e.ranks)
+	}
+	for i, row := range e.rows {
+		e.ranks[i] = int64(row)
+	}
+	return nil
+}
+
 func (in *incoming) readAll(ctx context.Context, use func(*reducer, arrow.RecordBatch) error) error {
+	ranked := func(r *reducer, rows arrow.RecordBatch) error {
+		if err := in.rank(&r.entries); err != nil {
+			return err
+		}
+		return use(r, rows)
+	}
 	for first, end := 0, 0; first < len(in.files); first = end {
 		for end < len(in.files) && in.isKeyFile[end] == in.isKeyFile[first] {
 			end++
 		}
-		if err := in.readerOf(first).read(ctx, in.files[first:end], first, readOptions{incoming: true, use: use}); err != nil {
+		if err := in.readerOf(first).read(ctx, in.files[first:end], first, readOptions{use: ranked}); err != nil {
 			return err
 		}
 	}
@@ -164,6 +133,30 @@ func (in *incoming) load(ctx context.Context) error {
 	in.losers.AddMany(found.losers)
 	in.table, in.settled, in.prune = all, true, expr.And(in.prune, values.predicate(in.layout.Schema, in.rules.Key))
 	return nil
+}
+
+// settle finds the losers, however many they are.
+func (in *incoming) settle(ctx context.Context) error {
+	return in.match(ctx, nil, nil, func([]hit) error { return nil })
+}
+
+// settleRepeats finds the losers among the few keys whose hashes are repeated.
+func (in *incoming) settleRepeats(ctx context.Context, prints *fingerprints) error {
+	var mu sync.Mutex
+	var found verdicts
+	suspects := newWinners(len(prints.repeated))
+	return in.readAll(ctx, func(r *reducer, _ arrow.RecordBatch) error {
+		for i, hash := range r.hash(prints.seed) {
+			if prints.repeated[hash] {
+				mu.Lock()
+				suspects.enter(r.one(i), &found)
+				in.losers.AddMany(found.losers)
+				found.reset()
+				mu.Unlock()
+			}
+		}
+		return nil
+	})
 }
 
 func (in *incoming) close() {

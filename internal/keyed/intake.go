@@ -2,18 +2,18 @@ package keyed
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lakeweir/lakeweir/internal/batch"
-	"github.com/lakeweir/lakeweir/internal/dv"
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/plan"
 	"github.com/lakeweir/lakeweir/internal/schema"
 	"github.com/lakeweir/lakeweir/internal/source"
+	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/update"
 	"github.com/lakeweir/lakeweir/internal/write"
 )
@@ -39,22 +39,19 @@ type Intake struct {
 	rules     Rules
 	job       plan.Job
 	positions []int // of Rules.columns among the table's
-	sieve     *sieve
+	prints    *fingerprints
+	ranks     rankLog
 	// keyWriter starts at the first delete.
 	keyWriter func() (*plan.Running, error)
-
-	mu      sync.Mutex
-	running *plan.Running
-	numbers map[string]int
-	paths   []string
+	running   *plan.Running
 }
 
 // NewIntake returns the intake of a job, which lasts as long as ctx does. The job
 // that is run must have Carried and Observe set.
 func NewIntake(ctx context.Context, rules Rules, job plan.Job) *Intake {
 	in := &Intake{
-		rules: rules, job: job, numbers: map[string]int{},
-		sieve: newSieve(job.Budget, max(job.Threads, 1), rules.Order != 0),
+		rules: rules, job: job,
+		prints: newFingerprints(job.Budget, job.Threads), ranks: rankLog{budget: job.Budget, byPath: map[string][]rankChunk{}},
 	}
 	for _, id := range rules.columns() {
 		path, _ := job.Layout.Schema.Find(id)
@@ -72,8 +69,6 @@ func (in *Intake) startKeyWriter(ctx context.Context) (running *plan.Running, er
 		// Such a delete would lose to every row, and so do nothing.
 		job.Layout.Schema[len(in.rules.Key)].Required = true
 	}
-	in.mu.Lock()
-	defer in.mu.Unlock()
 	in.running, err = plan.Start(ctx, job)
 	return in.running, err
 }
@@ -88,29 +83,16 @@ func (in *Intake) observer(positions []int) write.Observer {
 		if rows.NumRows() == 0 {
 			return nil
 		}
-		r := reducers.Get().(*reducer)
-		defer reducers.Put(r)
-		r.reduce(in.rules, rows, positions)
 		ranks, release := lastLongs(rows)
 		defer release()
-		copy(r.ranks, ranks)
-		row := firstRowOf(in.number(path)) + rowID(first)
-		for i := range r.rows {
-			r.rows[i] = row + rowID(i)
+		if err := in.ranks.add(path, first, ranks); err != nil {
+			return err
 		}
-		return in.sieve.add(&r.entries)
+		r := reducers.Get().(*reducer)
+		defer reducers.Put(r)
+		r.reduce(Rules{Key: in.rules.Key}, rows, positions)
+		return in.prints.add(&r.entries)
 	}
-}
-
-func (in *Intake) number(path string) int {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	number, known := in.numbers[path]
-	if !known {
-		number = len(in.paths)
-		in.numbers[path], in.paths = number, append(in.paths, path)
-	}
-	return number
 }
 
 // Source returns the rows of from that are to be written. If deletes is set there
@@ -206,10 +188,10 @@ func (in *Intake) writeKeys(b source.Batch, indices []int32) error {
 	return writer.Write(keys)
 }
 
-// Finish follows the last Observe. Even with an error it returns any key files,
+// Finish is given the writer's files. Even with an error it returns any key files,
 // which are the caller's to remove.
-func (in *Intake) Finish(ctx context.Context) (Written, error) {
-	defer in.sieve.close()
+func (in *Intake) Finish(ctx context.Context, files []format.DataFile) (Written, error) {
+	defer in.Abort()
 	written := Written{Unique: true, Superseded: update.Rows{}}
 	if in.running != nil {
 		keys, err := in.running.Finish()
@@ -218,18 +200,29 @@ func (in *Intake) Finish(ctx context.Context) (Written, error) {
 		}
 		written.KeyFiles = keys.Files
 	}
-	losers := dv.Of()
-	err := in.sieve.judge(ctx, func(v *verdicts) error {
-		if len(v.losers) > 0 {
-			slices.Sort(v.losers)
-			in.mu.Lock()
-			defer in.mu.Unlock()
-			losers.AddMany(v.losers)
-		}
-		return nil
-	})
-	byPath(losers, func(file int) string { return in.paths[file] }, written.Superseded)
-	return written, err
+	return written, in.supersede(ctx, Task{files, written})
+}
+
+// supersede reads the task's keys back, unless their hashes prove them unique.
+func (in *Intake) supersede(ctx context.Context, task Task) error {
+	err := in.prints.findRepeats(ctx)
+	in.prints.close()
+	many := errors.Is(err, errManyRepeats)
+	if !many && (err != nil || len(in.prints.repeated) == 0) {
+		return err
+	}
+	env := table.Env{Store: in.job.Store, Budget: in.job.Budget, Threads: in.job.Threads}
+	rows, err := newIncoming(reader{env, in.job.Layout, in.rules}, []Task{task}, nil)
+	if err != nil {
+		return err
+	}
+	if rows.ranks = &in.ranks; many {
+		err = rows.settle(ctx)
+	} else {
+		err = rows.settleRepeats(ctx, in.prints)
+	}
+	byPath(rows.losers, rows.path, task.Superseded)
+	return err
 }
 
 // Abort removes the key files, unless Finish has returned them. It follows the
@@ -238,7 +231,8 @@ func (in *Intake) Abort() {
 	if in.running != nil {
 		in.running.Abort()
 	}
-	in.sieve.close()
+	in.prints.close()
+	in.ranks.close()
 }
 
 func namesOf(rows arrow.RecordBatch) []string {

@@ -184,7 +184,7 @@ func CheckUnique(ctx context.Context, env table.Env, layout *format.Layout, file
 		reader: reader{env, layout, Rules{Key: layout.Key}},
 		files:  files, isKeyFile: make([]bool, len(files)), losers: dv.Of(),
 	}
-	if err := in.match(ctx, nil, nil, func([]hit) error { return nil }); err != nil || in.losers.IsEmpty() {
+	if err := in.settle(ctx); err != nil || in.losers.IsEmpty() {
 		return err
 	}
 	return in.refuse(ctx, in.losers.Minimum(), "is in the table twice")

@@ -42,6 +42,9 @@ type hit struct {
 
 func (v *verdicts) reset() { v.losers, v.hits = v.losers[:0], v.hits[:0] }
 
+// maxTableBytes keeps spans within 32 bits.
+const maxTableBytes = 1 << 30
+
 // Most lookups miss, and in a table this sparse they do so at the first slot.
 const (
 	slotsPerKey = 4

@@ -68,7 +68,7 @@ func (m *Message) finish(ctx context.Context, env table.Env, intake *keyed.Intak
 	case err != nil:
 		intake.Abort()
 	default:
-		m.Written, err = intake.Finish(ctx)
+		m.Written, err = intake.Finish(ctx, m.Files)
 	}
 	if err != nil {
 		m.Discard(ctx, env)

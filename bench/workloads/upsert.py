@@ -1,0 +1,98 @@
+"""Upserts into lineitem by its key. lakeweir is timed as a whole process, deltalake as one call."""
+
+import os
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bench import check, data
+from bench.model import Contender, Setting, Workload, python
+from bench.workloads.load import Load
+from interop.harness.cli import Table
+from interop.harness.readers import connect_duckdb
+
+KEY = ["l_orderkey", "l_linenumber"]
+KEYED = ["--key", ",".join(KEY)]
+
+
+@dataclass(frozen=True)
+class Upsert:
+    """A change to a table that starts each run as lakeweir loaded it."""
+
+    setting: Setting
+    rows: Path
+    want: Path
+
+    def ours(self, *flags: str) -> list[Contender]:
+        lakeweir, contenders = self.setting.lakeweir(), []
+        for engine, table_format in self.setting.formats.items():
+            table = self._loaded(engine, table_format, *KEYED)
+            command = [lakeweir.binary, "load", table, self.rows, "--compression", "snappy", "--quiet"]
+            contenders.append(self._contender(engine, table, [*command, *flags]))
+        return contenders
+
+    def theirs(self) -> list[Contender]:
+        if "deltalake" not in self.setting.engines:
+            return []
+        table = self._loaded("deltalake", "delta")
+        command = python("calls.merge", location=table.location, source=self.rows, key=KEY)
+        return [self._contender("deltalake", table, command)]
+
+    def _loaded(self, name: str, table_format: str, *flags: str) -> Table:
+        table = Table(str(self.setting.folder / name), table_format)
+        self.setting.lakeweir().load(
+            table, data.lineitem(self.setting.scale), "--compression", "snappy", *flags
+        )
+        table.path.rename(f"{table}-start")
+        return table
+
+    def _contender(self, engine: str, table: Table, command: list[object]) -> Contender:
+        start = Path(f"{table}-start")
+
+        def restore() -> None:
+            shutil.rmtree(table.path, ignore_errors=True)
+            shutil.copytree(start, table.path, copy_function=os.link)
+
+        def written() -> dict[str, float]:
+            return {"bytes written / change": round((_size(table.path) - _size(start)) / _size(self.rows), 2)}
+
+        def check_rows() -> None:
+            check.same_rows(check.written_rows(table.location, is_delta=table.is_delta), self.want)
+
+        return Contender(engine, command, check_rows, prepare=restore, notes=written)
+
+
+def _size(path: Path) -> int:
+    return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
+
+
+def _changing(setting: Setting, chosen: str) -> Upsert:
+    """Adds 1 to the quantity of the chosen rows."""
+    change = Upsert(setting, setting.folder / "change.parquet", setting.folder / "want.parquet")
+    changed = f"""SELECT * REPLACE ((l_quantity + ({chosen})::INTEGER)::DECIMAL(15, 2) AS l_quantity)
+        FROM '{data.lineitem(setting.scale)}'"""
+    with connect_duckdb() as connection:
+        connection.execute(f"COPY ({changed} WHERE {chosen}) TO '{change.rows}' (COMPRESSION snappy)")
+        connection.execute(f"COPY ({changed}) TO '{change.want}' (COMPRESSION snappy)")
+    return change
+
+
+def _scattered(setting: Setting) -> list[Contender]:
+    change = _changing(setting, f"hash({', '.join(KEY)}) % 100 = 0")
+    return [*change.ours(), *change.theirs()]
+
+
+def _everything(setting: Setting) -> list[Contender]:
+    return _changing(setting, "true").ours("--memory", "256MiB")
+
+
+def _first_load(setting: Setting) -> list[Contender]:
+    both = [*Load().ours(setting, "no key"), *Load().ours(setting, "with a key", KEYED)]
+    return [replace(contender, against=f"{contender.engine}, no key") for contender in both]
+
+
+WORKLOADS = [
+    Workload("upsert", "A scattered 1% of lineitem, by key", _scattered),
+    Workload("upsert-all", "All of lineitem again, by key, in 256 MiB", _everything),
+    Workload("keyed-load", "A first load of lineitem, with and without a key", _first_load),
+]
