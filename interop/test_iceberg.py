@@ -113,6 +113,21 @@ def test_replacing_a_partition_drops_only_its_deletes(lakeweir, spark, table):
     assert_same_rows(lakeweir.scan(table), rows(0, 4, 7))
 
 
+def test_spark_and_we_each_replace_the_others_deletes(lakeweir, spark, table):
+    lakeweir.load(table, rows(*range(8)), "--property", "write.delete.mode=merge-on-read")
+    name = spark.name(table)
+    lakeweir.run("delete", table, "--where", "id = 1")
+    spark.sql(f"DELETE FROM {name} WHERE id = 3")
+    lakeweir.run("delete", table, "--where", "id = 5")
+    assert spark.sql(f"SELECT record_count FROM {name}.delete_files").to_pylist() == [{"record_count": 3}]
+    assert_same_rows(read_peer(table), rows(0, 2, 4, 6, 7))
+    spark.sql(f"DELETE FROM {name} WHERE id = 7")
+    assert spark.sql(f"SELECT record_count FROM {name}.delete_files").to_pylist() == [{"record_count": 4}]
+    assert_same_rows(spark.read(table), rows(0, 2, 4, 6))
+    assert_same_rows(lakeweir.scan(table), rows(0, 2, 4, 6))
+    lakeweir.run("verify", table, "--deep")
+
+
 def test_peers_follow_each_kind_of_alteration(lakeweir, spark, table, tmp_path):
     first = pa.table({"id": pa.array([1], pa.int32()), "old": ["a"], "gone": [1.5], "s": [{"x": 1}]})
     lakeweir.load(table, first, "--partition-by", "id")
