@@ -87,6 +87,8 @@ var (
 	ErrFenced = errors.New("another stream has the table")
 	// ErrBroken means that the stream has stopped. What it acknowledged is in its log.
 	ErrBroken = errors.New("the stream has stopped")
+	// ErrNoPrevious breaks a stream in which a row is to keep values that it never had.
+	ErrNoPrevious = errors.New("the table has no such row")
 	// ErrClosed means that Close has been called.
 	ErrClosed = errors.New("the stream is closed")
 )

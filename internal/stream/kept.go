@@ -152,8 +152,8 @@ func (f *flush) request(requests *keyindex.Sorter, column int) error {
 		}
 		from := f.partials.source(row, column)
 		if from == nowhere {
-			return unfit("an update of the row with %s keeps its old %q, but the table has no such row; copy the table again",
-				f.describeKey(row.change), f.shape.layout.Schema[column].Name)
+			return unfit("an update of the row with %s keeps its old %q, but %w; copy the table again",
+				f.describeKey(row.change), f.shape.layout.Schema[column].Name, ErrNoPrevious)
 		}
 		if err := requests.Add(binary.BigEndian.AppendUint64(key[:0], uint64(from)), row.change); err != nil {
 			return err
