@@ -111,6 +111,14 @@ type rankedSource struct {
 // rowsPerSplit is the room that each split has for its ranks.
 const rowsPerSplit = 1 << 32
 
+// Size is that of a source.Sized.
+func (s *rankedSource) Size() int64 {
+	if sized, ok := s.Source.(source.Sized); ok {
+		return sized.Size()
+	}
+	return -1
+}
+
 func (s *rankedSource) Next(ctx context.Context) (source.Split, error) {
 	split, err := s.Source.Next(ctx)
 	if err != nil {

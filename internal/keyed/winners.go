@@ -13,9 +13,12 @@ import (
 type winners struct {
 	// A slot holds 32 bits of a hash, then a place in list plus one. 0 is empty.
 	slots []uint64
-	list  []winner
-	text  []byte // keys and orders
-	seed  maphash.Seed
+	// present has a bit set for each tag in slots. It is a sixteenth of their size,
+	// so most lookups that miss do so within the processor's cache.
+	present []uint64
+	list    []winner
+	text    []byte // keys and orders
+	seed    maphash.Seed
 }
 
 type winner struct {
@@ -45,25 +48,38 @@ func (v *verdicts) reset() { v.losers, v.hits = v.losers[:0], v.hits[:0] }
 // maxTableBytes keeps spans within 32 bits.
 const maxTableBytes = 1 << 30
 
-// Most lookups miss, and in a table this sparse they do so at the first slot.
 const (
-	slotsPerKey = 4
-	minSlots    = 1 << 8
+	slotsPerKey  = 4
+	slotsPerWord = 16 // of present
+	minSlots     = 1 << 8
 )
 
 func newWinners(expected int) *winners {
 	slots := 1 << bits.Len(uint(max(expected*slotsPerKey, minSlots)-1))
-	return &winners{slots: make([]uint64, slots), list: make([]winner, 0, expected), seed: maphash.MakeSeed()}
+	w := &winners{list: make([]winner, 0, expected), seed: maphash.MakeSeed()}
+	w.resize(slots)
+	return w
+}
+
+func (w *winners) bit(tag uint32) (word *uint64, mask uint64) {
+	return &w.present[int(tag/64)&(len(w.present)-1)], 1 << (tag % 64)
+}
+
+func (w *winners) occupy(at uint32, slot uint64) {
+	w.slots[at] = slot
+	word, mask := w.bit(uint32(slot >> 32))
+	*word |= mask
 }
 
 func (w *winners) reset() {
 	clear(w.slots)
+	clear(w.present)
 	w.list, w.text = w.list[:0], w.text[:0]
 }
 
 // size returns the bytes held.
 func (w *winners) size() int64 {
-	return int64(8*len(w.slots) + cap(w.list)*int(unsafe.Sizeof(winner{})) + cap(w.text))
+	return int64(8*(len(w.slots)+len(w.present)) + cap(w.list)*int(unsafe.Sizeof(winner{})) + cap(w.text))
 }
 
 // enter takes in incoming rows, and matches the table's rows against them. All
@@ -72,6 +88,9 @@ func (w *winners) enter(e *entries, v *verdicts) {
 	for i, row := range e.rows {
 		key := e.keys.at(i)
 		tag := uint32(maphash.Bytes(w.seed, key))
+		if word, mask := w.bit(tag); *word&mask == 0 && e.ranks[i] == inTable {
+			continue
+		}
 		best, slot := w.find(tag, key)
 		switch rank := e.ranks[i]; {
 		case rank == inTable && best == nil:
@@ -79,9 +98,9 @@ func (w *winners) enter(e *entries, v *verdicts) {
 			v.hits = append(v.hits, hit{row, best.row, bytes.Compare(e.orders.at(i), w.at(best.order)) > 0})
 		case best == nil:
 			w.list = append(w.list, winner{row: row, rank: rank, key: w.keep(key), order: w.keep(e.orders.at(i))})
-			w.slots[slot] = uint64(tag)<<32 | uint64(len(w.list))
+			w.occupy(slot, uint64(tag)<<32|uint64(len(w.list)))
 			if 2*len(w.list) > len(w.slots) {
-				w.grow()
+				w.resize(2 * len(w.slots))
 			}
 		default:
 			v.losers = append(v.losers, w.challenge(best, row, rank, e.orders.at(i)))
@@ -127,9 +146,9 @@ func (w *winners) keep(text []byte) span {
 	return span{uint32(start), uint32(len(w.text))}
 }
 
-func (w *winners) grow() {
+func (w *winners) resize(slots int) {
 	old := w.slots
-	w.slots = make([]uint64, 2*len(old))
+	w.slots, w.present = make([]uint64, slots), make([]uint64, slots/slotsPerWord)
 	mask := uint32(len(w.slots) - 1)
 	for _, slot := range old {
 		if slot == 0 {
@@ -139,6 +158,6 @@ func (w *winners) grow() {
 		for w.slots[at] != 0 {
 			at = (at + 1) & mask
 		}
-		w.slots[at] = slot
+		w.occupy(at, slot)
 	}
 }

@@ -34,6 +34,9 @@ type Options struct {
 	Mode format.Operation
 	// DeleteKeys makes the write a delete, whose rows are keys. Mode is then empty.
 	DeleteKeys bool
+	// KeysUnique is the caller's word that no key is twice among the rows. It spares
+	// an overwrite the search for such keys.
+	KeysUnique bool
 	// These are the Marker, MarkerValue and Order of keyed.Rules, by name.
 	DeleteColumn, DeleteValue, OrderColumn string
 
