@@ -58,11 +58,9 @@ type Job struct {
 	Projected bool
 	// Extra columns are stored after the table's. Carried ones only reach Observe.
 	Extra, Carried schema.Schema
-	// Ordinal adds a last carried column of longs, which ascend in input order.
-	Ordinal bool
 
 	// Observe learns where each row went. It sees the table's columns, then
-	// Extra, Carried and the ordinal. It is called concurrently.
+	// Extra and Carried. It is called concurrently.
 	Observe write.Observer
 	// Progress is told of further rows that were read. It is called concurrently.
 	Progress func(rows int64)
@@ -122,13 +120,7 @@ func (j *Job) FileLayout() *format.Layout {
 	return &layout
 }
 
-var ordinalField = schema.Field{Name: "_ordinal", Type: schema.Of(schema.Long), Required: true}
-
 // columns returns the columns of the rows that pass between stages.
 func (j *Job) columns() schema.Schema {
-	columns := slices.Concat(j.Layout.Schema, j.Extra, j.Carried)
-	if j.Ordinal {
-		columns = append(columns, ordinalField)
-	}
-	return columns
+	return slices.Concat(j.Layout.Schema, j.Extra, j.Carried)
 }

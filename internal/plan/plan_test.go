@@ -62,14 +62,16 @@ func TestEveryRowIsWrittenOnceInItsPartitionAndOrder(t *testing.T) {
 		job.Budget = budget.New(rapid.SampledFrom([]int64{1, 2 << 20, 1 << 30}).Draw(t, "memory"), "")
 		job.TargetSize = rapid.SampledFrom([]int64{0, 8 << 10}).Draw(t, "target")
 		seen := ordinals{of: map[string][]int64{}}
-		job.Ordinal, job.Observe = true, seen.observe
+		job.Carried, job.Observe = schema.Schema{{Name: "ordinal", Type: schema.Of(schema.Long)}}, seen.observe
+		numbered := slices.Concat(s, job.Carried).Arrow()
 		input, want := make(splits, rapid.IntRange(0, 6).Draw(t, "splits")), map[int64]string{}
 		for i := range input {
 			for _, n := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 5, 300}), 0, 3).Draw(t, "sizes") {
-				input[i] = append(input[i], g.Batch(s, n))
-			}
-			for row, text := range gen.Rows(input[i]...) {
-				want[int64(i)<<32+int64(row)] = text
+				rows := g.Batch(s, n)
+				input[i] = append(input[i], batch.Extend(numbered, rows, batch.Sequence(int64(len(want)), n)))
+				for _, text := range gen.Rows(rows) {
+					want[int64(len(want))] = text
+				}
 			}
 		}
 		job.Source = &input
@@ -226,7 +228,7 @@ func TestZOrderClustersByEveryColumn(t *testing.T) {
 func TestStoredColumnsFollowTheFileRules(t *testing.T) {
 	job, _ := newJob(t, threeLongs[:2], "p", "")
 	job.Layout.Files.OmitPartitionColumns, job.Layout.Files.Stats = true, []int{1}
-	job.Folder, job.FilePrefix, job.Projected, job.Ordinal = "/t/_feed", "txn", true, true
+	job.Folder, job.FilePrefix, job.Projected = "/t/_feed", "txn", true
 	job.Extra, job.Source = threeLongs[2:], counted(1, 10, func(int64) int64 { return 4 })
 	var read atomic.Int64
 	job.Progress = func(rows int64) { read.Add(rows) }

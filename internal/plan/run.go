@@ -211,7 +211,7 @@ func (e *execution) nextSplit(ctx context.Context) (source.Split, uint32, error)
 	return split, e.splits - 1, err
 }
 
-var errTooLarge = errors.New("the input has too many pieces or rows for one job; load it in several parts")
+var errTooLarge = errors.New("the input has too many pieces for one job; load it in several parts")
 
 func (e *execution) close() {
 	e.relay.close()

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lakeweir/lakeweir/internal/batch"
 	"github.com/lakeweir/lakeweir/internal/extsort"
@@ -29,8 +27,7 @@ type worker struct {
 	lanes   []int32 // of each row: 0 for the sorter, or 1 + its place in adopted
 	parts   batch.Parts
 
-	split       uint32
-	rowsInSplit int64
+	split uint32
 }
 
 func (e *execution) newWorker() (*worker, error) {
@@ -78,7 +75,7 @@ func (w *worker) readSplits(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		w.split, w.rowsInSplit = number, 0
+		w.split = number
 		if err := split.Read(ctx, func(b source.Batch) error { return w.accept(ctx, b) }); err != nil {
 			return err
 		}
@@ -149,13 +146,6 @@ func (w *worker) reject(b source.Batch, rows arrow.RecordBatch, kept []int32, ba
 func (w *worker) route(ctx context.Context, rows arrow.RecordBatch, at extsort.Placement) error {
 	w.meter.rows[projectStage] += rows.NumRows()
 	w.meter.enter(w.waitingStage())
-	if w.Ordinal {
-		if w.rowsInSplit+rows.NumRows() > math.MaxUint32 {
-			return errTooLarge
-		}
-		rows = w.withOrdinals(rows)
-		defer rows.Release()
-	}
 	if w.zorder != nil {
 		w.zorder.sample(rows)
 	}
@@ -178,20 +168,4 @@ func (w *worker) distribute(ctx context.Context, rows arrow.RecordBatch, at exts
 		return err
 	}
 	return w.adoptDominant(ctx)
-}
-
-// withOrdinals puts the split's number in the high bits, and the row's in the low.
-func (w *worker) withOrdinals(rows arrow.RecordBatch) arrow.RecordBatch {
-	n := int(rows.NumRows())
-	buffer, ordinals := batch.Allocate[int64](n)
-	for i := range ordinals {
-		ordinals[i] = int64(w.split)<<32 + w.rowsInSplit + int64(i)
-	}
-	w.rowsInSplit += int64(n)
-	columns := slices.Clone(rows.Columns())
-	for _, column := range columns {
-		column.Retain()
-	}
-	last := batch.Array(batch.Assemble(arrow.PrimitiveTypes.Int64, n, []*memory.Buffer{nil, buffer}))
-	return batch.New(w.schema, append(columns, last), n)
 }

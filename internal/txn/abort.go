@@ -13,7 +13,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/store"
 )
 
-// ClaimFolder, in a table's folder, holds a file for each shared transaction that
+// ClaimFolder is in a table's folder, and has a file for each shared transaction that
 // is being committed or aborted. Whichever creates the file first shuts the other
 // out, so that an abort never removes the files of a commit that may still land.
 const ClaimFolder = "_lakeweir/txn"
