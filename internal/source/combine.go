@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"io"
 	"strings"
 )
@@ -52,4 +53,20 @@ func (c *concatenation) Next(ctx context.Context) (Split, error) {
 		}
 	}
 	return nil, io.EOF
+}
+
+// Each reads a whole source, in order, on the caller's goroutine.
+func Each(ctx context.Context, from Source, emit func(Batch) error) error {
+	for {
+		split, err := from.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = split.Read(ctx, emit)
+		}
+		if err != nil {
+			return err
+		}
+	}
 }

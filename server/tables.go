@@ -1,0 +1,202 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"sync"
+	"sync/atomic"
+
+	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/httpapi"
+	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/store"
+	"github.com/lakeweir/lakeweir/internal/stream"
+	"github.com/lakeweir/lakeweir/internal/table"
+	"github.com/lakeweir/lakeweir/internal/txn"
+)
+
+// tables opens a stream for each table that is asked for, and again if it breaks.
+type tables struct {
+	env       table.Env
+	root      string
+	options   Options
+	validName *regexp.Regexp
+	// slots has a *slot for each name under which a table has been found.
+	slots  sync.Map
+	closed atomic.Bool
+}
+
+type slot struct {
+	opening sync.Mutex
+	stream  atomic.Pointer[stream.Stream]
+}
+
+func newTables(env table.Env, root string, options Options) (*tables, error) {
+	location, err := store.Canonical(root)
+	if err != nil {
+		return nil, err
+	}
+	if store.Scheme(location) != "" && options.StateDir == "" {
+		return nil, errors.New("tables in a bucket need a local folder for their logs; give --state-dir")
+	}
+	return &tables{env: env, root: location, options: options, validName: regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)}, nil
+}
+
+func (t *tables) handle(name string) (*table.Handle, error) {
+	if !t.validName.MatchString(name) {
+		return nil, httpapi.Invalid(fmt.Errorf("%q is no table name: use up to 128 letters, digits, _ . and -, starting with a letter or a digit", name))
+	}
+	env := t.env
+	env.Log = env.Log.With("table", name)
+	return table.AtPath(store.Join(t.root, name), env)
+}
+
+func (t *tables) stateDir(name string) string {
+	if t.options.StateDir != "" {
+		return filepath.Join(t.options.StateDir, name)
+	}
+	return filepath.Join(t.root, name, "_lakeweir", "stream")
+}
+
+// resume opens the tables that have state. One that cannot be opened does not stop the others.
+func (t *tables) resume(ctx context.Context) error {
+	entries, err := os.ReadDir(cmp.Or(t.options.StateDir, t.root))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, entry := range entries {
+		if _, err := os.Stat(t.stateDir(entry.Name())); err != nil {
+			continue
+		}
+		if _, err := t.Stream(ctx, entry.Name()); errors.Is(err, stream.ErrFenced) {
+			return errors.Join(err, t.close(ctx))
+		} else if err != nil {
+			t.env.Log.Error("the table cannot be resumed", "table", entry.Name(), "error", err)
+		}
+	}
+	return nil
+}
+
+func (t *tables) Stream(ctx context.Context, name string) (*stream.Stream, error) {
+	found, known := t.slots.Load(name)
+	if known {
+		if s := found.(*slot).stream.Load(); s != nil && isRunning(s) {
+			return s, nil
+		}
+	}
+	handle, err := t.handle(name)
+	if err == nil && !known {
+		_, err = handle.Latest(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	found, _ = t.slots.LoadOrStore(name, new(slot))
+	return t.open(ctx, name, handle, found.(*slot))
+}
+
+func isRunning(s *stream.Stream) bool {
+	select {
+	case <-s.Done():
+		return false
+	default:
+		return true
+	}
+}
+
+func (t *tables) open(ctx context.Context, name string, handle *table.Handle, into *slot) (*stream.Stream, error) {
+	into.opening.Lock()
+	defer into.opening.Unlock()
+	log, old := handle.Env().Log, into.stream.Load()
+	switch {
+	case t.closed.Load():
+		return nil, stream.ErrClosed
+	case old != nil && isRunning(old):
+		return old, nil
+	case old != nil:
+		// Taking the table back would only fence the other stream in turn.
+		if err := old.Status().Err; errors.Is(err, stream.ErrFenced) {
+			return nil, err
+		}
+		log.Warn("reopening the stream", "error", old.Close(ctx))
+	}
+	s, err := stream.Open(ctx, handle, stream.Options{
+		StateDir: t.stateDir(name), FlushEvery: t.options.FlushEvery, TakeOver: t.options.TakeOver && old == nil,
+		OnFlush: func(f stream.Flush) {
+			log.Info("flushed", "lsn", f.LSN, "version", f.Commit.Version,
+				"rows_added", f.Commit.RowsAdded, "rows_deleted", f.Commit.RowsDeleted, "seconds", f.Took.Seconds())
+		},
+	})
+	if err == nil {
+		into.stream.Store(s)
+		log.Info("opened", "committed_lsn", s.Status().Committed)
+	}
+	return s, err
+}
+
+func (t *tables) Open() map[string]*stream.Stream {
+	open := map[string]*stream.Stream{}
+	for name, found := range t.slots.Range {
+		if s := found.(*slot).stream.Load(); s != nil {
+			open[name.(string)] = s
+		}
+	}
+	return open
+}
+
+func (t *tables) create(ctx context.Context, name string, d httpapi.Definition) (created bool, err error) {
+	handle, err := t.handle(name)
+	if err != nil {
+		return false, err
+	}
+	columns, err := schema.Parse(d.Schema)
+	if err != nil {
+		return false, httpapi.Invalid(err)
+	}
+	existing, err := handle.LatestOrNew(ctx, "")
+	if err != nil {
+		return false, err
+	}
+	refuse := httpapi.Invalid
+	if existing.Exists() {
+		refuse = httpapi.Conflict
+	}
+	opened, err := handle.LatestOrNew(ctx, d.Format)
+	if err != nil {
+		return false, refuse(err)
+	}
+	transaction, err := txn.Begin(ctx, opened, txn.Options{Mode: format.Create, Definition: format.Definition{
+		FormatVersion: d.FormatVersion, Schema: columns, PartitionBy: d.PartitionBy, SortBy: d.SortBy, Key: d.Key, Properties: d.Properties,
+	}})
+	if err != nil {
+		return false, refuse(err)
+	}
+	if opened.Exists() {
+		return false, nil
+	}
+	if _, err = transaction.Commit(ctx); errors.Is(err, txn.ErrExists) {
+		return t.create(ctx, name, d)
+	}
+	return err == nil, err
+}
+
+func (t *tables) close(ctx context.Context) (err error) {
+	t.closed.Store(true)
+	for name, found := range t.slots.Range {
+		s := found.(*slot)
+		s.opening.Lock()
+		if open := s.stream.Swap(nil); open != nil {
+			if closeErr := open.Close(ctx); closeErr != nil {
+				err = errors.Join(err, fmt.Errorf("table %s: %w", name, closeErr))
+			}
+		}
+		s.opening.Unlock()
+	}
+	return err
+}
