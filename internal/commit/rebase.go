@@ -22,6 +22,8 @@ type Target struct {
 	// Before then holds the columns that the table had.
 	Define *format.Definition `json:"define,omitempty"`
 	Before schema.Schema      `json:"before,omitempty"`
+	// Whole is set if all of Define is the write's to change, not only the columns.
+	Whole bool `json:"whole,omitempty"`
 }
 
 // Rebased is a Target as it applies to a later version of the table.
@@ -42,7 +44,7 @@ func (t Target) Rebase(snapshot format.Snapshot) (*Rebased, error) {
 	switch {
 	case r.Layout == nil && t.Define == nil:
 		return nil, fmt.Errorf("%w: the table was removed meanwhile", ErrConflict)
-	case r.Layout == nil:
+	case r.Layout == nil, t.Whole && sameFields(r.Layout.Schema, t.Before):
 		r.Define = t.Define
 	case t.Define != nil && sameFields(r.Layout.Schema, t.Before):
 		// Only the columns are ours to change: properties may have moved on.

@@ -16,6 +16,10 @@ import (
 
 // targetOf works out the layout that the write's files will have.
 func targetOf(opened table.Opened, o Options) (commit.Target, error) {
+	if o.Redefine && opened.Exists() {
+		proposed, err := opened.Snapshot.Propose(o.Definition)
+		return commit.Target{Layout: proposed, Define: &o.Definition, Before: opened.Snapshot.Layout().Schema, Whole: true}, err
+	}
 	if o.Definition.Schema != nil {
 		o.Columns = o.Definition.Schema
 	} else if marker := o.Columns.Index(o.DeleteColumn); marker >= 0 {

@@ -29,6 +29,9 @@ type Options struct {
 	// no schema, and with Evolve they extend an existing one.
 	Columns schema.Schema
 	Evolve  bool
+	// Redefine, for an overwrite, makes Definition the whole of an existing table's.
+	// The fields that stay have their ids.
+	Redefine bool
 	// Mode is append, overwrite, replace-partitions, upsert or create. If empty,
 	// it is upsert for a table with a key and append for any other.
 	Mode format.Operation
