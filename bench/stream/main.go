@@ -5,7 +5,7 @@
 //	stream fresh TABLE      times small commits until a read returns them
 //	stream large TABLE...   sends each table one transaction, all at once
 //
-// It prints its figures as one JSON object.
+// It prints its figures as one JSON object, and writes them to the file -figures.
 package main
 
 import (
@@ -34,6 +34,7 @@ import (
 var (
 	rows        = flag.Int64("rows", 0, "rows in the table, or in all large transactions together")
 	format      = flag.String("format", "iceberg", "format of new tables")
+	figuresFile = flag.String("figures", os.DevNull, "file for a copy of the figures")
 	memoryLimit = flag.Int64("memory", 256<<20, "bytes that the process may use")
 )
 
@@ -62,12 +63,14 @@ func main() {
 		tables = append(tables, (*lakeweir.Table)(handle))
 	}
 	measured, err := jobs[flag.Arg(0)](context.Background(), tables)
-	if err == nil {
-		err = json.NewEncoder(os.Stdout).Encode(measured)
-	}
 	if err != nil {
 		log.Fatal(err)
 	}
+	text, err := json.Marshal(measured)
+	if err = errors.Join(err, os.WriteFile(*figuresFile, text, 0o666)); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(string(text))
 }
 
 var columns = arrow.NewSchema([]arrow.Field{
@@ -147,7 +150,7 @@ func flush(ctx context.Context, tables []*lakeweir.Table) (figures, error) {
 	if err != nil {
 		return nil, err
 	}
-	return figures{"call_seconds": quantile(seconds[1:], 0.5), "first_seconds": seconds[0]}, nil
+	return figures{"call_seconds": quantile(seconds[1:], 0.5), "first flush, s": seconds[0]}, nil
 }
 
 // fresh reads a row of each commit back by its key, while flushes go on.
@@ -170,7 +173,7 @@ func fresh(ctx context.Context, tables []*lakeweir.Table) (figures, error) {
 	if err != nil {
 		return nil, err
 	}
-	return figures{"call_seconds": quantile(seconds, 0.99), "median_seconds": quantile(seconds, 0.5)}, nil
+	return figures{"call_seconds": quantile(seconds, 0.99), "p50, ms": 1000 * quantile(seconds, 0.5)}, nil
 }
 
 func readBack(ctx context.Context, s *lakeweir.Stream, lsn int64, batch arrow.RecordBatch) error {

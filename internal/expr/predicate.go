@@ -44,6 +44,26 @@ func (p *Predicate) PartitionOnly(spec partition.Spec) bool {
 	})
 }
 
+// Pinned returns the value that a field has in every row that p selects, if p
+// plainly says so.
+func (p *Predicate) Pinned(id int) (v schema.Value, pinned bool) { return pinnedBy(p.condition, id) }
+
+func pinnedBy(test condition, id int) (v schema.Value, pinned bool) {
+	switch test := test.(type) {
+	case junction:
+		for i := 0; test.all && i < len(test.parts) && !pinned; i++ {
+			v, pinned = pinnedBy(test.parts[i], id)
+		}
+	case member:
+		values, isList := test.set.(*list)
+		if column := test.subject.column; isList && len(values.sorted) == 1 && !test.negated && test.onNull != yes &&
+			column != nil && column.field.ID == id {
+			return values.sorted[0], true
+		}
+	}
+	return v, pinned
+}
+
 // MayMatch is false only if p selects no row. partitions has an entry for each
 // field of spec, or is nil. columns is by field id, and may lack any.
 func (p *Predicate) MayMatch(spec partition.Spec, partitions []schema.Stats, columns map[int]schema.Stats) bool {

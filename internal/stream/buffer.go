@@ -14,9 +14,19 @@ type transaction struct {
 	segment uint64
 }
 
+// add joins small chunks of like size, so that many tiny transactions make few
+// chunks and each row is copied only a few times.
 func (t *transaction) add(shelf *shelf, c *chunk) {
-	t.count, t.size = t.count+c.count, t.size+c.size
-	t.chunks = shelf.push(t.chunks, c)
+	for len(t.chunks) > 0 && shelf.worthJoining(t.chunks[len(t.chunks)-1], c) {
+		c = shelf.join(t.pop(), c)
+	}
+	t.chunks, t.count, t.size = append(t.chunks, c), t.count+c.count, t.size+c.size
+}
+
+func (t *transaction) pop() *chunk {
+	last := t.chunks[len(t.chunks)-1]
+	t.chunks, t.count, t.size = t.chunks[:len(t.chunks)-1], t.count-last.count, t.size-last.size
+	return last
 }
 
 // rollBack keeps the first n changes.
@@ -34,8 +44,7 @@ func (t *transaction) rollBack(shelf *shelf, n int64) error {
 				return err
 			}
 		}
-		t.chunks, t.count, t.size = t.chunks[:len(t.chunks)-1], t.count-last.count, max(t.size-last.size, 0)
-		if shelf.free(last); head != nil {
+		if shelf.free(t.pop()); head != nil {
 			t.add(shelf, head)
 		}
 	}

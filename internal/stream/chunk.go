@@ -171,16 +171,12 @@ func (s *shelf) closeIfUnused(file *spillFile) {
 	}
 }
 
-// push appends a chunk. It joins small ones of like size, so that many tiny
-// transactions make few chunks and each row is copied only a few times.
-func (s *shelf) push(chunks []*chunk, c *chunk) []*chunk {
-	for n := len(chunks); n > 0 && s.worthJoining(chunks[n-1], c); n-- {
-		joined := describe(c.shape, c.shape.join(chunks[n-1].held, c.held))
-		s.budget.Reserve(joined.size)
-		s.free(chunks[n-1], c)
-		chunks, c = chunks[:n-1], joined
-	}
-	return append(chunks, c)
+// join replaces two chunks that are in memory by one.
+func (s *shelf) join(a, b *chunk) *chunk {
+	joined := describe(b.shape, b.shape.join(a.held, b.held))
+	s.budget.Reserve(joined.size)
+	s.free(a, b)
+	return joined
 }
 
 func (s *shelf) worthJoining(a, b *chunk) bool {

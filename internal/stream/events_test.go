@@ -217,11 +217,39 @@ func TestReadWaitsForItsPosition(t *testing.T) {
 	})
 }
 
+func TestReadOfABufferedKeySkipsTheTable(t *testing.T) {
+	inBubble(t, func(l *lake.Lake) {
+		f := newFixture(l, columns, lakeweir.Definition{Key: []string{"id", "v"}}).start()
+		f.Append("id,v", "1,a", "1,b", "2,a", "3,a")
+		f.apply(f.upsert(`[{"id": 1, "v": "a"}]`), f.event(stream.Delete, "", `[{"id": 2, "v": "a"}]`), commitAt(1))
+		for _, c := range []struct {
+			where, rows string
+			scans       bool
+		}{
+			{"id = 1 AND v = 'a'", "1,a", false},
+			{"v IN ('a') AND NOT id <> 2", "", false},
+			{"id = 3 AND v = 'a'", "3,a", true},
+			{"id = 1", "1,a 1,b", true},
+			{"id = 1 OR v = 'a'", "1,a 1,b 3,a", true},
+			{"id <> 1 AND v = 'a'", "3,a", true},
+			{"id IN (1, 3) AND v = 'a'", "1,a 3,a", true},
+			{"id + -2 = 1 AND v = 'a'", "3,a", true},
+		} {
+			steps := f.Store.Steps()
+			got, _, err := f.tryRead(stream.ReadOptions{Where: c.where})
+			scans := slices.ContainsFunc(f.Store.Trace()[steps:], func(op storetest.Op) bool { return strings.HasSuffix(op.Location, ".parquet") })
+			if err != nil || strings.Join(got, " ") != c.rows || scans != c.scans {
+				l.Errorf("%s: got %q, %v; scans: %t", c.where, got, err, scans)
+			}
+		}
+	})
+}
+
 // Each transaction gives all rows one new value, so a read that shows two is torn.
 func TestReadsBesideFlushesAndUpkeepShowWholeTransactions(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
 		f := newFixture(l, columns, lakeweir.Definition{Key: []string{"id"}})
-		f.options.FlushBytes, f.options.NoUpkeep, f.Options.Memory = 4000, false, 64<<10
+		f.options.FlushBytes, f.options.NoUpkeep, f.Options.Memory = 600, false, 64<<10
 		f.start()
 		const commits = 60
 		var readers sync.WaitGroup

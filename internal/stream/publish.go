@@ -35,7 +35,7 @@ func (s *Stream) publish(ctx context.Context, g *generation, fixed *shape) (Flus
 	}
 	for redos := 0; ; redos++ {
 		landed, err := s.tryPublish(ctx, g, fixed)
-		again := errors.Is(err, errRedo) || errors.Is(err, commit.ErrLayoutChanged) && fixed == nil
+		again := errors.Is(err, commit.ErrConflict) && (fixed == nil || !errors.Is(err, commit.ErrLayoutChanged))
 		if !again || redos == maxRedos {
 			s.indexed = s.indexed || err == nil
 			return Flush{LSN: g.end.lsn, Commit: landed, Took: time.Since(started)}, err
