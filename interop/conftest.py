@@ -10,6 +10,7 @@ import pytest
 
 from interop.harness import cli, servers
 from interop.harness.cli import FORMATS, Lakeweir, Table
+from interop.harness.follow import Mirror
 from interop.harness.servers import S3
 
 if TYPE_CHECKING:
@@ -74,3 +75,14 @@ def s3_table(s3: S3, table_format: str) -> Table:
 def temporal() -> Iterator[str]:
     with servers.temporal() as address:
         yield address
+
+
+@pytest.fixture
+def mirror(lakeweir: Lakeweir, database: str, tmp_path: Path, table_format: str) -> Iterator[Mirror]:
+    """An empty database, and the place for its mirror in each format."""
+    pair = Mirror(lakeweir, database, tmp_path / "lake", table_format)
+    yield pair
+    pair.sql(
+        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"
+        " WHERE database = current_database() AND NOT active"
+    )

@@ -1,0 +1,190 @@
+"""How follow treats the server: its checks, its slot, and crashes on either side."""
+
+import json
+import random
+import shutil
+import subprocess
+import time
+import urllib.request
+from dataclasses import replace
+
+import pytest
+
+from interop.harness.follow import client, wait_for
+from interop.harness.readers import read_peer
+from interop.harness.servers import free_ports
+
+pytestmark = pytest.mark.parametrize("table_format", ["iceberg-v2"])
+KEYED = "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a')"
+PGBENCH = ["pgbench_branches", "pgbench_history", "pgbench_accounts", "pgbench_tellers"]
+
+
+def test_nothing_is_lost_or_doubled_by_twenty_kills_under_pgbench(mirror):
+    subprocess.run([client("pgbench"), "-i", "-q", "-s", "2", mirror.url], check=True, capture_output=True)
+    mirror.sql("ALTER TABLE pgbench_history REPLICA IDENTITY FULL")
+    mirrors = [mirror, replace(mirror, root=mirror.root.with_name("delta"), format="delta")]
+    tables, chance = ",".join(PGBENCH), random.Random(1)
+    load = [client("pgbench"), "-n", "-c", "2", "-R", "200", "-T", "3600", mirror.url]
+    with subprocess.Popen(load, stdout=subprocess.DEVNULL) as pgbench:
+        try:
+            for target in mirrors:
+                # Twenty kills: as the slot is made, while the large table is copied, and while streaming.
+                interrupted_copies = 0
+                for sign in (
+                    ["snapshot"] * 2 + ["copying table=public.pgbench_accounts"] * 3 + ["following"] * 15
+                ):
+                    with target.lakeweir.start(*target.command(tables), "--flush-every", "150ms") as process:
+                        log = ""
+                        while sign not in log and "following" not in log:
+                            log += (line := process.stderr.readline())
+                            assert line, log
+                        time.sleep(chance.uniform(0, 0.8 if sign == "following" else 0.02))
+                        assert process.poll() is None, process.stderr.read()
+                        process.kill()
+                        log += process.stderr.read()
+                        interrupted_copies += log.count("msg=copying") > log.count("msg=copied")
+                assert interrupted_copies > 0
+            assert pgbench.poll() is None
+        finally:
+            pgbench.kill()
+    wait_for(
+        lambda: not mirror.value("SELECT count(*) FROM pg_stat_activity WHERE application_name = 'pgbench'")
+    )
+    for target in mirrors:
+        assert target.once(tables=tables)["rows_copied"] == 0
+        for name in PGBENCH:
+            target.assert_equal(name)
+
+
+def test_the_slot_advances_while_idle_but_never_past_an_unflushed_change(mirror):
+    mirror.sql(KEYED, "CREATE TABLE other (v text); ALTER TABLE other ALTER v SET STORAGE EXTERNAL")
+    with mirror.following("--flush-every", "1h"):
+        history = mirror.lakeweir.json_lines("history", mirror.table())
+        mirror.sql(
+            "INSERT INTO other SELECT repeat('x', 1000000) FROM generate_series(1, 200)", "DROP TABLE other"
+        )
+        mirror.wait_for_confirmation()
+        assert mirror.lakeweir.json_lines("history", mirror.table()) == history
+        mirror.sql("INSERT INTO t VALUES (2, 'b')")
+        changed = mirror.value("SELECT pg_current_wal_lsn()")
+        end = mirror.value("SELECT pg_logical_emit_message(true, 'test', repeat('x', 20000000))")
+        wait_for(lambda: mirror.value(f"SELECT bool_or(write_lsn >= '{end}') FROM pg_stat_replication"))
+        assert mirror.slot(f"confirmed_flush_lsn < '{changed}'")
+    mirror.assert_equal()
+
+
+def test_reads_see_unflushed_changes_across_a_lost_connection(mirror):
+    mirror.sql(KEYED)
+    address = f"127.0.0.1:{free_ports(1)[0]}"
+
+    def read():
+        now = mirror.value("SELECT pg_current_wal_lsn() - '0/0'")
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"http://{address}/v1/tables/public.t/rows?min_lsn={now}") as answer:
+            return sorted(json.loads(line)["id"] for line in answer)
+
+    with mirror.following("--flush-every", "1h", "--listen", address):
+        mirror.sql("INSERT INTO t VALUES (2, 'b')")
+        assert read() == [1, 2]
+        assert "another lakeweir" in mirror.refuses()
+        mirror.sql(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'lakeweir'"
+        )
+        mirror.sql("INSERT INTO t VALUES (3, 'c')")
+        assert read() == [1, 2, 3]
+        assert read_peer(mirror.table()).num_rows == 1
+    mirror.assert_equal()
+
+
+def test_a_table_that_joins_or_returns_is_copied(mirror):
+    mirror.sql(KEYED, "CREATE TABLE u (v int); ALTER TABLE u REPLICA IDENTITY FULL; INSERT INTO u VALUES (1)")
+    for tables, copied in [("t", 1), ("t,u", 3), ("t", 0), ("t,u", 5), ("t,u", 0)]:
+        mirror.sql("INSERT INTO u VALUES (2)")
+        assert mirror.once(tables=tables)["rows_copied"] == copied
+    mirror.assert_equal("u")
+
+
+def test_every_fault_is_named_before_anything_changes(mirror):
+    user = f"user_{mirror.value('SELECT current_database()')}"
+    mirror.sql(
+        KEYED,
+        "CREATE TABLE bare (v int); CREATE VIEW shown AS SELECT 1; CREATE UNLOGGED TABLE fast (id int PRIMARY KEY)",
+        "CREATE TABLE late (id int PRIMARY KEY DEFERRABLE); CREATE TABLE split (v int) PARTITION BY HASH (v)",
+        f"CREATE ROLE {user} LOGIN; ALTER TABLE t ENABLE ROW LEVEL SECURITY",
+    )
+    limited = replace(mirror, url=mirror.url.replace("postgres@", f"{user}:hunter2@"))
+    message = limited.refuses(tables="t,bare,shown,fast,late,split,absent")
+    for remedy in [
+        f"ALTER ROLE {user} REPLICATION",
+        "GRANT CREATE ON DATABASE",
+        "only the owner of public.t",
+        "BYPASSRLS",
+        "ALTER TABLE public.bare REPLICA IDENTITY FULL",
+        "public.late has no replica identity",
+        "public.split is partitioned and has no primary key",
+        "public.shown is not a table",
+        "ALTER TABLE public.fast SET LOGGED",
+        "no table public.absent",
+    ]:
+        assert remedy in message
+    assert "hunter2" not in message
+    assert 'no column "nothing"' in mirror.refuses("--partition-by", "nothing")
+    assert not mirror.value("SELECT count(*) FROM pg_publication")
+    assert not mirror.root.exists()
+
+
+def test_a_table_that_loses_its_key_is_no_longer_published(mirror):
+    mirror.sql(KEYED)
+    mirror.once()
+    mirror.sql("ALTER TABLE t DROP CONSTRAINT t_pkey")
+    assert "no replica identity" in mirror.refuses()
+    mirror.sql("UPDATE t SET v = 'works'", "ALTER TABLE t ADD PRIMARY KEY (id)")
+    mirror.once()
+    mirror.assert_equal()
+
+
+def test_a_lost_position_says_how_to_copy_again(mirror, postgres):
+    def recovers(mirror, cause):
+        mirror.sql("INSERT INTO t SELECT max(id) + 1 FROM t")
+        message = mirror.refuses()
+        assert cause in message and "--copy-again" in message
+        mirror.once("--copy-again")
+        mirror.sql("UPDATE t SET v = v || '!'")
+        mirror.once()
+        mirror.assert_equal()
+
+    mirror.sql(KEYED)
+    mirror.once()
+    mirror.slot("pg_drop_replication_slot(slot_name)")
+    recovers(mirror, "is gone")
+
+    backup = replace(mirror, root=shutil.copytree(mirror.root, mirror.root.with_name("backup")))
+    mirror.sql("DELETE FROM t WHERE id = 2")
+    mirror.once()
+    shutil.rmtree(mirror.root)
+    backup.root.rename(mirror.root)
+    recovers(mirror, "restored")
+
+    name = f"other_{mirror.value('SELECT current_database()')}"
+    postgres.execute(f"CREATE DATABASE {name}")
+    other = replace(mirror, url=postgres.url(name))
+    other.sql(KEYED)
+    recovers(other, "another server or database")
+
+    other.lakeweir.run("unfollow", other.url, other.root)
+    assert not other.value("SELECT count(*) FROM pg_publication")
+    assert not other.slot("count(*)")
+    other.assert_equal()
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+def test_text_arrives_as_utf8_or_not_at_all(mirror, postgres, encoding, tmp_path):
+    name = f"{encoding.lower()}_{mirror.value('SELECT current_database()')}"
+    postgres.execute(f"CREATE DATABASE {name} ENCODING '{encoding}' TEMPLATE template0")
+    mirror, rejects = replace(mirror, url=postgres.url(name)), tmp_path / "rejects.jsonl"
+    mirror.sql(KEYED)
+    for key in (2, 3):
+        mirror.sql(f"INSERT INTO t VALUES ({key}, convert_from('\\xe9', '{encoding}'))")
+        assert mirror.once("--rejects", rejects)["rows_rejected"] == (encoding == "SQL_ASCII")
+    assert sorted(read_peer(mirror.table())["v"].to_pylist()) == ["a"] + ["é"] * 2 * (encoding == "LATIN1")
+    mirror.lakeweir.run("unfollow", mirror.url, mirror.root)
