@@ -68,9 +68,12 @@ func (t Target) Rebase(snapshot format.Snapshot) (*Rebased, error) {
 	return r, nil
 }
 
-func sameFields(a, b schema.Schema) bool {
-	changes := format.Evolution(a, b)
-	return a.Equal(b) && len(changes.Added)+len(changes.Renamed) == 0
+// sameFields compares all that a definition made from b would put back in a.
+func sameFields(a, b []schema.Field) bool {
+	return slices.EqualFunc(a, b, func(x, y schema.Field) bool {
+		return x.ID == y.ID && x.Name == y.Name && x.Required == y.Required && x.Doc == y.Doc && x.Default == y.Default &&
+			x.Type.Equal(y.Type) && sameFields(x.Type.Fields, y.Type.Fields)
+	})
 }
 
 func (r *Rebased) check(known schema.Schema) error {

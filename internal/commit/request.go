@@ -56,8 +56,9 @@ func (r Request) Find(commits []format.Commit) (format.Commit, bool) {
 
 // tokenTaken reports whether the table has the request's token, or a later one.
 func (r Request) tokenTaken(ctx context.Context, snapshot format.Snapshot) (bool, error) {
-	if r.Token == nil {
-		return false, nil
+	// The tasks of a replay write nothing, so it stays one even if the token has expired since.
+	if r.Token == nil || r.Replay() {
+		return r.Replay(), nil
 	}
 	now, err := tokenAt(ctx, snapshot, r.Token.App)
 	switch {

@@ -106,7 +106,7 @@ func (c *compaction) run(ctx context.Context) error {
 			settling, options.All = true, false
 			options.Only = func(file *format.LiveFile) bool { return original[file.Path] || c.made[file.Path] }
 		}
-		if c.opened.Snapshot, err = c.opened.Table.Latest(ctx); err != nil {
+		if c.opened, err = c.latest(ctx); err != nil {
 			return err
 		}
 	}
@@ -144,8 +144,8 @@ func (c *compaction) runPart(ctx context.Context, groups []*Group) error {
 	}
 	// The run may have been long, and the commit needs no history from before it.
 	var done Committed
-	opened := c.opened
-	if opened.Snapshot, err = opened.Table.Latest(ctx); err == nil {
+	opened, err := c.latest(ctx)
+	if err == nil {
 		done, err = Commit(ctx, opened, results)
 	}
 	if err != nil {
@@ -162,6 +162,14 @@ func (c *compaction) runPart(ctx context.Context, groups []*Group) error {
 		}
 	}
 	return nil
+}
+
+func (c *compaction) latest(ctx context.Context) (opened table.Opened, err error) {
+	opened = c.opened
+	if opened.Snapshot, err = opened.Table.Latest(ctx); err == nil && !opened.Exists() {
+		err = fmt.Errorf("%w: the table was removed meanwhile", commit.ErrConflict)
+	}
+	return opened, err
 }
 
 func (c *compaction) count(more int64) {

@@ -83,7 +83,8 @@ func splitGlob(name string) (folder string, pattern []string) {
 // list returns the files below a folder that match a pattern, or lie in a folder that does.
 func (in *Input) list(ctx context.Context, shown, folder string, pattern []string) (files []*file, err error) {
 	pattern = slices.DeleteFunc(pattern, func(part string) bool { return part == "" })
-	for info, err := range in.store.List(ctx, folder, store.ListOptions{Recursive: true}) {
+	options := store.ListOptions{Recursive: true, FolderLink: func(link string) error { return checkLink(folder, link, pattern) }}
+	for info, err := range in.store.List(ctx, folder, options) {
 		if err != nil {
 			return nil, err
 		}
@@ -104,6 +105,26 @@ func (in *Input) list(ctx context.Context, shown, folder string, pattern []strin
 		}
 	}
 	return files, nil
+}
+
+// checkLink refuses to pass over a link to a folder whose files may be meant.
+// Following it could read files twice, as with a link named "latest".
+func checkLink(folder, link string, pattern []string) error {
+	_, inside := store.Within(store.Real(folder), store.Real(link)+"/")
+	if inside && pattern[0] == "**" {
+		return nil
+	}
+	relative, _ := store.Within(folder, link)
+	parts := strings.Split(relative, "/")
+	pattern = pattern[:min(len(pattern), len(parts))]
+	if anyFolders := slices.Index(pattern, "**"); anyFolders >= 0 {
+		pattern = pattern[:anyFolders]
+	}
+	matched, err := matches(pattern, parts)
+	if matched {
+		return fmt.Errorf("%s is a link to a folder, which is not followed; name it, or the folders beside it, one by one", link)
+	}
+	return err
 }
 
 // hidden reports whether a name is like .DS_Store, _SUCCESS or Excel's ~$lock.

@@ -94,6 +94,9 @@ func (l *loader) begin(ctx context.Context) (*txn.Txn, error) {
 	if err != nil {
 		return nil, err
 	}
+	if l.options.Txn.Since == nil {
+		l.options.Txn.Since = new(opened.Snapshot.Ref())
+	}
 	options := l.options.Txn
 	// A replay must succeed even if its input has been cleared away since.
 	request, err := commit.NewRequest(ctx, opened.Snapshot, options.Mode, options.Token)

@@ -99,6 +99,9 @@ func walk(ctx context.Context, root, subfolder string, options ListOptions, yiel
 			continue
 		}
 		info, err := os.Stat(root + name)
+		if err == nil && info.IsDir() && options.FolderLink != nil {
+			err = options.FolderLink(root + name)
+		}
 		if isMissing(err) || err == nil && !info.Mode().IsRegular() {
 			continue
 		}

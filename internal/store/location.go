@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -31,7 +32,7 @@ func Canonical(location string) (string, error) {
 	}
 	switch scheme := Scheme(location); scheme {
 	case "":
-		absolute, err := filepath.Abs(location)
+		absolute, err := filepath.Abs(withoutParents(location))
 		if err != nil {
 			return "", fmt.Errorf("resolve %s: %w", location, err)
 		}
@@ -40,6 +41,26 @@ func Canonical(location string) (string, error) {
 		location = "s3" + location[len(scheme):]
 	}
 	return strings.TrimRight(location, "/"), nil
+}
+
+// withoutParents resolves a path up to its last "..", as the system would. Merely
+// dropping the name before that leads elsewhere if the name is a symbolic link, and
+// the working directory may be one too.
+func withoutParents(location string) string {
+	slashed := filepath.ToSlash(location) + "/"
+	end := strings.LastIndex("/"+slashed, "/../") + len("..")
+	if end < len("..") {
+		return location
+	}
+	head := location[:end]
+	if here, err := os.Getwd(); err == nil && !filepath.IsAbs(head) {
+		head = here + "/" + head
+	}
+	resolved, err := filepath.EvalSymlinks(head)
+	if err != nil {
+		return location
+	}
+	return resolved + "/" + location[end:]
 }
 
 // Join appends names to a folder's location.

@@ -68,4 +68,7 @@ type ListOptions struct {
 	Recursive bool
 	// After skips files whose name within the folder is not greater.
 	After string
+	// FolderLink, if set, is told of each symbolic link to a folder, which a listing
+	// never follows. Its error ends the listing.
+	FolderLink func(location string) error
 }

@@ -82,11 +82,11 @@ func (t *Txn) Abort(ctx context.Context) error {
 	if err == nil {
 		err = t.opened.Env.Delete(ctx, paths...)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errRenamed) {
 		return fmt.Errorf("%w; abort again to remove the rest", err)
 	}
 	t.opened.Env.Discard(ctx, held.path)
-	return nil
+	return err
 }
 
 func (t *Txn) checkUncommitted(ctx context.Context) error {
@@ -103,7 +103,7 @@ func (t *Txn) checkUncommitted(ctx context.Context) error {
 
 // ownFiles finds the tasks' files by the transaction's id in their names.
 func (t *Txn) ownFiles(ctx context.Context, claimPath string) ([]string, error) {
-	var paths []string
+	var files []store.Info
 	layout := t.state.Target.Layout
 	folders := []string{layout.Location}
 	if _, inside := store.Within(layout.Location, layout.Files.Folder+"/"); !inside {
@@ -114,10 +114,34 @@ func (t *Txn) ownFiles(ctx context.Context, claimPath string) ([]string, error) 
 			if err != nil {
 				return nil, err
 			}
-			if info.Location != claimPath && strings.Contains(store.Base(info.Location), t.state.Request.ID) {
-				paths = append(paths, info.Location)
-			}
+			files = append(files, info)
 		}
 	}
-	return paths, nil
+	var paths []string
+	for _, info := range files {
+		if info.Location != claimPath && strings.Contains(store.Base(info.Location), t.state.Request.ID) {
+			paths = append(paths, info.Location)
+		}
+	}
+	return paths, t.checkNotRenamed(ctx, files)
+}
+
+// errRenamed is a refusal that another abort would meet again.
+var errRenamed = errors.New("this transaction may have made it under a name that was changed since, so no file was removed")
+
+// checkNotRenamed is for a transaction that creates its table: that no table of
+// its name has the commit does not show that none has.
+func (t *Txn) checkNotRenamed(ctx context.Context, files []store.Info) error {
+	if t.state.Request.Base != format.NoTable {
+		return nil
+	}
+	snapshot, err := t.opened.Table.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	lodger, err := t.opened.Env.Lodger(ctx, t.state.Target.Layout.Location, snapshot.Ref().TableID, files)
+	if lodger != "" {
+		return fmt.Errorf("%s is of another table, and %w", lodger, errRenamed)
+	}
+	return err
 }

@@ -88,6 +88,11 @@ func (c *committer) change(ctx context.Context, attempt commit.Attempt) (*format
 	if err != nil {
 		return nil, err
 	}
+	if attempt.Snapshot.Ref() == format.NoTable {
+		if err := c.moveIn(ctx, rebased.Layout); err != nil {
+			return nil, err
+		}
+	}
 	change.Define = rebased.Define
 	change.Adopted = slices.ContainsFunc(c.messages, func(m *Message) bool { return m.WithoutIDs })
 	// A shared transaction always makes a version, by which a repeat is known.

@@ -35,6 +35,9 @@ type Options struct {
 	// Mode is append, overwrite, replace-partitions, upsert or create. If empty,
 	// it is upsert for a table with a key and append for any other.
 	Mode format.Operation
+	// Since is where an earlier try at the same write began. Rows that others have
+	// written after it are not replaced unseen by this one either.
+	Since *format.Ref
 	// DeleteKeys makes the write a delete, whose rows are keys. Mode is then empty.
 	DeleteKeys bool
 	// KeysUnique is the caller's word that no key is twice among the rows. It spares
@@ -85,6 +88,9 @@ func Begin(ctx context.Context, opened table.Opened, o Options) (*Txn, error) {
 	if err := state.chooseMode(o); err != nil {
 		return nil, err
 	}
+	if o.Since != nil && (o.Mode == format.Overwrite || o.Mode == format.ReplacePartitions) {
+		state.Request.Base = *o.Since
+	}
 	if err := state.chooseKey(o); err != nil {
 		return nil, err
 	}
@@ -93,7 +99,8 @@ func Begin(ctx context.Context, opened table.Opened, o Options) (*Txn, error) {
 
 // Resume takes up a transaction that was begun elsewhere.
 func Resume(opened table.Opened, state *State) (*Txn, error) {
-	if layout := opened.Snapshot.Layout(); layout != nil && layout.Location != state.Target.Layout.Location {
+	layout := opened.Snapshot.Layout()
+	if layout == nil && opened.Name != state.Table || layout != nil && layout.Location != state.Target.Layout.Location {
 		return nil, fmt.Errorf("the transaction is on the table at %s, not on %s", state.Target.Layout.Location, opened.Name)
 	}
 	t := &Txn{state: state, opened: opened}

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -69,6 +70,16 @@ func Table(ctx context.Context, opened table.Opened, o Options) (Report, error) 
 	adopted, err := adopt.Recorded(ctx, st, layout.Location)
 	if err != nil {
 		return report, err
+	}
+	unneeded := slices.DeleteFunc(slices.Clone(folder.files), func(file store.Info) bool { return expiry.Needed[file.Location] })
+	lodger, err := opened.Env.Lodger(ctx, layout.Location, opened.Snapshot.Ref().TableID, unneeded)
+	if err != nil {
+		return report, err
+	}
+	if lodger != "" {
+		opened.Env.Log.Warn("orphans stay, because another table has metadata in this folder; if that table was dropped, delete its metadata files",
+			"file", lodger)
+		cutoff = time.Time{}
 	}
 	report.Versions, report.Files = expiry.Versions, folder.garbage(layout, expiry, adopted, cutoff)
 	if o.DryRun {
