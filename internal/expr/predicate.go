@@ -51,7 +51,7 @@ func (p *Predicate) Pinned(id int) (v schema.Value, pinned bool) { return pinned
 func pinnedBy(test condition, id int) (v schema.Value, pinned bool) {
 	switch test := test.(type) {
 	case junction:
-		for i := 0; test.all && i < len(test.parts) && !pinned; i++ {
+		for i := 0; (test.all || len(test.parts) == 1) && i < len(test.parts) && !pinned; i++ {
 			v, pinned = pinnedBy(test.parts[i], id)
 		}
 	case member:
