@@ -2,6 +2,7 @@ package lakeweir_test
 
 import (
 	"bytes"
+	"context"
 	"database/sql"
 	"errors"
 	"os"
@@ -102,6 +103,47 @@ func TestReplayStaysOneWhenItsTokenIsForgotten(t *testing.T) {
 		l.Errorf("got %+v, %v", result, err)
 	}
 	l.Want("1,a")
+}
+
+// The first coordinator is cancelled and aborts, while its successor is publishing.
+func TestAbortAfterAFailedCommitSparesARepeatThatIsUnderWay(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Append("id,p", "1,a")
+		first := begin(l, lakeweir.WriteOptions{})
+		message := runTask(l, first, 0, `[{"id": 2, "p": "b"}]`)
+		second := resume(l, first)
+		ctx, cancel := context.WithCancel(l.Context())
+		defer cancel()
+		publishing, aborted, repeated := make(chan struct{}), make(chan struct{}), make(chan error)
+		var started atomic.Bool
+		l.Store.Before(func(op storetest.Op) storetest.Fault {
+			switch {
+			case op.Kind == storetest.Stat && filepath.Ext(op.Location) == ".parquet" && started.CompareAndSwap(false, true):
+				go func() { _, err := second.Commit(l.Context(), message); repeated <- err }()
+				<-publishing
+				cancel()
+				return storetest.Fail
+			case op.Kind == storetest.PutIfAbsent && filepath.Ext(op.Location) == ".json":
+				close(publishing)
+				<-aborted
+			}
+			return ""
+		})
+		if _, err := first.Commit(ctx, message); err == nil {
+			l.Error("the first commit did not fail")
+		}
+		l.WantError(first.Abort(l.Context()), "no file was removed")
+		close(aborted)
+		l.Check(<-repeated)
+		l.Want("1,a", "2,b")
+	})
+}
+
+func TestNoFilesMakeNoTable(t *testing.T) {
+	l := lake.New(t, lakeweir.Definition{})
+	if _, err := l.Open().AddFiles(l.Context(), nil, lakeweir.AddFilesOptions{}); !errors.Is(err, lakeweir.ErrNoTable) {
+		t.Errorf("got %v", err)
+	}
 }
 
 // A catalog renames a table without moving it, and puts the next table of the old

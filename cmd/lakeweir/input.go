@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"os"
+	"path/filepath"
 	"strconv"
 	_ "time/tzdata" // --time-zone must work on a machine that has no zone files
 
@@ -81,6 +83,10 @@ func (f *inputFlags) open(a *app, inputs []string) (lakeweir.InputOptions, error
 	}
 	a.atExit(func() { _ = file.Close() }) // The load has synced it.
 	options.Rejects = file
+	// A new file's name must last too. Not every system can sync a folder.
+	if folder, err := os.Open(filepath.Dir(f.rejects)); err == nil {
+		_ = errors.Join(folder.Sync(), folder.Close())
+	}
 	return options, nil
 }
 

@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/adopt"
@@ -17,6 +18,9 @@ import (
 
 // AddFiles adopts Parquet files in one commit, in place or as copies.
 func AddFiles(ctx context.Context, opened table.Opened, names []string, options txn.Options, copies bool) (txn.Result, error) {
+	if len(names) == 0 && !opened.Exists() {
+		return txn.Result{}, fmt.Errorf("%w at %s, and no file to make one from", table.ErrNoTable, opened.Name)
+	}
 	options.Mode = format.Append
 	request, err := commit.NewRequest(ctx, opened.Snapshot, options.Mode, options.Token)
 	var paths []string

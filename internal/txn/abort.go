@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,30 +30,51 @@ type claim struct {
 	path string
 	// ours is false if an earlier call with the same purpose made the claim.
 	ours bool
+	// joined is set once a commit has put down its mark beside another's claim.
+	joined bool
 }
+
+// mark is the file that keeps aborts out for a commit that goes ahead on another's
+// claim, which that one gives up if it fails.
+func (c *claim) mark() string { return c.path + "-joined" }
 
 func (t *Txn) claim(ctx context.Context, purpose string) (*claim, error) {
 	st := t.opened.Env.Store
-	path := store.Join(t.state.Target.Layout.Location, ClaimFolder, t.state.Request.ID)
+	c := &claim{path: store.Join(t.state.Target.Layout.Location, ClaimFolder, t.state.Request.ID)}
 	body := purpose + uuid.NewString()
 	for {
-		err := st.PutIfAbsent(ctx, path, []byte(body))
-		if !errors.Is(err, fs.ErrExist) {
-			return &claim{path: path, ours: true}, err
+		err := st.PutIfAbsent(ctx, c.path, []byte(body))
+		if c.ours = !errors.Is(err, fs.ErrExist); c.ours {
+			return c, err
 		}
-		found, err := st.ReadAll(ctx, path)
-		switch {
+		found, err := st.ReadAll(ctx, c.path)
+		switch c.ours = string(found) == body; {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			return nil, err
-		case strings.HasPrefix(string(found), purpose):
-			return &claim{path: path, ours: string(found) == body}, nil
-		case purpose == toCommit:
+		case !strings.HasPrefix(string(found), purpose) && purpose == toCommit:
 			return nil, errors.New("the transaction was aborted; begin a new one")
-		default:
+		case !strings.HasPrefix(string(found), purpose):
 			return nil, errCommitInDoubt
+		case c.ours || c.joined || purpose == toAbort:
+			return c, nil
+		default:
+			// The claim is looked at again, since an abort may take it before the mark is there.
+			if err := st.Put(ctx, c.mark(), []byte(body)); err != nil {
+				return nil, err
+			}
+			c.joined = true
 		}
 	}
+}
+
+// checkUnmarked is for an abort that holds the claim.
+func (c *claim) checkUnmarked(ctx context.Context, st store.Store) error {
+	_, err := st.Stat(ctx, c.mark())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return cmp.Or(err, errCommitInDoubt)
 }
 
 var errCommitInDoubt = fmt.Errorf("%w: a commit of this transaction was started, so no file was removed; commit again to settle it",
@@ -73,8 +95,10 @@ func (t *Txn) Abort(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A commit may have come and gone before the claim was made.
-	if err := t.checkUncommitted(ctx); err != nil {
+	// A commit may have come and gone before the claim was made. It takes its mark
+	// away only after it has landed, so the mark is looked for first.
+	marked := held.checkUnmarked(ctx, t.opened.Env.Store)
+	if err := cmp.Or(t.checkUncommitted(ctx), marked); err != nil {
 		t.opened.Env.Discard(ctx, held.path)
 		return err
 	}

@@ -85,6 +85,9 @@ func (t *Txn) claimAndCommit(ctx context.Context, messages []*Message) (done com
 	if held != nil && (err == nil || held.ours && !t.inDoubt) {
 		t.opened.Env.Discard(ctx, held.path)
 	}
+	if held != nil && held.joined && err == nil {
+		t.opened.Env.Discard(ctx, held.mark())
+	}
 	return done, unused, err
 }
 
