@@ -20,7 +20,10 @@ func Local() Store { return &localDisk }
 
 var localDisk local
 
-type local struct{ folders folders }
+type local struct {
+	folders folders
+	durable durableFolders
+}
 
 type localFile struct {
 	*os.File
@@ -181,11 +184,11 @@ func (l *local) publish(ctx context.Context, location string, body []byte, name 
 	}
 	_ = os.Remove(temporary) // gone after a rename, and otherwise only litter
 	// The file is visible now, so cancelling must not leave it less than durable.
-	return syncAll(context.WithoutCancel(ctx), nil, foldersAbove(location))
+	return l.durable.syncAll(context.WithoutCancel(ctx), nil, []string{location})
 }
 
 func (l *local) Sync(ctx context.Context, locations ...string) error {
-	return syncAll(ctx, locations, foldersAbove(locations...))
+	return l.durable.syncAll(ctx, locations, locations)
 }
 
 func (l *local) Delete(ctx context.Context, location string) error {

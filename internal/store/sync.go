@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -13,21 +15,69 @@ import (
 // concurrentSyncs is enough for a journal to serve many files with one flush.
 const concurrentSyncs = 32
 
-// foldersAbove returns each folder on the way to the locations, once. All of
-// them need a sync: another process may just have made one and not synced it yet.
-func foldersAbove(locations ...string) []string {
+const (
+	// timeGrain is more than the coarsest step in which a file system keeps times.
+	timeGrain         = 3 * time.Second
+	maxDurableFolders = 1024
+)
+
+// durableFolders remembers folders that this process has synced, so that each
+// step of a commit need not sync them all again up to the root.
+type durableFolders struct {
+	mu     sync.Mutex
+	synced map[string]fs.FileInfo // as each was just before its sync
+}
+
+// above returns the folders to sync for the locations, once each: their own, and
+// any further up that may have changed. Another process may just have made a
+// folder there and not synced it yet.
+func (d *durableFolders) above(locations []string) []string {
 	var folders []string
 	seen := map[string]bool{}
 	for _, location := range locations {
-		for folder, exists := parentFolder(location); exists && !seen[folder]; folder, exists = parentFolder(folder) {
-			seen[folder] = true
-			folders = append(folders, folder)
+		if folder, exists := parentFolder(location); exists && !seen[folder] {
+			seen[folder], folders = true, append(folders, folder)
+		}
+	}
+	for _, own := range folders {
+		for folder, exists := parentFolder(own); exists && !seen[folder]; folder, exists = parentFolder(folder) {
+			if seen[folder] = true; !d.unchanged(folder) {
+				folders = append(folders, folder)
+			}
 		}
 	}
 	return folders
 }
 
-func syncAll(ctx context.Context, files, folders []string) error {
+func (d *durableFolders) unchanged(folder string) bool {
+	d.mu.Lock()
+	then, known := d.synced[folder]
+	d.mu.Unlock()
+	if !known {
+		return false
+	}
+	now, err := os.Stat(folder)
+	return err == nil && os.SameFile(then, now) && now.ModTime().Equal(then.ModTime())
+}
+
+// syncOne remembers a folder only if its time is so old that any change will move it.
+func (d *durableFolders) syncOne(folder string) error {
+	settled := time.Now().Add(-timeGrain)
+	before, statErr := os.Stat(folder)
+	err := syncFolder(folder)
+	if err == nil && statErr == nil && before.ModTime().Before(settled) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.synced == nil || len(d.synced) >= maxDurableFolders {
+			d.synced = map[string]fs.FileInfo{}
+		}
+		d.synced[folder] = before
+	}
+	return err
+}
+
+// syncAll makes files durable, and the folder entries that lead to names.
+func (d *durableFolders) syncAll(ctx context.Context, files, names []string) error {
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentSyncs)
 	start := func(locations []string, syncOne func(string) error) {
@@ -38,7 +88,7 @@ func syncAll(ctx context.Context, files, folders []string) error {
 		}
 	}
 	start(files, syncFile)
-	start(folders, syncFolder)
+	start(d.above(names), d.syncOne)
 	if err := group.Wait(); err != nil {
 		return err
 	}
