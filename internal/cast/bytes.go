@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	fastutf8 "github.com/segmentio/asm/utf8"
 
 	"github.com/lakeweir/lakeweir/internal/batch"
 	"github.com/lakeweir/lakeweir/internal/budget"
@@ -133,7 +134,7 @@ func allUTF8(a *array.String) bool {
 			return false
 		}
 	}
-	return utf8.Valid(bytes)
+	return fastutf8.Valid(bytes)
 }
 
 func (c *caster) parse(a arrow.Array, text func(int) string) arrow.Array {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	fastutf8 "github.com/segmentio/asm/utf8"
 
 	"github.com/lakeweir/lakeweir/internal/budget"
 )
@@ -168,10 +169,11 @@ func blockAt(b []byte, offset int) *[16]byte {
 
 // checkText checks that the values in data[start:], which end at ends, are UTF-8.
 func checkText(data []byte, start int, ends []int32) error {
-	if onlyASCII(data[start:]) {
+	whole := fastutf8.Validate(data[start:])
+	if whole.IsASCII() {
 		return nil
 	}
-	valid := utf8.Valid(data[start:])
+	valid := whole.IsUTF8()
 	for _, end := range ends {
 		valid = valid && (int(end) == len(data) || utf8.RuneStart(data[end]))
 	}
@@ -182,19 +184,6 @@ func checkText(data []byte, start int, ends []int32) error {
 		}
 	}
 	return nil
-}
-
-func onlyASCII(b []byte) bool {
-	var seen uint64
-	blocks := viewAs[[8]uint64](b)
-	for i := range blocks {
-		w := &blocks[i]
-		seen |= w[0] | w[1] | w[2] | w[3] | w[4] | w[5] | w[6] | w[7]
-	}
-	for _, c := range b[64*len(blocks):] {
-		seen |= uint64(c)
-	}
-	return seen&0x8080808080808080 == 0
 }
 
 // appendEntries appends the entries of a dictionary at indices, which are valid.
