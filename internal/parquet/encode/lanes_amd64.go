@@ -60,7 +60,7 @@ func suitsLanes(dst *buffer, text []byte) bool {
 		return false
 	}
 	size := trialSize(dst, func() { snappyOfBytes(dst, text[len(text)/2:][:sample]) })
-	return size > sample/2 && size < sample*9/10
+	return size > sample/2 && size < sample*3/4
 }
 
 func snappyOfText(dst *buffer, text []byte) {
