@@ -33,9 +33,11 @@ def duckdb(source: str, target: str, codec: Codec, partition: str | None, order:
         # With its default of 100 open files it writes many small ones.
         connection.execute("SET partitioned_write_max_open_files = 4096")
         options = f"FORMAT parquet, COMPRESSION {codec}, PARTITION_BY ({partition})"
-        connection.execute(f"COPY ({query}) TO '{target}' ({options})")
     else:
-        connection.execute(f"COPY ({query}) TO '{target}/rows.parquet' (COMPRESSION {codec})")
+        # A file for each thread is its documented way to write faster, and lakeweir does the same.
+        options = f"FORMAT parquet, COMPRESSION {codec}, PER_THREAD_OUTPUT {not order}"
+    name = "" if partition or not order else "/rows.parquet"
+    connection.execute(f"COPY ({query}) TO '{target}{name}' ({options})")
 
 
 def deltalake(source: str, target: str, codec: Codec, partition: str | None, order: str | None) -> None:

@@ -1,5 +1,6 @@
 """Loading one file. lakeweir, deltalake and pyiceberg make a table; polars and DuckDB only files."""
 
+import shlex
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -95,7 +96,18 @@ def _against(contenders: list[Contender], variant: str) -> list[Contender]:
 
 def _threads(setting: Setting) -> list[Contender]:
     runs = [Load().ours(setting, name, ["--threads", name[0]]) for name in ("1 thread", "2 threads")]
-    return _against([*runs[0], *runs[1]], "2 threads")
+    return _against([*runs[0], *runs[1], *map(_twice_at_once, runs[0])], "2 threads")
+
+
+def _twice_at_once(once: Contender) -> Contender:
+    """Two loads that share only the machine. Half their time is the best that two threads can do on it."""
+    first, second = (
+        shlex.join(f"{word}/{table}" if word == str(once.output) else word for word in map(str, once.command))
+        for table in ("first", "second")
+    )
+    script = f"{first} & {second} && wait $!"
+    # The other contenders have had the same command's rows checked.
+    return replace(once, variant="1 thread, twice at once", command=["sh", "-c", script], check=lambda: None)
 
 
 def _tenfold(setting: Setting) -> list[Contender]:
