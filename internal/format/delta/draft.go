@@ -33,6 +33,8 @@ type draft struct {
 	// live holds the base's files that the commit has not touched so far. It is
 	// nil until needed.
 	live map[string]*add
+	// spellings holds, by partition, how all its removed files spell it, or nil.
+	spellings map[string]partitionValues
 }
 
 func (s *snapshot) draft(ctx context.Context, change *format.Change) (*draft, error) {
@@ -207,9 +209,11 @@ func (d *draft) add(location string, a *add) {
 
 func (d *draft) removeFiles(ctx context.Context) error {
 	for i := range d.change.Remove {
-		if _, err := d.remove(ctx, d.change.Remove[i].Path); err != nil {
+		old, err := d.remove(ctx, d.change.Remove[i].Path)
+		if err != nil {
 			return err
 		}
+		d.noteSpelling(d.change.Remove[i].Partition, old.PartitionValues)
 	}
 	return nil
 }
@@ -218,7 +222,7 @@ func (d *draft) addFiles(context.Context) error {
 	fields := d.shape.statsFields()
 	for i := range d.change.Add {
 		file := &d.change.Add[i]
-		values, err := d.shape.writePartition(file.Partition)
+		values, err := d.spellPartition(file.Partition)
 		if err != nil {
 			return fmt.Errorf("%s: %w", file.Path, err)
 		}
@@ -280,7 +284,7 @@ func (d *draft) rowsOf(ctx context.Context, location string, a *add) (int64, err
 func (d *draft) addFeed(context.Context) error {
 	for i := range d.change.Feed {
 		file := &d.change.Feed[i]
-		values, err := d.shape.writePartition(file.Partition)
+		values, err := d.spellPartition(file.Partition)
 		if err != nil {
 			return fmt.Errorf("%s: %w", file.Path, err)
 		}

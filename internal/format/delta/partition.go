@@ -2,9 +2,12 @@ package delta
 
 import (
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/literal"
 	"github.com/lakeweir/lakeweir/internal/partition"
 	"github.com/lakeweir/lakeweir/internal/schema"
@@ -73,6 +76,30 @@ func (s *shape) writePartition(tuple partition.Tuple) (partitionValues, error) {
 		values[s.partitionKeys[i]] = &text
 	}
 	return values, nil
+}
+
+// noteSpelling keeps the partition values of a file whose rows may move to a new one.
+// Spark reads an instant without a zone in its session's, so adding ours would change it.
+func (d *draft) noteSpelling(tuple partition.Tuple, values partitionValues) {
+	isInstant := func(f partition.Field) bool { return f.Type.IsInstant() }
+	replaces := d.change.Operation == format.Overwrite || d.change.Operation == format.ReplacePartitions
+	if replaces || !slices.ContainsFunc(d.shape.layout.Spec.Fields, isInstant) {
+		return
+	}
+	if d.spellings == nil {
+		d.spellings = map[string]partitionValues{}
+	}
+	if earlier, seen := d.spellings[tuple.Key()]; seen && !reflect.DeepEqual(earlier, values) {
+		values = nil
+	}
+	d.spellings[tuple.Key()] = values
+}
+
+func (d *draft) spellPartition(tuple partition.Tuple) (partitionValues, error) {
+	if len(d.spellings) > 0 && d.spellings[tuple.Key()] != nil {
+		return d.spellings[tuple.Key()], nil
+	}
+	return d.shape.writePartition(tuple)
 }
 
 func formatPartitionValue(t schema.Type, v schema.Value) string {

@@ -184,3 +184,14 @@ func TestVectorsAreFoundInEveryKindOfStorage(t *testing.T) {
 	l.check(err)
 	l.equal("inline", rows.ToArray(), "[3 7 11]")
 }
+
+func TestRowsThatMoveKeepAPartitionInstantWithoutAZone(t *testing.T) {
+	l := newLake(t)
+	l.create("id long, at timestamptz", "at")
+	l.write(1, `{"add":{"path":"old","partitionValues":{"at":"2024-01-01 00:00:00"},"size":100,"modificationTime":1,"dataChange":true}}`)
+	old := l.files()
+	l.commit(format.Change{Operation: format.Compact, Remove: old, Add: []format.DataFile{dataFile("moved", old[0].Partition...)}})
+	l.inCommit(2, `"path":"moved","partitionValues":{"at":"2024-01-01 00:00:00"}`)
+	l.commit(format.Change{Operation: format.Overwrite, Remove: l.files(), Add: []format.DataFile{dataFile("new", old[0].Partition...)}})
+	l.inCommit(3, `"path":"new","partitionValues":{"at":"2024-01-01T00:00:00.000000Z"}`)
+}
