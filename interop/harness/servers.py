@@ -78,7 +78,7 @@ class Postgres:
 
 
 @contextmanager
-def postgres() -> Iterator[Postgres]:
+def postgres(**overrides: str) -> Iterator[Postgres]:
     server = Postgres(*free_ports(1))
     settings = {
         "port": server.port,
@@ -89,6 +89,7 @@ def postgres() -> Iterator[Postgres]:
         "max_replication_slots": 64,
         "max_wal_senders": 64,
         "fsync": "off",
+        **overrides,
     }
     with tempfile.TemporaryDirectory() as folder:
         programs = install.program("initdb").resolve().parent
