@@ -248,3 +248,20 @@ func TestCorpusTakesAnUpsertOfOneOfItsRows(t *testing.T) {
 		}
 	})
 }
+
+func TestCorpusKeepsItsRowsThroughCompactionAndVacuum(t *testing.T) {
+	eachCorpusTable(t, func(c *corpusTable) {
+		open := c.mountCopy()
+		_, err := open().Compact(c.Context(), lakeweir.CompactOptions{All: true})
+		c.check(err)
+		if _, err := open().Vacuum(c.Context(), keepNothing); err != nil && !strings.Contains(err.Error(), "gc.enabled") {
+			c.Fatal(err)
+		}
+		c.wantRows(open(), 1)
+		snapshot, err := open().Snapshot(c.Context())
+		c.check(err)
+		if found, err := snapshot.Verify(c.Context(), lakeweir.VerifyOptions{Deep: true}); err != nil || len(found.Faults) > 0 {
+			c.Errorf("verify: %q, %v", found.Faults, err)
+		}
+	})
+}

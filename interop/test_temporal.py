@@ -54,9 +54,10 @@ def test_a_killed_worker_costs_no_row(lakeweir, temporal, s3, s3_table, tmp_path
         pyarrow.csv.write_csv(pa.table({"id": ids, "p": pc.bit_wise_and(ids, 3), "text": text}), out)
 
     def assert_exact():
-        got = read_peer(s3_table, s3).sort_by("id")
+        got = read_peer(s3_table, s3).select(["id", "text"])
+        got = got.cast(pa.schema({"id": pa.int64(), "text": pa.string()})).sort_by("id")
         assert got["id"].to_pylist() == ids.to_pylist()
-        assert got["text"].cast(pa.string()).combine_chunks().equals(text)
+        assert got["text"].combine_chunks().equals(text)
 
     workers = Workers(lakeweir, flags, tmp_path)
     try:

@@ -59,6 +59,14 @@ def merge(location: str, source: str, key: list[str]) -> None:
     _time(run)
 
 
+def optimize(location: str, target_size: int) -> None:
+    """Compacts with deltalake, and times the call alone."""
+    from deltalake import DeltaTable, WriterProperties
+
+    snappy = WriterProperties(compression="SNAPPY")
+    _time(lambda: DeltaTable(location).optimize.compact(target_size=target_size, writer_properties=snappy))
+
+
 def _time(call: Callable[[], object]) -> None:
     started = time.perf_counter()
     call()

@@ -5,7 +5,7 @@ The driver begins a transaction. Each partition pipes its rows, as Arrow, to
 A task that Spark retries or runs twice keeps its number, so it counts once.
 
 The driver and the executors need the lakeweir binary, and must reach the table at
-the same location. The executors need pyarrow, but not this module.
+the same location. Both need pyarrow and pandas; only the driver needs this module.
 """
 
 import contextlib
@@ -80,7 +80,9 @@ def _task(command: list[str], state: str) -> Callable[[Iterable[pa.RecordBatch]]
             state_file.write_text(state)
             arguments = [*command, "txn", "write", str(state_file), "--task", str(context.partitionId()), "-"]
             with message.open("wb") as out, errors.open("wb") as err:
-                process = subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=out, stderr=err, bufsize=0)
+                process = subprocess.Popen(
+                    arguments, stdin=subprocess.PIPE, stdout=out, stderr=err, bufsize=0
+                )
             with process:
                 try:
                     with pa.ipc.new_stream(process.stdin, first.schema) as stream:
