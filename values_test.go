@@ -17,7 +17,7 @@ import (
 
 // columnOf makes a batch of one column, of a type that need not be a table's.
 func columnOf(l *lake.Lake, name string, t arrow.DataType, values string) arrow.RecordBatch {
-	column, _, err := array.FromJSON(memory.DefaultAllocator, t, strings.NewReader(values), array.WithUseNumber())
+	column, _, err := array.FromJSON(memory.DefaultAllocator, t, strings.NewReader(values))
 	l.Check(err)
 	fields := []arrow.Field{{Name: name, Type: t, Nullable: true}}
 	return array.NewRecordBatch(arrow.NewSchema(fields, nil), []arrow.Array{column}, int64(column.Len()))

@@ -87,22 +87,25 @@ func (s scheduler) rowsDone(ctx context.Context, id string) (rows int64, known b
 	if err != nil || answer.Get(&rows) != nil {
 		return 0, false
 	}
-	described, err := s.client.DescribeWorkflowExecution(ctx, id, "")
-	for _, task := range described.GetPendingActivities() {
+	described, err := s.client.DescribeWorkflow(ctx, id, "")
+	if err != nil {
+		return 0, false
+	}
+	for _, task := range described.RawResponse.GetPendingActivities() {
 		var more int64
 		if converter.GetDefaultDataConverter().FromPayloads(task.GetHeartbeatDetails(), &more) == nil {
 			rows += more
 		}
 	}
-	return rows, err == nil
+	return rows, true
 }
 
 // cancel gives running tasks time to remove their files. What they leave is vacuum's.
 func (s scheduler) cancel(ctx context.Context, id string) {
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelWithin)
 	defer stop()
-	described, err := s.client.DescribeWorkflowExecution(ctx, id, "")
-	if err == nil && len(described.GetPendingActivities()) == 0 {
+	described, err := s.client.DescribeWorkflow(ctx, id, "")
+	if err == nil && len(described.RawResponse.GetPendingActivities()) == 0 {
 		// There may be no worker to act on a cancellation.
 		_ = s.client.TerminateWorkflow(ctx, id, "", "interrupted")
 	} else if s.client.CancelWorkflow(ctx, id, "") == nil {

@@ -71,7 +71,12 @@ func pairs(into *map[string]string, form string) parsed {
 
 // addChoice adds a flag that takes one of a few words, which the shell can complete.
 func addChoice[T ~string](command *cobra.Command, into *T, name, usage string, words ...string) {
-	command.Flags().Var(parsed{strings.Join(words, "|"), func(text string) error {
+	// A long list would push every other flag's text off the screen.
+	kind := strings.Join(words, "|")
+	if len(words) > 3 {
+		kind, usage = "name", strings.Join(words, ", ")+": "+usage
+	}
+	command.Flags().Var(parsed{kind, func(text string) error {
 		if text = strings.ToLower(text); !slices.Contains(words, text) {
 			return fmt.Errorf("use one of %s", strings.Join(words, ", "))
 		}

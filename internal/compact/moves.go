@@ -19,7 +19,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/store"
 )
 
-// MovesFolder, in a table's folder, holds the moves that are too many for a result.
+// MovesFolder is in a table's folder, and holds the moves that are too many for a result.
 const MovesFolder = "_lakeweir/moves"
 
 // maxInline keeps results small. Only a run that sorts has more moves than this.

@@ -15,7 +15,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/txn"
 )
 
-// RejectsFolder, in a table's folder, holds the rows that parts have rejected until
+// RejectsFolder is in a table's folder, and holds the rows that parts have rejected until
 // the coordinator has delivered them.
 const RejectsFolder = "_lakeweir/rejects"
 

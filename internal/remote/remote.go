@@ -22,7 +22,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/table"
 )
 
-// JobsFolder, in a table's folder, has a subfolder for each running job.
+// JobsFolder is in a table's folder, and has a subfolder for each running job.
 const JobsFolder = "_lakeweir/jobs"
 
 const requestsAtOnce = 32

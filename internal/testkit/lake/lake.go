@@ -148,7 +148,7 @@ func (l *Lake) Append(lines ...string) lakeweir.Result {
 // Batch makes rows from a JSON array of objects.
 func (l *Lake) Batch(columns, rows string) arrow.RecordBatch {
 	l.Helper()
-	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, l.schema(columns), strings.NewReader(rows), array.WithUseNumber())
+	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, l.schema(columns), strings.NewReader(rows))
 	l.Check(err)
 	return batch
 }
