@@ -37,13 +37,7 @@ func resultOf(done txn.Result, err error) (Result, error) {
 	if err != nil {
 		return Result{}, exported(err)
 	}
-	return Result{
-		Version: done.Version, SnapshotID: done.SnapshotID,
-		RowsAdded: done.RowsAdded, RowsDeleted: done.RowsDeleted, RowsRejected: done.RowsRejected,
-		FilesAdded: done.FilesAdded, FilesRemoved: done.FilesRemoved, BytesAdded: done.BytesAdded,
-		AlreadyCommitted: done.AlreadyCommitted(), ColumnsAdded: done.NewColumns,
-		CheckpointDue: done.CheckpointDue, CheckpointWritten: done.CheckpointWritten,
-	}, nil
+	return Result(done.Report()), nil
 }
 
 // Checkpoint does now the upkeep that commits do from time to time: it writes a

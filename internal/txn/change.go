@@ -77,6 +77,11 @@ func (c *committer) change(ctx context.Context, attempt commit.Attempt) (*format
 	if err != nil {
 		return nil, err
 	}
+	if c.require != nil {
+		if err := c.require(ctx, attempt); err != nil {
+			return nil, err
+		}
+	}
 	if err := c.checkFiles(ctx, attempt); err != nil {
 		return nil, err
 	}

@@ -61,6 +61,9 @@ type Txn struct {
 	// shared is set once other processes may commit or abort the transaction too.
 	shared atomic.Bool
 
+	// require, if set, must pass in each attempt at the commit.
+	require func(context.Context, commit.Attempt) error
+
 	finishing sync.Mutex
 	// inDoubt is set once a commit's outcome has been unknown.
 	inDoubt bool
@@ -117,6 +120,10 @@ func (t *Txn) Share() *State {
 	t.shared.Store(true)
 	return t.state
 }
+
+// Require makes the commit depend on a check of the version that it would follow. It
+// is for a write whose rows were computed from the table's, and is called before Commit.
+func (t *Txn) Require(check func(context.Context, commit.Attempt) error) { t.require = check }
 
 // Env returns what tasks in this process may use.
 func (t *Txn) Env() table.Env { return t.opened.Env }
