@@ -1,0 +1,176 @@
+//go:build cgo
+
+// Package duck runs queries on an embedded DuckDB, and moves rows between its
+// vectors and Arrow batches.
+//
+// It uses DuckDB's C interface directly, because the database/sql driver holds a
+// whole Arrow result in memory. A DB runs one query at a time. A value crosses in
+// either direction unchanged, or not at all.
+package duck
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+	"github.com/google/uuid"
+)
+
+// Config says what DuckDB may use.
+type Config struct {
+	Threads  int
+	Memory   int64
+	SpillDir string
+	// Tables finds the table for a call of ScanFunction.
+	Tables func(name string, rowIDs bool) (Table, error)
+}
+
+// DB is a database in memory, with one connection.
+type DB struct {
+	Config
+	database   duckdb.Database
+	connection duckdb.Connection
+	// failure is the first error of a Table, of which DuckDB keeps only the words.
+	failure atomic.Pointer[error]
+}
+
+// Open starts DuckDB, which will download and load nothing.
+func Open(ctx context.Context, c Config) (*DB, error) {
+	var config duckdb.Config
+	if duckdb.CreateConfig(&config) != duckdb.StateSuccess {
+		return nil, errors.New("DuckDB cannot be configured")
+	}
+	defer duckdb.DestroyConfig(&config)
+	for name, value := range map[string]string{
+		"threads":                      strconv.Itoa(c.Threads),
+		"memory_limit":                 fmt.Sprintf("%dB", c.Memory),
+		"temp_directory":               filepath.Join(c.SpillDir, "lakeweir-sql-"+uuid.NewString()),
+		"autoinstall_known_extensions": "false",
+		"autoload_known_extensions":    "false",
+		"enable_external_file_cache":   "false",
+	} {
+		if duckdb.SetConfig(config, name, value) != duckdb.StateSuccess {
+			return nil, fmt.Errorf("DuckDB does not take %s = %s", name, value)
+		}
+	}
+	db := &DB{Config: c}
+	var refusal string
+	if duckdb.OpenExt("", &db.database, config, &refusal) != duckdb.StateSuccess {
+		return nil, fmt.Errorf("start DuckDB: %s", refusal)
+	}
+	err := errors.New("connect to DuckDB: failed")
+	if duckdb.Connect(db.database, &db.connection) == duckdb.StateSuccess {
+		err = db.registerScan()
+	}
+	if err == nil {
+		err = db.Exec(ctx, "SET errors_as_json = true; SET TimeZone = 'UTC'; SET Calendar = 'gregorian'")
+	}
+	if err != nil {
+		db.Close()
+		return nil, err
+	}
+	return db, nil
+}
+
+// Close stops DuckDB, which removes its spill files.
+func (db *DB) Close() {
+	duckdb.Disconnect(&db.connection)
+	duckdb.Close(&db.database)
+}
+
+// Exec runs statements, and drops what they return.
+func (db *DB) Exec(ctx context.Context, sql string) error {
+	defer db.interruptOn(ctx)()
+	var result duckdb.Result
+	defer duckdb.DestroyResult(&result)
+	if duckdb.Query(db.connection, sql, &result) != duckdb.StateSuccess {
+		return db.explain(ctx, duckdb.ResultError(&result))
+	}
+	return nil
+}
+
+const interruptEvery = 10 * time.Millisecond
+
+// interruptOn ends the running query when ctx ends. It keeps trying, because DuckDB
+// forgets an interruption when a query starts.
+func (db *DB) interruptOn(ctx context.Context) (stop func()) {
+	done, stopped := make(chan struct{}), make(chan struct{})
+	unregister := context.AfterFunc(ctx, func() {
+		defer close(stopped)
+		for {
+			duckdb.Interrupt(db.connection)
+			select {
+			case <-done:
+				return
+			case <-time.After(interruptEvery):
+			}
+		}
+	})
+	return func() {
+		if close(done); !unregister() {
+			<-stopped
+		}
+	}
+}
+
+// Error is DuckDB's refusal of a query.
+type Error struct {
+	// Kind is DuckDB's word, such as Parser, Binder or Catalog.
+	Kind    string
+	Message string
+	// Offset is in the query's text, or -1.
+	Offset int
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func (db *DB) fail(err error) string {
+	db.failure.CompareAndSwap(nil, &err)
+	return err.Error()
+}
+
+// explain returns the cause of a failure that DuckDB has reported.
+func (db *DB) explain(ctx context.Context, report string) error {
+	failure := db.failure.Swap(nil)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if failure != nil {
+		return *failure
+	}
+	var fields struct {
+		Kind     string `json:"exception_type"`
+		Message  string `json:"exception_message"`
+		Position string `json:"position"`
+	}
+	start := max(strings.IndexByte(report, '{'), 0)
+	if json.Unmarshal([]byte(report[start:]), &fields) != nil || fields.Message == "" {
+		return &Error{Message: report, Offset: -1}
+	}
+	e := &Error{Kind: fields.Kind, Message: reword(fields.Kind, strings.TrimSpace(fields.Message)), Offset: -1}
+	if offset, err := strconv.Atoi(fields.Position); err == nil {
+		e.Offset = offset
+	}
+	return e
+}
+
+// reword replaces advice that only DuckDB's own shell could follow.
+func reword(kind, message string) string {
+	first, _, _ := strings.Cut(message, "\n")
+	first = strings.TrimSuffix(first, ".")
+	switch {
+	case kind == "Out of Memory":
+		return "the query ran out of memory: " + first + "; raise --memory, or lower --threads"
+	case strings.Contains(message, "INSTALL "):
+		return first + "; DuckDB's extensions are never downloaded, so put such data in a table with lakeweir load"
+	default:
+		return message
+	}
+}
