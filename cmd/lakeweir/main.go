@@ -63,7 +63,7 @@ Exit status: 0 done, 1 failed and nothing committed, 2 wrong usage, 3 conflict,
 		SilenceUsage:  true,
 	}
 	a.addFlags(root.PersistentFlags())
-	addGroup(root, "Write:", a.loadCommand(), a.deleteCommand(), a.createCommand(), a.addFilesCommand(), a.alterCommand(), a.txnCommand())
+	addGroup(root, "Write:", a.loadCommand(), a.deleteCommand(), a.createCommand(), a.addFilesCommand(), a.alterCommand(), a.sqlCommand(), a.txnCommand())
 	addGroup(root, "Read:", a.scanCommand(), a.infoCommand(), a.filesCommand(), a.historyCommand(), a.tablesCommand())
 	addGroup(root, "Maintain:", a.compactCommand(), a.vacuumCommand(), a.verifyCommand(), a.checkpointCommand())
 	addGroup(root, "Keep running:", a.serveCommand(), a.followCommand(), a.unfollowCommand(), a.workerCommand())

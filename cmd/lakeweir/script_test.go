@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/lakeweir/lakeweir/sql"
 )
 
 func TestMain(m *testing.M) {
@@ -15,6 +17,7 @@ func TestMain(m *testing.M) {
 
 // TestScripts runs each script in testdata once for each format, which is $FORMAT.
 func TestScripts(t *testing.T) {
+	hasSQL := !errors.Is(sql.Run(t.Context(), "", sql.Options{}, nil), sql.ErrUnavailable)
 	for _, format := range []string{"iceberg", "delta"} {
 		t.Run(format, func(t *testing.T) {
 			testscript.Run(t, testscript.Params{
@@ -25,7 +28,7 @@ func TestScripts(t *testing.T) {
 					env.Setenv("TZ", "Pacific/Chatham")
 					return nil
 				},
-				Condition: func(name string) (bool, error) { return name == format, nil },
+				Condition: func(name string) (bool, error) { return name == format || name == "cgo" && hasSQL, nil },
 				Cmds:      map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
 			})
 		})

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakeweir/lakeweir"
+	"github.com/lakeweir/lakeweir/sql"
+)
+
+// sqlRun is one run of the sql command.
+type sqlRun struct {
+	*app
+	options sql.Options
+	tables  map[string]string
+	file    string
+	output  outputFlags
+
+	started   time.Time
+	wroteFile bool
+}
+
+func (a *app) sqlCommand() *cobra.Command {
+	r := &sqlRun{app: a}
+	command := &cobra.Command{
+		Use:   "sql [STATEMENTS]",
+		Short: "Run SQL: INSERT, UPDATE, DELETE, CREATE TABLE and queries",
+		Long: `Run SQL: INSERT, UPDATE, DELETE, CREATE TABLE and queries.
+
+The statements come from the argument, from --file, or else from standard input.
+Queries are in DuckDB's dialect, and read tables and local files. Each write is one
+commit. A value that its column cannot hold exactly fails the statement.`,
+		Example: `  lakeweir sql "INSERT INTO t VALUES (1, 'a')" --table t=lake/t
+  lakeweir sql "CREATE TABLE daily PARTITIONED BY (month(day)) AS FROM 'raw/*.csv'" --table daily=lake/daily
+  lakeweir sql "SELECT region, sum(total) FROM sales.orders GROUP BY ALL" --catalog sqlite:lake.db
+  lakeweir sql --file nightly.sql --table orders=lake/orders --token nightly:42`,
+		Args: takes,
+		RunE: a.action(r.run),
+	}
+	command.Flags().Var(pairs(&r.tables, "NAME=TABLE"), "table", "give a table its name in the statements; may be repeated")
+	command.Flags().StringVarP(&r.file, "file", "f", "", "read the statements from `FILE`")
+	addWriteFlags(command, &r.options.Write)
+	r.output.add(command)
+	return command
+}
+
+func (r *sqlRun) run(ctx context.Context, args []string) error {
+	script, err := r.script(args)
+	if err != nil {
+		return err
+	}
+	o := &r.options
+	o.Memory, o.Threads, o.SpillDir, o.Tables = int64(r.memory), r.threads, r.spillDir, map[string]*lakeweir.Table{}
+	for name, location := range r.tables {
+		if o.Tables[name], err = r.open(ctx, location); err != nil {
+			return err
+		}
+	}
+	if r.catalog.address() != "" {
+		o.Catalog = r.open
+	}
+	// The other half is DuckDB's, which Go's collector does not see.
+	debug.SetMemoryLimit(o.Memory / 2)
+	display := &lateProgress{app: r.app}
+	defer display.stop()
+	o.Progress, r.started = display.update, time.Now()
+	return sql.Run(ctx, script, *o, func(result sql.Result) error {
+		display.stop()
+		defer func() { r.started = time.Now() }()
+		return r.print(result)
+	})
+}
+
+func (r *sqlRun) script(args []string) (string, error) {
+	var text []byte
+	var err error
+	switch input, isFile := r.stdin.(*os.File); {
+	case len(args) > 0 && r.file != "":
+		return "", usagef("give the statements as an argument or with --file, not both")
+	case len(args) > 0 && args[0] != "-":
+		text = []byte(args[0])
+	case r.file != "" && r.file != "-":
+		text, err = os.ReadFile(r.file)
+	case len(args) == 0 && r.file == "" && isFile && isTerminal(input):
+	default:
+		text, err = io.ReadAll(r.stdin)
+	}
+	if err == nil && strings.TrimSpace(string(text)) == "" {
+		err = usagef("STATEMENTS are missing")
+	}
+	return string(text), err
+}
+
+func (r *sqlRun) print(result sql.Result) error {
+	switch {
+	case result.Rows != nil && r.wroteFile:
+		return fmt.Errorf("%s already has the rows of an earlier query; write the others with COPY … TO", r.output.path)
+	case result.Rows != nil:
+		r.wroteFile = r.output.path != "" && r.output.path != "-"
+		return r.output.write(r.app, result.Rows)
+	case result.Plan != nil:
+		return r.printPlan(result)
+	default:
+		r.report(result.Write, summary(*result.Write, time.Since(r.started)))
+		return nil
+	}
+}
+
+func (r *sqlRun) printPlan(result sql.Result) error {
+	if r.json {
+		return r.printJSON(struct {
+			Stages []sql.Stage `json:"stages"`
+			*lakeweir.Result
+		}{result.Plan, result.Write})
+	}
+	var text strings.Builder
+	for _, stage := range result.Plan {
+		measures := ""
+		if result.Write != nil {
+			measures = fmt.Sprintf("%17s %7.2fs %9s spilled  ", counted(stage.Rows, "row"), stage.Time.Seconds(), byteSize(stage.BytesSpilled))
+		}
+		fmt.Fprintf(&text, "%-12s %s%s\n", stage.Name, measures, stage.Detail)
+	}
+	_, err := io.WriteString(r.stdout, printable(text.String()))
+	return err
+}
+
+// lateProgress shows a bar only while a write takes rows, so that none stands among
+// the results of queries.
+type lateProgress struct {
+	*app
+	mu     sync.Mutex
+	show   func(lakeweir.Progress)
+	remove func()
+}
+
+func (p *lateProgress) update(progress lakeweir.Progress) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.remove == nil {
+		p.show, p.remove = p.progress()
+	}
+	if p.show != nil {
+		p.show(progress)
+	}
+}
+
+func (p *lateProgress) stop() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.remove != nil {
+		p.remove()
+	}
+	p.show, p.remove = nil, nil
+}
