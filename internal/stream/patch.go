@@ -131,8 +131,8 @@ func (p *patcher) Read(ctx context.Context, emit func(source.Batch) error) error
 }
 
 func (p *patcher) emitPatched(rows arrow.RecordBatch, changes []uint64, emit func(source.Batch) error) error {
-	for start, n := 0, 0; start < len(changes); start += n {
-		n = len(changes) - start
+	for start := 0; start < len(changes); {
+		n := len(changes) - start
 		for _, column := range p.columns {
 			var err error
 			if n, err = column.reach(changes[start : start+n]); err != nil {
@@ -153,6 +153,7 @@ func (p *patcher) emitPatched(rows arrow.RecordBatch, changes []uint64, emit fun
 		if piece.Release(); err != nil {
 			return err
 		}
+		start += n
 	}
 	return nil
 }
