@@ -40,7 +40,7 @@ def _from_parquet(setting: Setting) -> list[Contender]:
     source = data.lineitem(setting.scale)
 
     def verify(table: Table) -> None:
-        check.same_rows(check.written_rows(table.location, table.is_delta), source)
+        check.same_rows(check.written_rows(table.location, is_delta=table.is_delta), source)
 
     only_duckdb = replace(setting, engines=[engine for engine in setting.engines if engine == "duckdb"])
     return [
