@@ -190,6 +190,35 @@ def test_rejected_rows_are_reported_and_leave_no_old_version(mirror, tmp_path):
     mirror.assert_equal()
 
 
+@pytest.mark.parametrize("table_format", ["delta"])
+def test_an_empty_partition_value_is_not_turned_into_null(mirror, tmp_path):
+    mirror.sql("CREATE TABLE t (id int PRIMARY KEY, p text)", "INSERT INTO t VALUES (1, 'a'), (2, '')")
+    assert 'key id=2, column "p"' in mirror.refuses("--partition-by", "p")
+    assert mirror.once("--partition-by", "p", "--rejects", tmp_path / "bad")["rows_rejected"] == 1
+    mirror.sql("INSERT INTO t VALUES (3, ''), (4, NULL); DELETE FROM t WHERE id = 1")
+    assert mirror.once("--rejects", tmp_path / "bad")["rows_rejected"] == 1
+    assert_same_rows(read_peer(mirror.table()), [{"id": 4, "p": None}])
+
+
+@both_formats
+def test_a_mirror_is_partitioned_by_time_through_changes_and_copies(mirror):
+    mirror.sql(
+        "CREATE TABLE t (id int, at timestamptz, v int); ALTER TABLE t REPLICA IDENTITY FULL",
+        "INSERT INTO t VALUES (1, '2024-01-05'), (2, '2024-02-05'), (3, NULL)",
+    )
+    for change in [
+        "SELECT",
+        "UPDATE t SET at = '2025-01-01' WHERE id = 1; DELETE FROM t WHERE id = 3",
+        "ALTER TABLE t ADD PRIMARY KEY (id), ALTER v TYPE text",
+        "ALTER TABLE t ADD w int; UPDATE t SET at = at + '1 year'; DELETE FROM t WHERE id = 2",
+    ]:
+        mirror.sql(change)
+        mirror.once("--partition-by", "month(at)")
+        want = mirror.sql("SELECT * FROM t")
+        assert_same_rows(read_peer(mirror.table()).select(list(want[0])), want)
+    assert all(file["partition"] for file in mirror.lakeweir.json_lines("files", mirror.table()))
+
+
 # Each step, and whether it needs a new copy.
 ALTERATIONS = [
     ("ALTER TABLE t DROP a", "INSERT INTO t VALUES (2, 'r')", "ALTER TABLE t ADD c int", "INSERT INTO t VALUES (3, 's', 7)", False),

@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import pytest
 
+from interop.harness import servers
 from interop.harness.follow import client, wait_for
 from interop.harness.readers import read_peer
-from interop.harness.servers import free_ports
 
 pytestmark = pytest.mark.parametrize("table_format", ["iceberg-v2"])
 KEYED = "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a')"
@@ -75,7 +75,7 @@ def test_the_slot_advances_while_idle_but_never_past_an_unflushed_change(mirror)
 
 def test_reads_see_unflushed_changes_across_a_lost_connection(mirror):
     mirror.sql(KEYED)
-    address = f"127.0.0.1:{free_ports(1)[0]}"
+    address = f"127.0.0.1:{servers.free_ports(1)[0]}"
 
     def read():
         now = mirror.value("SELECT pg_current_wal_lsn() - '0/0'")
@@ -131,6 +131,39 @@ def test_every_fault_is_named_before_anything_changes(mirror):
     assert 'no column "nothing"' in mirror.refuses("--partition-by", "nothing")
     assert not mirror.value("SELECT count(*) FROM pg_publication")
     assert not mirror.root.exists()
+
+
+def test_the_privileges_that_are_asked_for_are_enough(mirror):
+    database = mirror.value("SELECT current_database()")
+    user = f"owner_{database}"
+    mirror.sql(
+        KEYED,
+        f"CREATE ROLE {user} LOGIN REPLICATION; GRANT CREATE ON DATABASE {database} TO {user}",
+        f"ALTER TABLE t OWNER TO {user}; ALTER ROLE {user} SET statement_timeout = '1s'",
+    )
+    limited = replace(mirror, url=mirror.url.replace("postgres@", f"{user}@"))
+    for change in ["SELECT", "INSERT INTO t VALUES (2)", "ALTER TABLE t ADD n int DEFAULT 1"]:
+        mirror.sql(change)
+        limited.once()
+        mirror.assert_equal()
+    limited.lakeweir.run("unfollow", limited.url, limited.root)
+
+
+def test_a_server_that_cannot_decode_says_so(mirror):
+    with servers.postgres(wal_level="replica") as server:
+        assert "SET wal_level = logical" in replace(mirror, url=server.url()).refuses()
+
+
+def test_slots_run_out_and_are_invalidated(mirror):
+    with servers.postgres(max_replication_slots="1", max_slot_wal_keep_size="0") as server:
+        mirror = replace(mirror, url=server.url())
+        mirror.sql(KEYED)
+        mirror.once()
+        assert "max_replication_slots" in replace(mirror, root=mirror.root.with_name("second")).refuses()
+        mirror.sql(*["UPDATE t SET v = v || 'a'", "SELECT pg_switch_wal()", "CHECKPOINT"] * 3)
+        assert "has invalidated" in mirror.refuses()
+        mirror.once("--copy-again")
+        mirror.assert_equal()
 
 
 def test_a_table_that_loses_its_key_is_no_longer_published(mirror):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -32,8 +33,9 @@ and then applies their changes. Run it again to go on where it stopped. The serv
 keeps its log for the slot until 'lakeweir unfollow' drops that.`,
 		Example: `  lakeweir follow postgres://app@localhost/shop lake --tables public.orders,public.customers
   lakeweir follow "$SHOP" lake --tables orders --format delta --partition-by 'orders=month(placed_at)' --once`,
-		Args: takes,
+		Args: func(command *cobra.Command, args []string) error { return takes(command, listening.claimAddress(args)) },
 		RunE: a.action(func(ctx context.Context, args []string) (err error) {
+			args = listening.claimAddress(args)
 			if options.FlushEvery <= 0 {
 				return usagef("--flush-every must be above zero")
 			}
@@ -56,6 +58,7 @@ keeps its log for the slot until 'lakeweir unfollow' drops that.`,
 	tables.add(command)
 	listening.add(command, "")
 	flags := command.Flags()
+	flags.Lookup("listen").NoOptDefVal = defaultAddress
 	flags.BoolVar(&options.Once, "once", false, "stop when the tables have caught up")
 	flags.BoolVar(&options.CopyAgain, "copy-again", false, "make a new slot, and replace each table's rows with a new copy")
 	flags.DurationVar(&options.FlushEvery, "flush-every", 10*time.Second, "how long a change may wait before it is in its table")
@@ -63,6 +66,17 @@ keeps its log for the slot until 'lakeweir unfollow' drops that.`,
 	flags.StringVar(&reading.rejects, "rejects", "", "add rows that a table cannot hold to `FILE` as JSON Lines, and go on")
 	flags.Var(rowCount(&reading.maxRejects), "max-rejects", "stop if more than N rows are rejected (default: no limit)")
 	return command
+}
+
+// claimAddress returns the arguments without the value of --listen. Since that may
+// be left out, the parser takes it for an argument unless it follows an equals sign.
+func (f *listenFlags) claimAddress(args []string) []string {
+	i := slices.IndexFunc(args, regexp.MustCompile(`^[^/=]*:\d+$`).MatchString)
+	if f.address == "" || len(args) <= 2 || i < 0 {
+		return args
+	}
+	f.address = args[i]
+	return slices.Concat(args[:i], args[i+1:])
 }
 
 func (a *app) follow(ctx context.Context, follower *postgres.Follower, listening *listenFlags) error {

@@ -18,7 +18,7 @@ type server struct {
 	Database             uint32
 	Position             pgoutput.LSN
 	User, Name, WALLevel string
-	Standby              bool
+	Standby, WaitsForAny bool
 	Replicates, Creates  bool
 	FreeSlots, Senders   int
 }
@@ -26,7 +26,7 @@ type server struct {
 const serverSQL = `
 SELECT (SELECT system_identifier::text FROM pg_control_system()) AS system, d.oid::int8 AS database,
   quote_ident(current_user) AS user, quote_ident(d.datname) AS name, current_setting('wal_level') AS wallevel,
-  pg_is_in_recovery() AS standby,
+  pg_is_in_recovery() AS standby, current_setting('synchronous_standby_names') LIKE '%*%' AS waitsforany,
   CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_insert_lsn() - '0/0' END AS position,
   r.rolsuper OR r.rolreplication
     OR EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'MEMBER')) AS replicates,

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/partition"
 	"github.com/lakeweir/lakeweir/internal/pgrows"
 	"github.com/lakeweir/lakeweir/internal/schema"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -107,7 +108,12 @@ func (s *shape) columnsIn(layout *format.Layout) ([]pgrows.Column, error) {
 		if at < 0 {
 			return nil, fmt.Errorf("column %q was removed from the table at %s; run once with --copy-again", c.Name, layout.Location)
 		}
-		columns[i] = pgrows.Column{Name: c.Name, Source: c.Type, Target: storedAs(c.target(), layout.Schema[at].Type)}
+		field := layout.Schema[at]
+		partitions := func(p partition.Field) bool { return p.Source == field.ID }
+		columns[i] = pgrows.Column{
+			Name: c.Name, Source: c.Type, Target: storedAs(c.target(), field.Type),
+			NotEmpty: layout.Rows.NoEmptyPartitionValue && slices.ContainsFunc(layout.Spec.Fields, partitions),
+		}
 	}
 	return columns, nil
 }

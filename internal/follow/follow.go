@@ -85,6 +85,8 @@ func New(url, root string, o Options) (*Follower, error) {
 		return nil, err
 	}
 	switch {
+	case o.MaxRejects < 0:
+		return nil, errors.New("the number of rows that may be rejected is negative")
 	case len(o.Tables) == 0:
 		return nil, errors.New("there is no table to follow; name some with --tables")
 	case store.Scheme(f.root) != "" && o.StateDir == "":

@@ -39,6 +39,9 @@ func (f *Follower) prepare(ctx context.Context, db *database) (*bookmark, error)
 	if len(stale) > 0 && source.FreeSlots <= 0 && !(afresh && slot.Exists) {
 		return nil, errNoSlot
 	}
+	if source.WaitsForAny && !f.connected {
+		f.Env.Log.Warn("the server's synchronous_standby_names has a *, so its commits may wait for our flushes; name the standbys instead")
+	}
 	f.connected = true
 
 	if afresh {

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -44,8 +45,11 @@ func (r *rejects) of(m *mirror) source.Reject {
 func (r *rejects) value(m *mirror, namer rowNamer, texts [][]byte, bad *pgrows.ValueError) error {
 	cell := func(i int) []byte { return texts[i] }
 	if r.out == nil {
-		return fmt.Errorf("%s, %w; set such rows aside with --rejects FILE, or keep the column as text with --text-columns '%s=%s'",
-			namer.name(cell), bad, m.name, schema.QuoteName(bad.Column))
+		remedy := "set such rows aside with --rejects FILE"
+		if errors.Is(bad, pgrows.ErrDoesNotFit) {
+			remedy += fmt.Sprintf(", or keep the column as text with --text-columns '%s=%s'", m.name, schema.QuoteName(bad.Column))
+		}
+		return fmt.Errorf("%s, %w; %s", namer.name(cell), bad, remedy)
 	}
 	return r.add(m, &source.RowError{Place: source.Place{File: m.name.String(), Raw: namer.raw(cell)}, Column: bad.Column, Err: bad.Err})
 }

@@ -13,11 +13,11 @@ var errArrayShape = errors.New("it has other dimensions than the column declares
 // appendArray reads text such as {{1,NULL},{"a b",c}}.
 func (v *vector) appendArray(text []byte) error {
 	if bytes.HasPrefix(text, []byte("[")) {
-		return fmt.Errorf("%s does not fit %s, which counts from 1", literal.Quote(text), v.target)
+		return fmt.Errorf("%s %w %s, which counts from 1", literal.Quote(text), ErrDoesNotFit, v.target)
 	}
 	rest, err := v.appendList(text, v.delimiter)
 	if errors.Is(err, errArrayShape) || err == nil && len(rest) > 0 {
-		return fmt.Errorf("%s does not fit %s: %w", literal.Quote(text), v.target, errArrayShape)
+		return fmt.Errorf("%s %w %s: %w", literal.Quote(text), ErrDoesNotFit, v.target, errArrayShape)
 	}
 	return err
 }

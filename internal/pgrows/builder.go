@@ -42,7 +42,7 @@ func NewBuilder(columns []Column, checkUTF8 bool) *Builder {
 	for i, column := range columns {
 		fields[i] = schema.Field{Name: column.Name, Type: column.Target}
 		v := newVector(column.Target, checkUTF8)
-		v.binary, v.delimiter = column.HasBinary(), (column.Source.Delimiter + ",")[0]
+		v.binary, v.notEmpty, v.delimiter = column.HasBinary(), column.NotEmpty, (column.Source.Delimiter + ",")[0]
 		b.vectors = append(b.vectors, v)
 	}
 	b.arrow = fields.Arrow()
@@ -120,6 +120,7 @@ type vector struct {
 	form      form
 	binary    bool
 	checkUTF8 bool
+	notEmpty  bool
 	delimiter byte
 	// width is 0 for values that have offsets. A boolean takes a byte until the end.
 	width   int

@@ -21,7 +21,12 @@ const (
 	microsPerDay  = secondsPerDay * 1_000_000
 )
 
-var errNotUTF8 = errors.New("the text is not UTF-8")
+var (
+	// ErrDoesNotFit means that a string could hold a value which its own type cannot.
+	ErrDoesNotFit = errors.New("does not fit")
+	errNotUTF8    = errors.New("the text is not UTF-8")
+	errEmpty      = errors.New("an empty partition value would read back as null")
+)
 
 func (v *vector) appendText(text []byte) error {
 	switch {
@@ -29,8 +34,10 @@ func (v *vector) appendText(text []byte) error {
 		return v.appendArray(text)
 	case v.form == formString && v.checkUTF8 && !utf8.Valid(text):
 		return errNotUTF8
+	case v.notEmpty && (len(text) == 0 || v.form == formBinary && string(text) == `\x`):
+		return errEmpty
 	case !v.appendScalar(text):
-		return fmt.Errorf("%s does not fit %s", literal.Quote(text), v.target)
+		return fmt.Errorf("%s %w %s", literal.Quote(text), ErrDoesNotFit, v.target)
 	default:
 		return nil
 	}

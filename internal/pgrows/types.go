@@ -83,11 +83,13 @@ type Column struct {
 	Source Type
 	// Target is the natural type, or has a string in place of any part of it.
 	Target schema.Type
+	// NotEmpty is for a partition column whose empty values would read back as null.
+	NotEmpty bool
 }
 
 // HasBinary reports whether [Builder.AppendCopied] reads the column's binary form.
 func (c Column) HasBinary() bool {
-	if c.Source.Dimensions > 0 {
+	if c.Source.Dimensions > 0 || c.NotEmpty {
 		return false
 	}
 	if c.Target.Kind == schema.String {
