@@ -15,7 +15,7 @@ def draw(results: dict[str, Any]) -> str:
     """Draws the headline workloads, or all if there are none, as panels in two columns."""
     measured = results["workloads"]
     workloads = [measured[name] for name in _HEADLINES if name in measured] or list(measured.values())
-    bars = [[row for row in workload["results"] if row["engine"] != "floor"] for workload in workloads]
+    bars = [_compared(workload["results"]) for workload in workloads]
     panel_height = (max(map(len, bars)) + 2) * _ROW
     width, height = _PANEL * 2, panel_height * ((len(bars) + 1) // 2) + _ROW
     parts = [
@@ -27,6 +27,12 @@ def draw(results: dict[str, Any]) -> str:
         parts += [*_panel(workload["title"], rows), "</g>"]
     caption = f"Median time of the whole process on {results['cores']} cores. Shorter is better."
     return "\n".join([*parts, f'<text y="{height - 8}" font-size="12">{caption}</text>', "</svg>", ""])
+
+
+def _compared(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Leaves out the floor, and variants of an engine that also ran plainly."""
+    plain = [row for row in rows if row["name"] == row["engine"] != "floor"]
+    return plain or rows
 
 
 def _panel(title: str, rows: list[dict[str, Any]]) -> list[str]:
