@@ -12,11 +12,11 @@ import (
 	"flag"
 	"log"
 	"os"
-	"runtime/debug"
 	"runtime/pprof"
 	"strings"
 
 	"github.com/lakeweir/lakeweir"
+	"github.com/lakeweir/lakeweir/internal/budget"
 )
 
 func main() {
@@ -37,8 +37,7 @@ func main() {
 	if *key != "" {
 		load.Definition.Key = strings.Split(*key, ",")
 	}
-	debug.SetMemoryLimit(options.Memory)
-	debug.SetGCPercent(400)
+	budget.PaceCollector(options.Memory)
 
 	err := profiled(*cpuFile, func(ctx context.Context) error {
 		table, err := lakeweir.Open(flag.Arg(0), options)

@@ -6,7 +6,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -47,11 +46,7 @@ func (a *app) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&a.anonymous, "anonymous", false, "send no credentials to buckets")
 }
 
-const (
-	minMemory = 32 << 20
-	// Most garbage is short-lived, so the budget is a better trigger than growth.
-	gcPercent = 400
-)
+const minMemory = 32 << 20
 
 // action makes the body of a command. Errors from before it runs are usage errors.
 func (a *app) action(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
@@ -65,8 +60,7 @@ func (a *app) action(body func(ctx context.Context, args []string) error) func(*
 		if a.threads < 0 {
 			return usagef("--threads must not be negative")
 		}
-		debug.SetMemoryLimit(int64(a.memory))
-		debug.SetGCPercent(gcPercent)
+		budget.PaceCollector(int64(a.memory))
 		a.started = true
 		return body(command.Context(), args)
 	}
