@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"unicode/utf8"
+
+	"github.com/segmentio/asm/utf8"
 
 	"github.com/lakeweir/lakeweir/internal/budget"
 	"github.com/lakeweir/lakeweir/internal/input/column"
