@@ -137,7 +137,8 @@ def test_copy_and_stream_give_the_same_values_whatever_the_settings(mirror):
     ]
     odd += ["IntervalStyle = iso_8601", "client_encoding = LATIN1"]
     mirror.sql(
-        "CREATE TYPE mood AS ENUM ('calm'); CREATE DOMAIN price AS numeric(6, 2); CREATE TYPE pair AS (a int, b int)",
+        "CREATE TYPE mood AS ENUM ('calm')",
+        "CREATE DOMAIN price AS numeric(6, 2); CREATE TYPE pair AS (a int, b int)",
         f"CREATE TABLE t (id int PRIMARY KEY, u uuid, {columns})",
         f"INSERT INTO t VALUES (1, '{uuid}', {literals}); INSERT INTO t VALUES (2)",
         *(f"ALTER DATABASE {mirror.value('SELECT current_database()')} SET {setting}" for setting in odd),
@@ -221,16 +222,31 @@ def test_a_mirror_is_partitioned_by_time_through_changes_and_copies(mirror):
 
 # Each step, and whether it needs a new copy.
 ALTERATIONS = [
-    ("ALTER TABLE t DROP a", "INSERT INTO t VALUES (2, 'r')", "ALTER TABLE t ADD c int", "INSERT INTO t VALUES (3, 's', 7)", False),
-    ("UPDATE t SET b = 'old name' WHERE id = 1", 'ALTER TABLE t RENAME b TO "B b"', "INSERT INTO t VALUES (4, 'u')", False),
+    (
+        "ALTER TABLE t DROP a",
+        "INSERT INTO t VALUES (2, 'r')",
+        "ALTER TABLE t ADD c int",
+        "INSERT INTO t VALUES (3, 's', 7)",
+        False,
+    ),
+    (
+        "UPDATE t SET b = 'old name' WHERE id = 1",
+        'ALTER TABLE t RENAME b TO "B b"',
+        "INSERT INTO t VALUES (4, 'u')",
+        False,
+    ),
     ("ALTER TABLE t ADD d text[]", "VACUUM t", False),
     ("ALTER TABLE t ADD e int DEFAULT 5", True),
     ("ALTER TABLE t DROP e", "ALTER TABLE t ADD e int", "INSERT INTO t (id, e) VALUES (5, 6)", True),
     ("INSERT INTO t (id, c) VALUES (6, 1)", "ALTER TABLE t ALTER c TYPE int USING c * 2", True),
-    ("ALTER TABLE t ALTER c TYPE text, ALTER id TYPE bigint", "INSERT INTO t (id, c) VALUES (5e9, 'x')", True),
+    (
+        "ALTER TABLE t ALTER c TYPE text, ALTER id TYPE bigint",
+        "INSERT INTO t (id, c) VALUES (5e9, 'x')",
+        True,
+    ),
     ("ALTER TABLE t DROP CONSTRAINT t_pkey, DROP e, ADD k serial PRIMARY KEY", True),
     ("UPDATE t SET id = 1 WHERE k < 3", False),
-]  # fmt: skip
+]
 
 
 def test_columns_come_go_and_change(mirror):
@@ -247,7 +263,8 @@ def test_alterations_are_followed_live(mirror):
     mirror.sql("CREATE TABLE t (id int PRIMARY KEY, a text, b text)", "INSERT INTO t VALUES (1, 'p', 'q')")
     with mirror.following("--flush-every", "100ms"):
         mirror.sql(
-            "INSERT INTO t VALUES (10, 'x', 'y'); ALTER TABLE t ADD z int; INSERT INTO t VALUES (11, 'x', 'y', 1)"
+            "INSERT INTO t VALUES (10, 'x', 'y'); ALTER TABLE t ADD z int;"
+            " INSERT INTO t VALUES (11, 'x', 'y', 1)"
         )
         mirror.sql(
             "ALTER TABLE t DROP z", *(statement for step in ALTERATIONS[:4] for statement in step[:-1])
@@ -261,17 +278,31 @@ def test_alterations_are_followed_live(mirror):
 def test_partitions_come_and_go(mirror):
     mirror.sql(
         "CREATE TABLE t (id int, at date, v text, PRIMARY KEY (id, at)) PARTITION BY RANGE (id)",
-        "CREATE TABLE t0 (v text, at date NOT NULL, id int NOT NULL); ALTER TABLE t ATTACH PARTITION t0 FOR VALUES FROM (0) TO (10)",
+        "CREATE TABLE t0 (v text, at date NOT NULL, id int NOT NULL)",
+        "ALTER TABLE t ATTACH PARTITION t0 FOR VALUES FROM (0) TO (10)",
         "INSERT INTO t VALUES (1, '2024-01-01', 'a'), (2, '2025-01-01', 'b')",
     )
     mirror.once("--partition-by", "public.t=bucket(2, id)" if not mirror.table().is_delta else "t=at")
     steps = [
-        ("CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (10) TO (20)", "UPDATE t SET id = 12 WHERE id = 2", False),
-        ("CREATE TABLE t2 (LIKE t); INSERT INTO t2 VALUES (21, '2024-01-01'); ALTER TABLE t ATTACH PARTITION t2 DEFAULT", True),
+        (
+            "CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (10) TO (20)",
+            "UPDATE t SET id = 12 WHERE id = 2",
+            False,
+        ),
+        (
+            "CREATE TABLE t2 (LIKE t); INSERT INTO t2 VALUES (21, '2024-01-01');"
+            " ALTER TABLE t ATTACH PARTITION t2 DEFAULT",
+            True,
+        ),
         ("TRUNCATE t0", True),
         ("ALTER TABLE t DETACH PARTITION t2", True),
-        ("CREATE TABLE t3 PARTITION OF t DEFAULT", "INSERT INTO t VALUES (31, '2024-01-01')", "DROP TABLE t3", True),
-    ]  # fmt: skip
+        (
+            "CREATE TABLE t3 PARTITION OF t DEFAULT",
+            "INSERT INTO t VALUES (31, '2024-01-01')",
+            "DROP TABLE t3",
+            True,
+        ),
+    ]
     for *statements, copies in steps:
         mirror.sql(*statements)
         assert (mirror.once()["rows_copied"] > 0) == copies, statements

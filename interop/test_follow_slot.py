@@ -108,8 +108,10 @@ def test_every_fault_is_named_before_anything_changes(mirror):
     user = f"user_{mirror.value('SELECT current_database()')}"
     mirror.sql(
         KEYED,
-        "CREATE TABLE bare (v int); CREATE VIEW shown AS SELECT 1; CREATE UNLOGGED TABLE fast (id int PRIMARY KEY)",
-        "CREATE TABLE late (id int PRIMARY KEY DEFERRABLE); CREATE TABLE split (v int) PARTITION BY HASH (v)",
+        "CREATE TABLE bare (v int); CREATE VIEW shown AS SELECT 1",
+        "CREATE UNLOGGED TABLE fast (id int PRIMARY KEY)",
+        "CREATE TABLE late (id int PRIMARY KEY DEFERRABLE)",
+        "CREATE TABLE split (v int) PARTITION BY HASH (v)",
         f"CREATE ROLE {user} LOGIN; ALTER TABLE t ENABLE ROW LEVEL SECURITY",
     )
     limited = replace(mirror, url=mirror.url.replace("postgres@", f"{user}:hunter2@"))
