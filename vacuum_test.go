@@ -80,7 +80,7 @@ func TestVacuumTakesOnlyOldOrphansOfTableWriters(t *testing.T) {
 		l.Check(addFiles(l, inPlace, adopted))
 		compactNow(l, lakeweir.CompactOptions{})
 		spared := []string{
-			partition + "/notes.parquet", lake.Location + "/README.md", data + "/exports" + sparkName(),
+			partition + "/notes.parquet", lake.Location + "/README.md", data + "/exports" + sparkName(), data + "/bk" + sparkName(),
 			lake.Location + "2/data" + sparkName(), lake.Location + "/_lakeweir/stream" + sparkName(),
 			data + "/k=v/_delta_log/00000000000000000000.json", data + "/k=v" + sparkName(),
 		}

@@ -84,10 +84,13 @@ func (f *outputFlags) encode(file *os.File, format string, rows array.RecordRead
 // fails leaves nothing that looks like a shorter table.
 func replaceFile(path string, write func(*os.File) error) error {
 	temporary := filepath.Join(filepath.Dir(path), ".lakeweir-"+uuid.NewString())
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+	permissions := os.FileMode(0o666)
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+		permissions = info.Mode().Perm()
+	} else if err == nil {
 		temporary = path // A device, a pipe or a link is written through.
 	}
-	file, err := os.Create(temporary)
+	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, permissions)
 	if err != nil {
 		return err
 	}

@@ -52,8 +52,13 @@ func list(ctx context.Context, st store.Store, location string) (*listing, error
 func (l *listing) garbage(layout *format.Layout, expiry *format.Expiry, adopted map[string]bool, cutoff time.Time) []store.Info {
 	// Metadata may reach a file through a link or an alias, but not under another name.
 	needed := make(map[string]bool, len(expiry.Needed))
+	// A folder such as bk/ is a random prefix only in a table that is seen to use those.
+	folders := names().partitions
 	for location := range expiry.Needed {
 		needed[store.Base(location)] = true
+		if within, isData := store.Within(layout.Files.Folder, location); isData && names().prefix.MatchString(within) {
+			folders = names().prefixedPartitions
+		}
 	}
 	released := make(map[string]bool, len(expiry.Released))
 	for _, location := range expiry.Released {
@@ -69,7 +74,7 @@ func (l *listing) garbage(layout *format.Layout, expiry *format.Expiry, adopted 
 			// Other software adopts files too, and keeps no list of them.
 			return path.Ext(name) == ".parquet" && !names().data.MatchString(name) && !expiry.Leftover(relative)
 		default:
-			return !file.Modified.Before(cutoff) || !isOrphan(layout, expiry, file.Location, relative)
+			return !file.Modified.Before(cutoff) || !isOrphan(layout, expiry, folders, file.Location, relative)
 		}
 	})
 }
@@ -83,22 +88,25 @@ func (l *listing) inNestedTable(relative string) bool {
 	return false
 }
 
-type patterns struct{ data, dataFolder, temporary *regexp.Regexp }
+type patterns struct{ data, partitions, prefix, prefixedPartitions, temporary *regexp.Regexp }
 
 var names = sync.OnceValue(func() patterns {
 	const uuid = `[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`
+	const partitions, prefix = `([^/]+=[^/]*/)*`, `([01]{4,8}|[0-9A-Za-z]{2})/`
 	return patterns{
 		// Ours, Spark's and delta-rs's; Iceberg's libraries'; Trino's.
-		data: regexp.MustCompile(`^(part-(\d+-)?|\d+-(\d+-)?|\d{8}_\d{6}_\d{5}_\w{5}[-_])` + uuid + `.*\.parquet$`),
-		// Partitions, below the random prefixes that spread files over an object store.
-		dataFolder: regexp.MustCompile(`^(([01]{4,8}|[0-9A-Za-z]{2})/)*([^/]+=[^/]*/)*$`),
+		data:       regexp.MustCompile(`^(part-(\d+-)?|\d+-(\d+-)?|\d{8}_\d{6}_\d{5}_\w{5}[-_])` + uuid + `.*\.parquet$`),
+		partitions: regexp.MustCompile(`^` + partitions + `$`),
+		// Random prefixes spread files over an object store.
+		prefix:             regexp.MustCompile(`^` + prefix),
+		prefixedPartitions: regexp.MustCompile(`^(` + prefix + `)*` + partitions + `$`),
 		// What a put on local disk leaves if it is cut short.
 		temporary: regexp.MustCompile(`^\.[A-Z2-7]{26}\.tmp$`),
 	}
 })
 
 // isOrphan reports whether a file that no version needs is one that a table writer made.
-func isOrphan(layout *format.Layout, expiry *format.Expiry, location, relative string) bool {
+func isOrphan(layout *format.Layout, expiry *format.Expiry, folders *regexp.Regexp, location, relative string) bool {
 	folder, name := path.Split(relative)
 	if own, isOwn := strings.CutSuffix(folder, "/"); isOwn && strings.HasPrefix(own, "_lakeweir") {
 		return own == txn.ClaimFolder || own == compact.MovesFolder || own == load.RejectsFolder || path.Dir(own) == remote.JobsFolder
@@ -107,5 +115,5 @@ func isOrphan(layout *format.Layout, expiry *format.Expiry, location, relative s
 		return true
 	}
 	within, isData := store.Within(layout.Files.Folder, location)
-	return isData && names().data.MatchString(name) && names().dataFolder.MatchString(strings.TrimSuffix(within, name))
+	return isData && names().data.MatchString(name) && folders.MatchString(strings.TrimSuffix(within, name))
 }

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+)
+
+const repository = "../.."
+
+func eachPage(t *testing.T, test func(t *testing.T, path, text string)) {
+	pages, err := filepath.Glob(repository + "/docs/*.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range append(pages, repository+"/README.md") {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			t.Parallel()
+			text, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			test(t, path, string(text))
+		})
+	}
+}
+
+// A page's console blocks run in one folder, which holds the examples. Where a block
+// shows a command's output, the output must be that.
+func TestConsoleBlocksInTheDocsRun(t *testing.T) {
+	eachPage(t, func(t *testing.T, _, text string) {
+		folder := t.TempDir()
+		if err := os.CopyFS(folder+"/examples", os.DirFS(repository+"/examples")); err != nil {
+			t.Fatal(err)
+		}
+		for _, block := range regexp.MustCompile("(?s)```console(\n.*?)```").FindAllStringSubmatch(text, -1) {
+			for _, step := range strings.Split(strings.ReplaceAll(block[1], "\\\n", ""), "\n$ ")[1:] {
+				line, shown, _ := strings.Cut(step, "\n")
+				var failure strings.Builder
+				command := exec.CommandContext(t.Context(), "sh", "-c", line)
+				command.Dir, command.Stderr = folder, &failure
+				got, err := command.Output()
+				if err != nil && strings.Contains(failure.String(), "without cgo") {
+					continue
+				}
+				if shown = strings.TrimSpace(shown); err != nil || shown != "" && strings.TrimSpace(string(got)) != shown {
+					t.Fatalf("$ %s\n%s%s%v\nwant:\n%s", line, got, &failure, err, shown)
+				}
+			}
+		}
+	})
+}
+
+// checkFlags covers the commands that need a server or a file which the docs only name.
+func checkFlags(t *testing.T, text string) {
+	quoted := regexp.MustCompile(`'[^']*'|"[^"]*"| #.*`)
+	for _, line := range regexp.MustCompile(`(?m)^ *(?:\$ )?lakeweir ([a-z].*)`).FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", ""), -1) {
+		first, _, _ := strings.Cut(quoted.ReplaceAllString(line[1], " text"), " | ")
+		words := strings.Fields(first)
+		command, _, err := new(app).rootCommand().Find(words)
+		if err != nil {
+			t.Errorf("%s: %v", line[0], err)
+			continue
+		}
+		for _, word := range words {
+			name, _, _ := strings.Cut(word, "=")
+			if name, isFlag := strings.CutPrefix(name, "--"); isFlag && name != "help" && command.Flag(name) == nil {
+				t.Errorf("%s: there is no flag --%s", line[0], name)
+			}
+		}
+	}
+}
+
+func TestCommandsAndLinksInTheDocsExist(t *testing.T) {
+	eachPage(t, func(t *testing.T, path, text string) {
+		for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(text, -1) {
+			checkFlags(t, block[1])
+		}
+		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllStringSubmatch(text, -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(path), link[1])); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+}
+
+func eachCommand(command *cobra.Command, visit func(*cobra.Command)) {
+	visit(command)
+	for _, child := range command.Commands() {
+		eachCommand(child, visit)
+	}
+}
+
+func TestEveryCommandHasExamplesThatExist(t *testing.T) {
+	eachCommand(new(app).rootCommand(), func(command *cobra.Command) {
+		if !strings.Contains(command.Example, command.CommandPath()) {
+			t.Errorf("%s has no example", command.CommandPath())
+		}
+		checkFlags(t, command.Example)
+	})
+}
