@@ -18,10 +18,10 @@ var layers = []string{
 	"cmd examples bench internal/testkit",
 	". catalog postgres server sql temporal",
 	"internal/load internal/txn internal/adopt internal/alter internal/keyed internal/update internal/compact internal/vacuum " +
-		"internal/verify internal/stream internal/remote internal/httpapi internal/follow internal/pgoutput internal/pgrows internal/sql",
+		"internal/verify internal/stream internal/keyindex internal/remote internal/httpapi internal/follow internal/pgoutput internal/pgrows internal/sql",
 	"internal/table",
 	"internal/commit internal/plan internal/write internal/extsort internal/project internal/scan internal/input internal/output " +
-		"internal/wal internal/keyindex internal/reject",
+		"internal/wal internal/reject",
 	"internal/format/iceberg internal/format/delta internal/format/formattest",
 	"internal/format",
 	"internal/parquet internal/expr internal/cast internal/literal internal/batch internal/partition internal/dv internal/schema " +
