@@ -30,7 +30,7 @@ func TestInsertMatchesColumnsByPositionListOrName(t *testing.T) {
 		}
 		d.refuses("INSERT INTO t VALUES (1, 'a')", "values is 2", "id, name, day")
 		d.refuses("INSERT INTO t (id) VALUES (1), (2, 3)", "column 33", "is 2 here")
-		d.refuses("INSERT INTO t (id, nmae) SELECT 1, 'a' WHERE false", "column 20", `no column "nmae"`)
+		d.refuses("INSERT INTO t (id, nick) SELECT 1, 'a' WHERE false", "column 20", `no column "nick"`)
 		d.refuses("INSERT INTO t (id, ID) VALUES (1, 2)", "given twice")
 		d.refuses("INSERT INTO t (name) VALUES ('a')", `"id"`, "requires")
 		d.refuses("INSERT INTO u VALUES (1)", "there is no table", "CREATE TABLE")
