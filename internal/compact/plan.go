@@ -26,8 +26,11 @@ import (
 )
 
 const (
-	// A file is small below this share of the target size.
-	smallShare = 0.75
+	// A file is small below this share of the target size. Merging two larger ones
+	// would rewrite both, and still leave two.
+	smallShare = 0.5
+	// A run of files may end once it has this share of the target size.
+	fullShare = 0.75
 	// A file is worth rewriting by itself from this share of deleted rows.
 	deletedShare = 0.1
 	// Rows are clustered across this many full files at a time.
@@ -174,13 +177,13 @@ func (p *planner) needsRewrite(file format.LiveFile) bool {
 		deleted > 0 && float64(deleted) >= deletedShare*float64(file.Rows)
 }
 
-// pack cuts files into runs of about capacity bytes. A run ends once it would make
-// a file that is not small, unless the next file still fits.
+// pack cuts files into runs of about capacity bytes. A run ends once it is nearly
+// full, unless the next file still fits.
 func pack(files []format.LiveFile, capacity int64) [][]format.LiveFile {
 	var bins [][]format.LiveFile
 	start, size := 0, int64(0)
 	for i := range files {
-		if float64(size) >= smallShare*float64(capacity) && size+files[i].Size > capacity {
+		if float64(size) >= fullShare*float64(capacity) && size+files[i].Size > capacity {
 			bins, start, size = append(bins, files[start:i:i]), i, 0
 		}
 		size += files[i].Size
