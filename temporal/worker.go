@@ -46,12 +46,7 @@ func RunWorker(ctx context.Context, c client.Client, options WorkerOptions) erro
 	return w.Run(stop)
 }
 
-type registry interface {
-	RegisterWorkflowWithOptions(any, workflow.RegisterOptions)
-	RegisterActivityWithOptions(any, activity.RegisterOptions)
-}
-
-func register(r registry, env table.Env) {
+func register(r worker.Registry, env table.Env) {
 	r.RegisterWorkflowWithOptions(runJob, workflow.RegisterOptions{Name: workflowName})
 	r.RegisterActivityWithOptions(func(ctx context.Context, job remote.Job, n int) (int64, error) {
 		return runTask(ctx, env, job, n)

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
+	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/testsuite"
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/remote"
@@ -25,7 +28,19 @@ func simulated(l *lake.Lake, tasks *int) lakeweir.Cluster {
 		var suite testsuite.WorkflowTestSuite
 		suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 		simulator := suite.NewTestWorkflowEnvironment()
-		register(simulator, (*table.Handle)(l.Open()).Env())
+		// A real server waits for the tasks that it cancels, and the simulator does not.
+		var running sync.RWMutex
+		env, ended := (*table.Handle)(l.Open()).Env(), false
+		defer func() { running.Lock(); ended = true; running.Unlock() }()
+		simulator.RegisterWorkflowWithOptions(runJob, workflow.RegisterOptions{Name: workflowName})
+		simulator.RegisterActivityWithOptions(func(ctx context.Context, job remote.Job, n int) (int64, error) {
+			running.RLock()
+			defer running.RUnlock()
+			if ended {
+				return 0, context.Canceled
+			}
+			return runTask(ctx, env, job, n)
+		}, activity.RegisterOptions{Name: activityName})
 		*tasks = job.Tasks
 		simulator.ExecuteWorkflow(workflowName, stretch{Job: job})
 		return plainly(simulator.GetWorkflowError())

@@ -89,7 +89,8 @@ func Execute(ctx context.Context, env table.Env, job Job, n int, progress func(r
 	done, err := job.outcome(ctx, env, n)
 	if errors.Is(err, fs.ErrNotExist) {
 		if done, err = job.attempt(ctx, env, n, progress); err == nil {
-			err = job.publish(ctx, env, n, done)
+			// Files that are written must be made known, or nobody would remove them.
+			err = job.publish(context.WithoutCancel(ctx), env, n, done)
 		}
 	}
 	if err == nil && done.Failure != nil {
