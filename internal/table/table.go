@@ -1,5 +1,5 @@
-// Package table finds out what kind of table a name stands for. It is the only
-// package that knows which formats there are.
+// Package table finds out what kind of table a name stands for. Only it, and package
+// catalog for a table that a catalog names, open a format.
 package table
 
 import (
