@@ -15,25 +15,6 @@ import (
 	"github.com/lakeweir/lakeweir/internal/testkit/gen"
 )
 
-func exactStats(values ...schema.Value) schema.Stats {
-	stats := schema.Stats{Values: int64(len(values))}
-	for _, v := range values {
-		switch {
-		case v.IsNull():
-			stats.Nulls++
-		case v.IsNaN():
-			stats.NaNs++
-		case stats.Min.IsNull():
-			stats.Min, stats.Max = v, v
-		case v.Compare(stats.Min) < 0:
-			stats.Min = v
-		case v.Compare(stats.Max) > 0:
-			stats.Max = v
-		}
-	}
-	return stats
-}
-
 func TestFilesAreJudgedByWhatIsKnown(t *testing.T) {
 	s, _ := sample(t)
 	const none, some, all = "none", "some", "all"
@@ -82,7 +63,7 @@ func TestFilesAreJudgedByWhatIsKnown(t *testing.T) {
 		for i, text := range c.values {
 			values[i], _ = literal.Parse(fields[0].Type, text)
 		}
-		spec, partitions, columns := partition.Spec{Fields: fields}, []schema.Stats{exactStats(values...)}, map[int]schema.Stats{}
+		spec, partitions, columns := partition.Spec{Fields: fields}, []schema.Stats{gen.ExactStats(values...)}, map[int]schema.Stats{}
 		if fields[0].Transform.Function == partition.Identity {
 			partitions, columns[fields[0].Source] = nil, partitions[0]
 		}
@@ -190,7 +171,7 @@ func (c *scenario) partitions() (spec partition.Spec, stats []schema.Stats) {
 				return spec, stats
 			}
 		}
-		spec.Fields, stats = append(spec.Fields, fields[0]), append(stats, c.blurred(exactStats(transformed...), fields[0].Type))
+		spec.Fields, stats = append(spec.Fields, fields[0]), append(stats, c.blurred(gen.ExactStats(transformed...), fields[0].Type))
 	}
 	return spec, stats
 }
@@ -226,7 +207,7 @@ func TestEvaluationAndPruningAgreeWithTheRows(t *testing.T) {
 				t.Fatal(err)
 			}
 			spec, partitions := c.partitions()
-			columns := map[int]schema.Stats{c.schema[0].ID: c.blurred(exactStats(c.values...), c.schema[0].Type)}
+			columns := map[int]schema.Stats{c.schema[0].ID: c.blurred(gen.ExactStats(c.values...), c.schema[0].Type)}
 			for _, p := range []*expr.Predicate{built, parsed} {
 				got, err := p.Eval(rows, c.schema)
 				may, must := p.MayMatch(spec, partitions, columns), p.MustMatch(spec, partitions, columns)

@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/testkit/gen"
 )
 
 // decode reads a Thrift structure with parquet-go, and returns what follows it.
@@ -49,25 +50,6 @@ func leafValues(batches []arrow.RecordBatch, path schema.Path) (values []schema.
 	return values
 }
 
-func slowStats(values []schema.Value) (stats schema.Stats) {
-	for _, v := range values {
-		stats.Values++
-		switch {
-		case v.IsNull():
-			stats.Nulls++
-		case v.IsNaN():
-			stats.NaNs++
-		case stats.Min.IsNull():
-			stats.Min, stats.Max = v, v
-		case v.Compare(stats.Min) < 0:
-			stats.Min = v
-		case v.Compare(stats.Max) > 0:
-			stats.Max = v
-		}
-	}
-	return stats
-}
-
 func insideCollection(s schema.Schema, path schema.Path) bool {
 	for _, i := range path[:len(path)-1] {
 		if s[i].Type.Kind != schema.Struct {
@@ -92,7 +74,7 @@ func TestSummaryIsExact(t *testing.T) {
 					want.Nulls += int64(batch.Column(path[0]).NullN())
 				}
 			case !insideCollection(f.schema, path):
-				want = slowStats(leafValues(f.batches, path)).Truncated(field.Type, 256)
+				want = gen.ExactStats(leafValues(f.batches, path)...).Truncated(field.Type, 256)
 			}
 			if want.Bytes = got.Bytes; got != want {
 				t.Fatalf("field %d: got %+v, want %+v", field.ID, got, want)
@@ -126,7 +108,7 @@ func parseBound(t schema.Type, raw []byte) schema.Value {
 
 func requireBounds(t failer, fieldType schema.Type, values []schema.Value, nulls int64, low, high []byte) {
 	t.Helper()
-	want := slowStats(values).Truncated(fieldType, 64)
+	want := gen.ExactStats(values...).Truncated(fieldType, 64)
 	if want.Nulls != nulls {
 		t.Fatalf("got %d nulls, want %d", nulls, want.Nulls)
 	}
