@@ -7,6 +7,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forbidigo
     - gochecknoinits
     - makezero
     - misspell
@@ -19,6 +20,10 @@ linters:
   settings:
     errorlint:
       errorf: false # %v keeps a cause out of errors.Is on purpose
+    forbidigo:
+      forbid:
+        - pattern: ^rapid\.Check$
+          msg: use property.Check, which is seeded
     nolintlint:
       require-explanation: true
       require-specific: true

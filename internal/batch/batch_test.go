@@ -16,6 +16,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/batch"
 	"github.com/lakeweir/lakeweir/internal/schema"
 	"github.com/lakeweir/lakeweir/internal/testkit/gen"
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 func requireRows(t *rapid.T, got arrow.RecordBatch, want []string) {
@@ -38,7 +39,7 @@ func requireRows(t *rapid.T, got arrow.RecordBatch, want []string) {
 }
 
 func TestTakeReturnsTheRowsAtIndices(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		g := gen.New(rapid.Uint64().Draw(t, "seed"))
 		rows := g.Batch(g.Schema(3), rapid.IntRange(1, 200).Draw(t, "rows"))
 		indices := rapid.SliceOfN(rapid.Int32Range(0, int32(rows.NumRows())-1), 0, 300).Draw(t, "indices")
@@ -55,7 +56,7 @@ func TestTakeReturnsTheRowsAtIndices(t *testing.T) {
 }
 
 func TestConcatJoinsAnyEncodings(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		g := gen.New(rapid.Uint64().Draw(t, "seed"))
 		s := g.Schema(3)
 		var parts []arrow.RecordBatch
@@ -76,7 +77,7 @@ func TestConcatJoinsAnyEncodings(t *testing.T) {
 }
 
 func TestKeysCompareAsRowsDo(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		g := gen.New(rapid.Uint64().Draw(t, "seed"))
 		s := g.SchemaWithKeys(3, 4)[:rapid.IntRange(1, 3).Draw(t, "levels")]
 		levels := make([]batch.KeyColumn, len(s))
@@ -130,7 +131,7 @@ func TestKeysEquateEveryNaNAndZerosOnRequest(t *testing.T) {
 }
 
 func TestInternerNumbersStringsInOrderOfArrival(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		texts := rapid.SliceOfN(rapid.StringOfN(rapid.RuneFrom([]rune{0, 'a'}), 0, 20, -1), 0, 200).Draw(t, "texts")
 		builder := array.NewStringBuilder(memory.DefaultAllocator)
 		builder.AppendValues(slices.Concat(texts, texts), nil)

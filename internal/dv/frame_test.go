@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 func fromHex(text string) []byte {
@@ -34,7 +36,7 @@ func TestAFrameHasTheSpecifiedBytes(t *testing.T) {
 }
 
 func TestASetSurvivesItsFrame(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		rows := Of()
 		for range rapid.IntRange(0, 5).Draw(t, "runs") {
 			start, step := rapid.Uint64Range(0, 1<<34).Draw(t, "start"), rapid.Uint64Range(1, 5).Draw(t, "step")

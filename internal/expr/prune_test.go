@@ -13,6 +13,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/partition"
 	"github.com/lakeweir/lakeweir/internal/schema"
 	"github.com/lakeweir/lakeweir/internal/testkit/gen"
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 func TestFilesAreJudgedByWhatIsKnown(t *testing.T) {
@@ -192,7 +193,7 @@ func drawScenario(t *rapid.T) (*scenario, arrow.RecordBatch) {
 }
 
 func TestEvaluationAndPruningAgreeWithTheRows(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		for range 20 {
 			c, rows := drawScenario(t)
 			built, truthFor := c.predicate(2)

@@ -18,6 +18,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/budget"
 	"github.com/lakeweir/lakeweir/internal/schema"
 	"github.com/lakeweir/lakeweir/internal/testkit/gen"
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 type row struct {
@@ -112,7 +113,7 @@ func (c *trial) finish(t *rapid.T) (rows []row) {
 
 func TestSortIsStableWhateverTheMemory(t *testing.T) {
 	spillDir, spills := t.TempDir(), 0
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		c := drawTrial(t, spillDir, rapid.IntRange(0, 2).Draw(t, "levels"))
 		for range rapid.IntRange(0, 14).Draw(t, "batches") {
 			c.add(t)
@@ -133,7 +134,7 @@ func TestSortIsStableWhateverTheMemory(t *testing.T) {
 
 func TestDrainedRowsComeOutOnce(t *testing.T) {
 	spillDir := t.TempDir()
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		c := drawTrial(t, spillDir, 0)
 		var got []row
 		for range rapid.IntRange(0, 14).Draw(t, "batches") {

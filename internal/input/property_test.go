@@ -15,11 +15,12 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/input"
 	"github.com/lakeweir/lakeweir/internal/store/storetest"
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 func TestRandomDialectsReadAsTheStandardLibraryReadsThem(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"a", "Zoë", "7", " ", ",", ";", "\t", "|", `"`, `""`, "\n", `\`, "'", "😀", strings.Repeat("long ", 14)})
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		delimiter := rapid.SampledFrom([]rune(",;\t|")).Draw(t, "delimiter")
 		lineEnds := rapid.SampledFrom([][]string{{"\n"}, {"\r\n"}, {"\n", "\r\n", "\n\n"}}).Draw(t, "line ends")
 		quoteAll := rapid.Bool().Draw(t, "quote all")

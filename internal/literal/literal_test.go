@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 var (
@@ -88,7 +89,7 @@ func TestRefusesWhatWouldChange(t *testing.T) {
 }
 
 func TestReadsWhatFormatWrites(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		n := rapid.Int64().Draw(t, "n")
 		for _, c := range []struct {
 			t schema.Type

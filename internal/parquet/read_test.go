@@ -26,6 +26,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/schema"
 	"github.com/lakeweir/lakeweir/internal/testkit/corpus"
 	"github.com/lakeweir/lakeweir/internal/testkit/gen"
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 func got[T any](v T, err error) T {
@@ -118,7 +119,7 @@ func drawReadOptions(t *rapid.T) parquet.ReadOptions {
 }
 
 func TestReadsWhatArrowWrites(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		g := gen.New(rapid.Uint64().Draw(t, "seed"))
 		s := g.Schema(4)
 		rows := g.Batch(s, rapid.IntRange(1, 400).Draw(t, "rows"))
@@ -132,12 +133,36 @@ func TestReadsWhatArrowWrites(t *testing.T) {
 			reference.WithMaxRowGroupLength(rapid.SampledFrom([]int64{150, 1000}).Draw(t, "row group")),
 			reference.WithStoreDecimalAsInteger(rapid.Bool().Draw(t, "integer decimals")),
 		}
-		f := got(openBytes(writtenByArrow(plainRows(s, rows), properties...)))
-		batches := got(readBatches(f, drawReadOptions(t)))
-		if diff := gen.Diff(gen.Rows(rows), gen.Rows(batches...)); diff != "" {
+		content := writtenByArrow(plainRows(s, rows), properties...)
+		read := gen.Rows(got(readBatches(got(openBytes(content)), drawReadOptions(t)))...)
+		// The reference writer stores the wrong values of a required decimal after a
+		// null struct. Its own reader then settles what the file holds.
+		if diff := gen.Diff(gen.Rows(rows), read); diff != "" && gen.Diff(gen.Rows(readByArrow(content)...), read) != "" {
 			t.Fatalf("%s: %s", s, diff)
 		}
 	})
+}
+
+func readByArrow(content []byte) (batches []arrow.RecordBatch) {
+	table := got(pqarrow.ReadTable(context.Background(), bytes.NewReader(content), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator))
+	for reader := array.NewTableReader(table, 0); reader.Next(); {
+		reader.RecordBatch().Retain()
+		batches = append(batches, reader.RecordBatch())
+	}
+	return batches
+}
+
+func TestRequiredDecimalKeepsItsRowAfterANullStruct(t *testing.T) {
+	s := got(schema.Parse("c struct<d decimal(32,2) not null>"))
+	rows := jsonRows(s.Arrow(), `[{"c": null}, {"c": {"d": "67.94"}}]`)
+	content := writtenByUs(s, "none", rows)
+	for reader, batches := range map[string][]arrow.RecordBatch{
+		"ours": got(readBatches(got(openBytes(content)), parquet.ReadOptions{})), "the reference": readByArrow(content),
+	} {
+		if diff := gen.Diff(gen.Rows(rows), gen.Rows(batches...)); diff != "" {
+			t.Errorf("%s: %s", reader, diff)
+		}
+	}
 }
 
 func TestReadsRareEncodings(t *testing.T) {
@@ -159,7 +184,7 @@ func TestReadsRareEncodings(t *testing.T) {
 }
 
 func TestSchemaAndStatisticsSurviveAFile(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		g := gen.New(rapid.Uint64().Draw(t, "seed"))
 		s := g.Schema(5)
 		groups := []arrow.RecordBatch{g.Batch(s, 30), g.Batch(s, 2)}

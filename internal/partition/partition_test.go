@@ -16,6 +16,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/literal"
 	"github.com/lakeweir/lakeweir/internal/schema"
 	"github.com/lakeweir/lakeweir/internal/testkit/gen"
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 func applyText(t *testing.T, transform Transform, typeName, text string) (string, error) {
@@ -121,7 +122,7 @@ func TestPartitionerAgreesWithApply(t *testing.T) {
 	transforms := []Transform{
 		{Function: Identity}, {Bucket, 5}, {Truncate, 2}, {Function: Year}, {Function: Month}, {Function: Day}, {Function: Hour}, {Function: Void},
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		g := gen.New(rapid.Uint64().Draw(t, "seed"))
 		s := g.SchemaWithKeys(2, 4)
 		var spec Spec
@@ -186,7 +187,7 @@ func TestFolderNames(t *testing.T) {
 }
 
 func TestFoldersAreShortVisibleAndInside(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		var spec Spec
 		var values Tuple
 		for _, name := range rapid.SliceOfN(rapid.StringN(1, 300, -1), 1, 12).Draw(t, "names") {

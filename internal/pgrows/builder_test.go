@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/lakeweir/lakeweir/internal/testkit/gen"
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 func numeric(precision, scale int) Type {
@@ -77,7 +78,7 @@ func TestTextAndBinaryAgree(t *testing.T) {
 }
 
 func TestBinaryNumericsKeepEveryDigit(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		precision := rapid.IntRange(1, 38).Draw(t, "precision")
 		scale := rapid.IntRange(0, precision).Draw(t, "scale")
 		digits := rapid.StringMatching(fmt.Sprintf("[1-9][0-9]{0,%d}", precision-1)).Draw(t, "digits")

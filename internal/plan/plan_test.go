@@ -23,6 +23,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/source"
 	"github.com/lakeweir/lakeweir/internal/store/storetest"
 	"github.com/lakeweir/lakeweir/internal/testkit/gen"
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 	"github.com/lakeweir/lakeweir/internal/write"
 )
 
@@ -53,7 +54,7 @@ func (o *ordinals) observe(path string, first int64, rows arrow.RecordBatch) err
 }
 
 func TestEveryRowIsWrittenOnceInItsPartitionAndOrder(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		g := gen.New(rapid.Uint64().Draw(t, "seed"))
 		s := g.SchemaWithKeys(2, 4)
 		job, files := newJob(t, s, rapid.SampledFrom([]string{"", "c0"}).Draw(t, "partition"),

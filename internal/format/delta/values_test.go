@@ -14,6 +14,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/dv"
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 func TestPathsAreDecodedOnce(t *testing.T) {
@@ -34,7 +35,7 @@ func TestPathsAreDecodedOnce(t *testing.T) {
 			t.Errorf("%s: got %s, %v; want %s", uri, got, err, want)
 		}
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		name := rapid.StringMatching(`[a-z %:?#+=ñ@\[]{1,8}`)
 		location := rapid.SampledFrom([]string{"/t/", "/else where/", "s3://b/"}).Draw(t, "root") +
 			name.Draw(t, "folder") + "/" + name.Draw(t, "file")
@@ -105,7 +106,7 @@ func TestStatisticsOfOthersBecomeTrueBounds(t *testing.T) {
 }
 
 func TestDecimalsThatWentThroughADoubleAreStillEnclosed(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		column := schema.DecimalOf(38, rapid.IntRange(0, 30).Draw(t, "scale"))
 		unscaled, _ := new(big.Int).SetString(rapid.StringMatching(`-?[0-9]{1,37}`).Draw(t, "digits"), 10)
 		value := schema.DecimalValue(decimal128.FromBigInt(unscaled))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/input/guess"
 	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 // pair builds one column by its loop, and again by AppendText with its guess checked.
@@ -106,7 +107,7 @@ func FuzzLoops(f *testing.F) {
 }
 
 func TestStringKernelAgreesWithItsPortableTwin(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		cells := Cells{Bounds: []int32{-1}, Stride: 1, Count: rapid.IntRange(1, 9).Draw(t, "cells")}
 		for range cells.Count {
 			layout := rapid.SampledFrom([]string{"%s,", `"%s",`}).Draw(t, "layout")

@@ -5,10 +5,12 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 func TestKernelsAgreeWithTheirPortableTwins(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		count := rapid.IntRange(1, 4).Draw(t, "blocks")
 		alphabet := rapid.SampledFrom([]string{"a\",\r\n\x00#-\x0b", "\",\xa2\xac\x8a\x8d\xff"}).Draw(t, "alphabet")
 		text := rapid.SliceOfN(rapid.SampledFrom([]byte(alphabet)), count*blockSize, count*blockSize).Draw(t, "text")

@@ -10,6 +10,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"pgregory.net/rapid"
+
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 func TestIndicesOfEveryWidthDecode(t *testing.T) {
@@ -64,7 +66,7 @@ func TestNarrowLongsDecompress(t *testing.T) {
 	decoder, err := zstd.NewReader(nil)
 	check(t, err)
 	defer decoder.Close()
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		varying, longs := rapid.IntRange(2, 4).Draw(t, "varying"), rapid.SampledFrom([]int{1, 2, 5, 129, 130, 1500, 16386, 16387, 40_000}).Draw(t, "longs")
 		page := make([]byte, rapid.SampledFrom([]int{0, 7, 53, 400, 140_000}).Draw(t, "levels"))

@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sys/cpu"
 	"pgregory.net/rapid"
+
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 func needLanes(t *testing.T) {
@@ -22,7 +24,7 @@ func needLanes(t *testing.T) {
 // different speeds.
 func TestAnyTextDecompressesFromLanes(t *testing.T) {
 	needLanes(t)
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		length := shortestText + rapid.SampledFrom([]int{0, 1, 77, 200_003}).Draw(t, "extra")
 		longest := rapid.SampledFrom([]int{5, 70, 3000, 100_000}).Draw(t, "stretch")

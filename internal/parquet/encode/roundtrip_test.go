@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/schema"
 	"github.com/lakeweir/lakeweir/internal/testkit/gen"
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 // failer is a testing.TB or a rapid.T.
@@ -114,7 +115,7 @@ func drawFile(t *rapid.T, depth int) randomFile {
 }
 
 func TestArrowReadsBackAnyRows(t *testing.T) {
-	rapid.Check(t, func(rt *rapid.T) {
+	property.Check(t, func(rt *rapid.T) {
 		f := drawFile(rt, 3)
 		requireRows(t, rt, f.content, f.batches...)
 	})

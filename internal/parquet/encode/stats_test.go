@@ -17,6 +17,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/schema"
 	"github.com/lakeweir/lakeweir/internal/testkit/gen"
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 // decode reads a Thrift structure with parquet-go, and returns what follows it.
@@ -61,7 +62,7 @@ func insideCollection(s schema.Schema, path schema.Path) bool {
 }
 
 func TestSummaryIsExact(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		f := drawFile(t, 2)
 		for path, field := range f.schema.All() {
 			got, want := f.summary.Stats[field.ID], schema.NoStats()
@@ -167,7 +168,7 @@ func requireChunk(t failer, content []byte, chunk format.ColumnChunk, fieldType 
 }
 
 func TestFooterAndIndexesDescribeEveryPage(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		f := drawFile(t, 0)
 		footer := footerOf(t, f.content)
 		for i, field := range f.schema {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/klauspost/compress/s2"
 	"pgregory.net/rapid"
+
+	"github.com/lakeweir/lakeweir/internal/testkit/property"
 )
 
 // sample mixes random bytes with copies of every length, from near and far.
@@ -47,7 +49,7 @@ func agree(t rapid.TB, src []byte) error {
 }
 
 func TestDecodesAsTheLibraryDoes(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		src := s2.EncodeSnappyBetter(nil, sample(random, random.IntN(1<<random.IntN(19)), 1<<random.IntN(9)))
 		if err := agree(t, src); err != nil {
