@@ -24,7 +24,7 @@ type AddFilesOptions struct {
 // folder in its path, such as month=2024-01. If any file does not fit, or is in
 // the table already, none is added.
 func (t *Table) AddFiles(ctx context.Context, files []string, options AddFilesOptions) (Result, error) {
-	internal, err := WriteOptions{Definition: options.Definition, Token: options.Token, Operation: "add-files"}.internal(nil)
+	internal, err := WriteOptions{Definition: options.Definition, Token: options.Token, EngineOperation: "add-files"}.internal(nil)
 	if err != nil {
 		return Result{}, err
 	}

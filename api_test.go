@@ -6,9 +6,13 @@ import (
 	"go/token"
 	"go/types"
 	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/testkit/promise"
 )
 
@@ -21,14 +25,42 @@ func TestRecordedGoNamesStay(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
+			internal := internalNames(file)
 			if !strings.HasSuffix(path, "_test.go") && ast.FileExports(file) {
 				for _, line := range declared(file) {
-					offered = append(offered, file.Name.Name+": "+line)
+					if offered = append(offered, file.Name.Name+": "+line); internal.MatchString(line) {
+						t.Errorf("%s shows an internal type: %s", path, line)
+					}
 				}
 			}
 		}
 	}
 	promise.Keep(t, "testdata/api/go.txt", offered)
+}
+
+// internalNames matches what a file takes from internal packages.
+func internalNames(file *ast.File) *regexp.Regexp {
+	names := []string{"internal"}
+	for _, imported := range file.Imports {
+		if path := strings.Trim(imported.Path.Value, `"`); strings.HasPrefix(path, module+"/internal/") {
+			names = append(names, filepath.Base(path))
+		}
+	}
+	return regexp.MustCompile(`\b(` + strings.Join(names, "|") + `)\.`)
+}
+
+// These stand for internal types, whose exported members would be promised with them.
+func TestOpaqueTypesShowNothing(t *testing.T) {
+	for _, opaque := range []reflect.Type{
+		reflect.TypeFor[lakeweir.Table](), reflect.TypeFor[lakeweir.Cloud](), reflect.TypeFor[lakeweir.Cluster](),
+	} {
+		if slices.ContainsFunc(reflect.VisibleFields(opaque), reflect.StructField.IsExported) {
+			t.Errorf("%s has an exported field", opaque)
+		}
+		if strings.Contains(opaque.PkgPath(), "/internal/") && reflect.PointerTo(opaque).NumMethod() > 0 {
+			t.Errorf("%s has an exported method", opaque)
+		}
+	}
 }
 
 // declared spells each exported thing in one line, without the names of parameters.

@@ -16,7 +16,7 @@ var publicPackages = []string{".", "catalog", "cloud/azure", "cloud/gcs", "cloud
 // subpackages, unless a longer name does.
 var layers = []string{
 	"cmd examples bench internal/testkit",
-	". catalog postgres server sql temporal",
+	". catalog cloud postgres server sql temporal",
 	"internal/load internal/txn internal/adopt internal/alter internal/keyed internal/update internal/compact internal/vacuum " +
 		"internal/verify internal/stream internal/keyindex internal/remote internal/httpapi internal/follow internal/pgoutput internal/pgrows internal/sql",
 	"internal/table",
@@ -26,7 +26,7 @@ var layers = []string{
 	"internal/format",
 	"internal/parquet internal/expr internal/cast internal/literal internal/batch internal/partition internal/dv internal/schema " +
 		"internal/source internal/envelope",
-	"internal/store internal/budget cloud",
+	"internal/store internal/budget",
 }
 
 func layerOf(path string) int {

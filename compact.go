@@ -23,9 +23,9 @@ type CompactOptions struct {
 	// Compression and TargetFileSize are as in [WriteOptions].
 	Compression    string
 	TargetFileSize int64
-	// CommitEvery is how many bytes of input [Table.Compact] commits at a time. The
+	// CommitBytes is how many bytes of input [Table.Compact] commits at a time. The
 	// default is 16 GiB.
-	CommitEvery int64
+	CommitBytes int64
 	// Cluster, if set, runs the groups of [Table.Compact] on its workers.
 	Cluster Cluster
 	// Progress, if set, is called as [Table.Compact] reads rows, maybe concurrently.
@@ -37,42 +37,42 @@ func (o CompactOptions) internal() compact.Job {
 		Options: compact.Options{
 			Where: o.Where, All: o.All, SortBy: o.SortBy, ZOrder: o.ZOrder, Compression: o.Compression, TargetSize: o.TargetFileSize,
 		},
-		PartBytes: o.CommitEvery, Progress: progressTo(o.Progress),
+		PartBytes: o.CommitBytes, Progress: progressTo(o.Progress),
 	}
 }
 
-// CompactSummary reports a compaction. Its JSON is what the command line prints.
-type CompactSummary struct {
+// CompactResult reports a compaction. Its JSON is what the command line prints.
+type CompactResult struct {
 	// Result has the last version, and the files and bytes of all commits.
 	Result
 	// Commits is 0 if there was nothing to do.
-	Commits      int   `json:"commits"`
+	Commits      int64 `json:"commits"`
 	BytesRemoved int64 `json:"bytes_removed"`
 	// DeletesCarried counts the rows that others deleted from the old files during
 	// the compaction, and that it then marked in the new ones.
 	DeletesCarried int64 `json:"deletes_carried"`
 }
 
-func compactSummaryOf(s compact.Summary, err error) (CompactSummary, error) {
-	return CompactSummary{
+func compactResultOf(s compact.Summary, err error) (CompactResult, error) {
+	return CompactResult{
 		Result: Result{
 			Version: s.Version, SnapshotID: s.SnapshotID, FilesAdded: s.FilesAdded, FilesRemoved: s.FilesRemoved, BytesAdded: s.BytesAdded,
 		},
-		Commits: s.Commits, BytesRemoved: s.BytesRemoved, DeletesCarried: s.RowsCarried,
+		Commits: int64(s.Commits), BytesRemoved: s.BytesRemoved, DeletesCarried: s.RowsCarried,
 	}, err
 }
 
 // Compact rewrites the table's files into fewer and cleaner ones, and changes no
 // row. Other writers may go on meanwhile. A large job commits in parts: if it
-// fails after one, the error matches [ErrPartlyDone], and the summary counts them.
-func (t *Table) Compact(ctx context.Context, options CompactOptions) (CompactSummary, error) {
+// fails after one, the error matches [ErrPartlyDone], and the result counts them.
+func (t *Table) Compact(ctx context.Context, options CompactOptions) (CompactResult, error) {
 	opened, err := t.handle().Latest(ctx)
 	if err != nil {
-		return CompactSummary{}, err
+		return CompactResult{}, err
 	}
 	job := options.internal()
 	remote.ForCompaction(options.Cluster, opened.Env, &job)
-	return compactSummaryOf(compact.Table(ctx, opened, job))
+	return compactResultOf(compact.Table(ctx, opened, job))
 }
 
 // CompactionGroup is files that are rewritten together, in any process.
@@ -159,23 +159,23 @@ func (m *CompactionMessage) Files() []DataFile {
 // Rows that others have deleted from them meanwhile stay deleted. It is safe to
 // repeat, and to give several runs of one group. New files that it does not use
 // are left for a vacuum.
-func (t *Table) CommitCompaction(ctx context.Context, messages ...*CompactionMessage) (CompactSummary, error) {
+func (t *Table) CommitCompaction(ctx context.Context, messages ...*CompactionMessage) (CompactResult, error) {
 	results := make([]*compact.Result, len(messages))
 	for i, message := range messages {
 		if message == nil || message.result == nil {
-			return CompactSummary{}, errors.New("a compaction message is empty")
+			return CompactResult{}, errors.New("a compaction message is empty")
 		}
 		results[i] = message.result
 	}
 	opened, err := t.handle().Latest(ctx)
 	if err != nil {
-		return CompactSummary{}, err
+		return CompactResult{}, err
 	}
 	done, err := compact.Commit(ctx, opened, results)
 	if err != nil {
-		return CompactSummary{}, err
+		return CompactResult{}, err
 	}
 	summary := compact.Summary{Ref: done.Ref}
 	summary.Add(done)
-	return compactSummaryOf(summary, nil)
+	return compactResultOf(summary, nil)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/testkit/lake"
 )
 
-func compactNow(l *lake.Lake, options lakeweir.CompactOptions) lakeweir.CompactSummary {
+func compactNow(l *lake.Lake, options lakeweir.CompactOptions) lakeweir.CompactResult {
 	l.Helper()
 	summary, err := l.Open().Compact(l.Context(), options)
 	l.Check(err)
@@ -38,7 +38,7 @@ func runGroups(l *lake.Lake, options lakeweir.CompactOptions) []*lakeweir.Compac
 	return messages
 }
 
-func commitGroups(l *lake.Lake, messages ...*lakeweir.CompactionMessage) lakeweir.CompactSummary {
+func commitGroups(l *lake.Lake, messages ...*lakeweir.CompactionMessage) lakeweir.CompactResult {
 	l.Helper()
 	summary, err := l.Open().CommitCompaction(l.Context(), messages...)
 	l.Check(err)
@@ -65,7 +65,7 @@ func TestCompactionMergesEachPartitionOnce(t *testing.T) {
 		if rows := rowsInOrder(l); !strings.Contains(strings.Join(rows, " "), "1,a 3,a 5,a") {
 			l.Errorf("the merged file is out of order: %q", rows)
 		}
-		for _, wantCommits := range []int{1, 0} {
+		for _, wantCommits := range []int64{1, 0} {
 			if summary := compactNow(l, lakeweir.CompactOptions{}); summary.Commits != wantCommits || len(l.Files()) != 3 {
 				l.Errorf("got %+v and %d files, want %d commits", summary, len(l.Files()), wantCommits)
 			}
@@ -129,7 +129,7 @@ func TestRepeatedAndRivalCompactionsDoubleNothing(t *testing.T) {
 		first, retried := runGroups(l, lakeweir.CompactOptions{}), runGroups(l, lakeweir.CompactOptions{})
 		l.Append("id", "3")
 		overlapping := runGroups(l, lakeweir.CompactOptions{})
-		for i, wantCommits := range []int{1, 0} {
+		for i, wantCommits := range []int64{1, 0} {
 			if summary := commitGroups(l, first[0], retried[0], first[0]); summary.Commits != wantCommits {
 				l.Errorf("commit %d: got %+v", i, summary)
 			}
@@ -153,7 +153,7 @@ func TestCompactionInPartsSaysHowFarItCame(t *testing.T) {
 			}
 			return ""
 		})
-		summary, err := l.Open().Compact(l.Context(), lakeweir.CompactOptions{CommitEvery: 1})
+		summary, err := l.Open().Compact(l.Context(), lakeweir.CompactOptions{CommitBytes: 1})
 		if !errors.Is(err, lakeweir.ErrPartlyDone) || summary.Commits != 1 || len(l.Stored(".parquet")) != 5 {
 			l.Errorf("got %+v, %v, and the files %q", summary, err, l.Stored(".parquet"))
 		}

@@ -17,7 +17,7 @@ import (
 // A decimal or a UUID is a string.
 type DataFile struct {
 	Path string
-	// Content is always Data.
+	// Content is always ContentData.
 	Content Content
 	Bytes   int64
 	// Rows includes deleted rows. It is -1 if the table has not recorded it.
@@ -34,10 +34,10 @@ type Content string
 
 // The contents of a table's files.
 const (
-	Data            Content = "data"
-	PositionDeletes Content = "position-deletes"
-	EqualityDeletes Content = "equality-deletes"
-	DeletionVector  Content = "deletion-vector"
+	ContentData            Content = "data"
+	ContentPositionDeletes Content = "position-deletes"
+	ContentEqualityDeletes Content = "equality-deletes"
+	ContentDeletionVector  Content = "deletion-vector"
 )
 
 // PartitionValue is a file's value for one partition field.
@@ -56,7 +56,7 @@ type ColumnStats struct {
 }
 
 func dataFileOf(file *format.DataFile, layout *format.Layout) DataFile {
-	described := DataFile{Path: file.Path, Content: Data, Bytes: file.Size, Rows: file.Rows, SpecID: file.SpecID}
+	described := DataFile{Path: file.Path, Content: ContentData, Bytes: file.Size, Rows: file.Rows, SpecID: file.SpecID}
 	for i, field := range layout.SpecByID(file.SpecID).Fields {
 		if i < len(file.Partition) {
 			v := file.Partition[i]

@@ -17,9 +17,11 @@ import (
 
 // DeleteOptions describes a delete.
 type DeleteOptions struct {
+	// Key names the columns by which keys are matched, in a table that has no key.
+	Key   []string
 	Token Token
-	// Engine and Operation are recorded in the table's history, as in [WriteOptions].
-	Engine, Operation string
+	// Engine and EngineOperation are recorded in the table's history, as in [WriteOptions].
+	Engine, EngineOperation string
 }
 
 // Delete deletes the rows for which a SQL predicate is true, such as "at <
@@ -29,6 +31,9 @@ func (t *Table) Delete(ctx context.Context, where string, options DeleteOptions)
 	if strings.TrimSpace(where) == "" {
 		return Result{}, errors.New("a delete needs a predicate; to delete every row, give true")
 	}
+	if len(options.Key) > 0 {
+		return Result{}, errors.New("a delete by predicate takes no key")
+	}
 	opened, err := t.handle().Latest(ctx)
 	if err != nil {
 		return Result{}, err
@@ -37,33 +42,26 @@ func (t *Table) Delete(ctx context.Context, where string, options DeleteOptions)
 	if err != nil {
 		return Result{}, err
 	}
-	request.Engine, request.Label = options.Engine, options.Operation
+	request.Engine, request.Label = options.Engine, options.EngineOperation
 	done, err := update.DeleteWhere(ctx, opened, request, where)
 	return resultOf(txn.ResultOf(opened.Env, done), err)
 }
 
-// DeleteKeysOptions describes a delete by key.
-type DeleteKeysOptions struct {
-	DeleteOptions
-	// Key names the columns to match by, in a table that has no key.
-	Key []string
-}
-
-func (o DeleteKeysOptions) internal() txn.Options {
+func (o DeleteOptions) byKey() txn.Options {
 	return txn.Options{
 		Definition: format.Definition{Key: o.Key}, DeleteKeys: true,
-		Token: o.Token.internal(), Engine: o.Engine, Label: o.Operation,
+		Token: o.Token.internal(), Engine: o.Engine, Label: o.EngineOperation,
 	}
 }
 
 // DeleteKeys deletes every row whose key is among a reader's rows. Their other
 // columns are ignored, and so is a key that the table lacks. Null matches null.
-func (t *Table) DeleteKeys(ctx context.Context, keys array.RecordReader, options DeleteKeysOptions) (Result, error) {
+func (t *Table) DeleteKeys(ctx context.Context, keys array.RecordReader, options DeleteOptions) (Result, error) {
 	opened, err := t.handle().Latest(ctx)
 	if err != nil {
 		return Result{}, err
 	}
-	transaction, err := txn.Begin(ctx, opened, options.internal())
+	transaction, err := txn.Begin(ctx, opened, options.byKey())
 	if err != nil {
 		return Result{}, err
 	}
@@ -71,6 +69,6 @@ func (t *Table) DeleteKeys(ctx context.Context, keys array.RecordReader, options
 }
 
 // DeleteKeysIn is [Table.DeleteKeys] for keys in files, as [Table.Load] reads them.
-func (t *Table) DeleteKeysIn(ctx context.Context, files []string, input InputOptions, options DeleteKeysOptions) (Result, error) {
-	return resultOf(load.Run(ctx, t.handle(), load.Options{Txn: options.internal(), Reading: input.reading(files)}))
+func (t *Table) DeleteKeysIn(ctx context.Context, files []string, input InputOptions, options DeleteOptions) (Result, error) {
+	return resultOf(load.Run(ctx, t.handle(), load.Options{Txn: options.byKey(), Reading: input.reading(files)}))
 }

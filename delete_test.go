@@ -116,7 +116,7 @@ func TestDeleteTakesItsTokenOnce(t *testing.T) {
 			}
 			l.Append("id", "3")
 		}
-		result, err := l.Open().DeleteKeysIn(l.Context(), []string{"/in/gone.csv"}, lakeweir.InputOptions{}, lakeweir.DeleteKeysOptions{DeleteOptions: options})
+		result, err := l.Open().DeleteKeysIn(l.Context(), []string{"/in/gone.csv"}, lakeweir.InputOptions{}, options)
 		if err != nil || !result.AlreadyCommitted {
 			l.Errorf("got %+v, %v", result, err)
 		}
@@ -126,8 +126,8 @@ func TestDeleteTakesItsTokenOnce(t *testing.T) {
 
 func TestDeleteByKeys(t *testing.T) {
 	lake.EachUpdating(t, func(l *lake.Lake) {
-		byID := lakeweir.DeleteKeysOptions{Key: []string{"id"}}
-		deleteIn := func(file string, options lakeweir.DeleteKeysOptions) (lakeweir.Result, error) {
+		byID := lakeweir.DeleteOptions{Key: []string{"id"}}
+		deleteIn := func(file string, options lakeweir.DeleteOptions) (lakeweir.Result, error) {
 			return l.Open().DeleteKeysIn(l.Context(), []string{file}, lakeweir.InputOptions{}, options)
 		}
 		if _, err := deleteIn(l.CSV("id", "1"), byID); !errors.Is(err, lakeweir.ErrNoTable) {
@@ -135,7 +135,7 @@ func TestDeleteByKeys(t *testing.T) {
 		}
 		l.Create("id int, v string not null", lakeweir.Definition{})
 		l.Append("id,v", "1,a", "1,b", "2,c", "3,d", "4,e", "5,f", ",g")
-		_, err := deleteIn(l.CSV("id", "1"), lakeweir.DeleteKeysOptions{})
+		_, err := deleteIn(l.CSV("id", "1"), lakeweir.DeleteOptions{})
 		l.WantError(err, "no key", "--key")
 		_, err = deleteIn(l.CSV("why,n", "x,1"), byID)
 		l.WantError(err, `no column "id"`)

@@ -271,7 +271,7 @@ func (m *model) deleteKeys() action {
 	return action{
 		name: fmt.Sprint("delete keys ", events),
 		run: func(t *lakeweir.Table) (lakeweir.Result, error) {
-			return t.DeleteKeysIn(m.Context(), files, lakeweir.InputOptions{}, lakeweir.DeleteKeysOptions{})
+			return t.DeleteKeysIn(m.Context(), files, lakeweir.InputOptions{}, lakeweir.DeleteOptions{})
 		},
 		apply: func(rows modelRows) error {
 			for _, e := range events {

@@ -96,7 +96,7 @@ type DeleteFile struct {
 }
 
 var contentOf = map[format.DeleteKind]Content{
-	format.Vector: DeletionVector, format.Positions: PositionDeletes, format.Equality: EqualityDeletes,
+	format.Vector: ContentDeletionVector, format.Positions: ContentPositionDeletes, format.Equality: ContentEqualityDeletes,
 }
 
 // Deletes describes the deletes that Read applies.

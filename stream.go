@@ -3,6 +3,7 @@ package lakeweir
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -14,9 +15,9 @@ import (
 
 // Test for these with [errors.Is].
 var (
-	// ErrBadInput means that a stream has refused a call for what it was given.
+	// ErrBadEvent means that a stream has refused a call for what it was given.
 	// Nothing of the call was applied, and the stream goes on.
-	ErrBadInput = stream.ErrInvalid
+	ErrBadEvent = stream.ErrInvalid
 	// ErrFenced means that another stream has the table.
 	ErrFenced = stream.ErrFenced
 	// ErrStreamBroken means that a stream has stopped, for instance because its log
@@ -67,22 +68,27 @@ func (t *Table) Stream(ctx context.Context, options StreamOptions) (*Stream, err
 }
 
 // Op says what an [Event] does.
-type Op uint8
+type Op string
 
 const (
 	// OpInsert adds rows. In a table with a key it is OpUpsert.
-	OpInsert = Op(stream.Insert)
+	OpInsert Op = "insert"
 	// OpUpsert adds rows, each in place of any with its key.
-	OpUpsert = Op(stream.Upsert)
+	OpUpsert Op = "upsert"
 	// OpDelete removes the rows with the given keys. It reads no other column.
-	OpDelete = Op(stream.Delete)
+	OpDelete Op = "delete"
 	// OpTruncate removes every row.
-	OpTruncate = Op(stream.Truncate)
+	OpTruncate Op = "truncate"
 	// OpCommit applies a transaction at a position.
-	OpCommit = Op(stream.Commit)
+	OpCommit Op = "commit"
 	// OpAbort drops a transaction, if it is open.
-	OpAbort = Op(stream.Abort)
+	OpAbort Op = "abort"
 )
+
+var streamOps = map[Op]stream.Op{
+	OpInsert: stream.Insert, OpUpsert: stream.Upsert, OpDelete: stream.Delete,
+	OpTruncate: stream.Truncate, OpCommit: stream.Commit, OpAbort: stream.Abort,
+}
 
 // Event is one step of a transaction.
 type Event struct {
@@ -99,14 +105,14 @@ type Event struct {
 
 // Receipt reports what a call of a stream did.
 type Receipt struct {
-	// Committed is the stream's position after the call.
-	Committed int64
+	// CommittedLSN is the stream's position after the call.
+	CommittedLSN int64
 	// Skipped counts the transactions that were replays.
-	Skipped int
+	Skipped int64
 }
 
 func receiptOf(receipt stream.Receipt, err error) (Receipt, error) {
-	return Receipt{Committed: receipt.Committed, Skipped: receipt.Skipped}, exported(err)
+	return Receipt{CommittedLSN: receipt.Committed, Skipped: int64(receipt.Skipped)}, exported(err)
 }
 
 // Apply takes all of the events or none, and returns once they are durable. It
@@ -115,7 +121,11 @@ func receiptOf(receipt stream.Receipt, err error) (Receipt, error) {
 func (s *Stream) Apply(ctx context.Context, events ...Event) (Receipt, error) {
 	converted := make([]stream.Event, len(events))
 	for i, e := range events {
-		converted[i] = stream.Event{Op: stream.Op(e.Op), Txn: e.Txn, Rows: e.Rows, LSN: e.LSN}
+		op, known := streamOps[e.Op]
+		if !known {
+			return Receipt{}, &stream.EventError{Index: i, Err: fmt.Errorf("unknown op %q", e.Op)}
+		}
+		converted[i] = stream.Event{Op: op, Txn: e.Txn, Rows: e.Rows, LSN: e.LSN}
 	}
 	return receiptOf(s.stream.Apply(ctx, converted...))
 }
@@ -129,7 +139,7 @@ func (s *Stream) Load(ctx context.Context, lsn int64, files ...string) (Receipt,
 	for i, file := range files {
 		var err error
 		if locations[i], err = store.Canonical(file); err != nil {
-			return Receipt{}, errors.Join(ErrBadInput, err)
+			return Receipt{}, errors.Join(ErrBadEvent, err)
 		}
 	}
 	return receiptOf(s.stream.Load(ctx, lsn, locations))
@@ -154,13 +164,13 @@ func (s *Stream) Scan(ctx context.Context, minLSN int64, options ScanOptions) (r
 
 // StreamStatus is a stream at one moment.
 type StreamStatus struct {
-	// Committed and Flushed are positions, or 0 before the first.
-	Committed, Flushed int64
+	// CommittedLSN and FlushedLSN are 0 before the first commit and flush.
+	CommittedLSN, FlushedLSN int64
 	// These three describe what is committed and not flushed.
 	BufferedRows, BufferedBytes int64
-	Oldest                      time.Time
-	// Open holds, for each open transaction, how many rows and truncations it has.
-	Open map[string]int64
+	BufferedSince               time.Time
+	// OpenTxns holds, for each open transaction, how many rows and truncations it has.
+	OpenTxns map[string]int64
 	// Skipped counts replays, and Flushes versions, since the stream started.
 	Skipped, Flushes int64
 	// FlushErr is why the latest flush failed, if it did. It is tried again.
@@ -170,7 +180,14 @@ type StreamStatus struct {
 }
 
 // Status does no I/O.
-func (s *Stream) Status() StreamStatus { return StreamStatus(s.stream.Status()) }
+func (s *Stream) Status() StreamStatus {
+	now := s.stream.Status()
+	return StreamStatus{
+		CommittedLSN: now.Committed, FlushedLSN: now.Flushed,
+		BufferedRows: now.BufferedRows, BufferedBytes: now.BufferedBytes, BufferedSince: now.Oldest,
+		OpenTxns: now.Open, Skipped: now.Skipped, Flushes: now.Flushes, FlushErr: now.FlushErr, Err: now.Err,
+	}
+}
 
 // Close flushes, and frees the stream whether or not that works. Open transactions
 // stay in the log, for the next stream.

@@ -47,8 +47,8 @@ func ExampleTable_Stream() {
 	}
 	fmt.Println(must(must(table.Snapshot(ctx)).Count(ctx, "")), "row in the table")
 	// Output:
-	// {Committed:101 Skipped:0}
-	// {Committed:101 Skipped:2}
+	// {CommittedLSN:101 Skipped:0}
+	// {CommittedLSN:101 Skipped:2}
 	// at 101 [[2] ["west"]]
 	// 1 row in the table
 }

@@ -3,6 +3,7 @@ package lakeweir
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -39,7 +40,10 @@ type TaskWriterOptions struct {
 // TaskWriter is one attempt at a task, by an engine that has done the planning. It
 // sends each row to a file of its partition, on the caller's goroutine, and starts
 // another at the target size. Unlike [Writer] it neither sorts nor spills.
-type TaskWriter struct{ writer *txn.TaskWriter }
+type TaskWriter struct {
+	writer *txn.TaskWriter
+	log    *slog.Logger
+}
 
 // NewTaskWriter starts an attempt at a task. It must end with Finish or Abort.
 func (s *TxnState) NewTaskWriter(task int, options TaskWriterOptions) (*TaskWriter, error) {
@@ -56,7 +60,7 @@ func (s *TxnState) NewTaskWriter(task int, options TaskWriterOptions) (*TaskWrit
 	if err != nil {
 		return nil, err
 	}
-	return &TaskWriter{writer}, nil
+	return &TaskWriter{writer, s.env.Log}, nil
 }
 
 // Insert writes rows, whose columns match the table's by name. After an error the
@@ -81,8 +85,12 @@ func (w *TaskWriter) Finish(ctx context.Context) (*CommitMessage, error) {
 	return messageOf(w.writer.Finish(ctx))
 }
 
-// Abort removes the attempt's files. After Finish it does nothing.
-func (w *TaskWriter) Abort(ctx context.Context) error { return w.writer.Abort(ctx) }
+// Abort removes the attempt's files. After Finish it does nothing, so it can be deferred.
+func (w *TaskWriter) Abort() {
+	if err := w.writer.Abort(context.Background()); err != nil {
+		w.log.Warn("an unused file was left behind", "error", err)
+	}
+}
 
 // enginePartitioner is an engine's function as a write.Partitioner.
 type enginePartitioner struct {

@@ -102,8 +102,8 @@ func (s *TxnState) With(options Options) *TxnState {
 // ID returns the transaction's UUID, which is part of the name of each file it writes.
 func (s *TxnState) ID() string { return s.state.Request.ID }
 
-// Table returns the table's location, or its name in a catalog.
-func (s *TxnState) Table() string { return s.state.Table }
+// TableName returns the table's location, or its name in a catalog.
+func (s *TxnState) TableName() string { return s.state.Table }
 
 // Schema returns the table's columns, as they will be after the commit.
 func (s *TxnState) Schema() *arrow.Schema { return s.state.Target.Layout.Schema.Arrow() }

@@ -56,7 +56,7 @@ func runTask(l *lake.Lake, txn *lakeweir.Txn, task int, rows string) *lakeweir.C
 
 func TestTasksCommitOnceWhateverIsRepeated(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
-		txn := begin(l, lakeweir.WriteOptions{Definition: byP.Definition, Engine: "an engine", Operation: "ctas"})
+		txn := begin(l, lakeweir.WriteOptions{Definition: byP.Definition, Engine: "an engine", EngineOperation: "ctas"})
 		first, retried := runTask(l, txn, 0, `[{"id": 1, "p": "a"}]`), runTask(l, txn, 0, `[{"id": 1, "p": "a"}]`)
 		second := runTask(l, txn, 1, `[{"id": 2, "p": "b"}]`)
 		if _, err := l.Open().Snapshot(l.Context()); !errors.Is(err, lakeweir.ErrNoTable) {

@@ -73,7 +73,7 @@ func TestPartitionColumnServesAsKey(t *testing.T) {
 		l.Create("id int, p string, v string", lakeweir.Definition{Key: []string{"p", "id"}, PartitionBy: "p"})
 		l.Append("id,p,v", "1,REG AIR,a", "1,b,b", "1,,c", "2,b,d")
 		l.Append("id,p,v", "1,REG AIR,e", "1,,f")
-		_, err := l.Open().DeleteKeysIn(l.Context(), []string{l.CSV("id,p", "1,b")}, lakeweir.InputOptions{}, lakeweir.DeleteKeysOptions{})
+		_, err := l.Open().DeleteKeysIn(l.Context(), []string{l.CSV("id,p", "1,b")}, lakeweir.InputOptions{}, lakeweir.DeleteOptions{})
 		l.Check(err)
 		l.Want("1,REG AIR,e", "1,null,f", "2,b,d")
 	})

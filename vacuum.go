@@ -19,33 +19,33 @@ type VacuumOptions struct {
 	DryRun bool
 }
 
-// VacuumSummary reports a vacuum. Its JSON is what the command line prints.
-type VacuumSummary struct {
-	VersionsExpired int   `json:"versions_expired"`
+// VacuumResult reports a vacuum. Its JSON is what the command line prints.
+type VacuumResult struct {
+	VersionsExpired int64 `json:"versions_expired"`
 	FilesRemoved    int64 `json:"files_removed"`
 	BytesFreed      int64 `json:"bytes_freed"`
-	// Files lists their locations, in a dry run.
-	Files []string `json:"files,omitempty"`
+	// Paths lists their locations, in a dry run.
+	Paths []string `json:"paths,omitempty"`
 }
 
 // Vacuum forgets old versions, and removes the files that only they needed, and old
 // files that a table writer has left behind. It keeps tags and branches, and never
 // touches a file outside the table's folder, one that was added in place, or one
 // that is not named as table writers name theirs.
-func (t *Table) Vacuum(ctx context.Context, options VacuumOptions) (VacuumSummary, error) {
+func (t *Table) Vacuum(ctx context.Context, options VacuumOptions) (VacuumResult, error) {
 	opened, err := t.handle().Latest(ctx)
 	if err != nil {
-		return VacuumSummary{}, err
+		return VacuumResult{}, err
 	}
 	report, err := vacuum.Table(ctx, opened, vacuum.Options(options))
 	if err != nil {
-		return VacuumSummary{}, err
+		return VacuumResult{}, err
 	}
-	summary := VacuumSummary{VersionsExpired: report.Versions, FilesRemoved: int64(len(report.Files))}
+	result := VacuumResult{VersionsExpired: int64(report.Versions), FilesRemoved: int64(len(report.Files))}
 	for _, file := range report.Files {
-		if summary.BytesFreed += file.Size; options.DryRun {
-			summary.Files = append(summary.Files, file.Location)
+		if result.BytesFreed += file.Size; options.DryRun {
+			result.Paths = append(result.Paths, file.Location)
 		}
 	}
-	return summary, nil
+	return result, nil
 }

@@ -20,7 +20,7 @@ var (
 	keepNothing = lakeweir.VacuumOptions{Retain: new(time.Duration(0)), Force: true}
 )
 
-func vacuumNow(l *lake.Lake, options lakeweir.VacuumOptions) lakeweir.VacuumSummary {
+func vacuumNow(l *lake.Lake, options lakeweir.VacuumOptions) lakeweir.VacuumResult {
 	l.Helper()
 	// Commit times are in milliseconds, and the last must be in the past.
 	time.Sleep(3 * time.Millisecond)
@@ -59,7 +59,7 @@ func TestVacuumFreesOnlyWhatExpiredVersionsNeeded(t *testing.T) {
 			l.Error("a dry run changed the files")
 		}
 		done := vacuumNow(l, keepNothing)
-		if done.BytesFreed < compacted.BytesRemoved || done.FilesRemoved != int64(len(dry.Files)) || len(l.Stored(".parquet")) != 1 {
+		if done.BytesFreed < compacted.BytesRemoved || done.FilesRemoved != int64(len(dry.Paths)) || len(l.Stored(".parquet")) != 1 {
 			l.Errorf("got %+v after the dry run %+v, leaving %q", done, dry, l.Stored(".parquet"))
 		}
 		l.Want("1,a b:c", "2,a b:c")

@@ -13,8 +13,8 @@ type VerifyOptions struct {
 	Deep bool
 }
 
-// Verification reports a check. Its JSON is what the command line prints.
-type Verification struct {
+// VerifyResult reports a check. Its JSON is what the command line prints.
+type VerifyResult struct {
 	// Faults is empty if the table is sound. Each is a sentence that names a file.
 	Faults []string `json:"faults"`
 	// Files and Rows count the live ones that were checked.
@@ -25,7 +25,7 @@ type Verification struct {
 // Verify checks the snapshot's metadata against its files: that each exists with
 // its size and rows, that none is live twice or has two deletion vectors, and that
 // row ids do not overlap. A fault in the table is no error.
-func (s *Snapshot) Verify(ctx context.Context, options VerifyOptions) (Verification, error) {
+func (s *Snapshot) Verify(ctx context.Context, options VerifyOptions) (VerifyResult, error) {
 	report, err := verify.Snapshot(ctx, s.opened, options.Deep)
-	return Verification{Faults: append([]string{}, report.Faults...), Files: report.Files, Rows: report.Rows}, err
+	return VerifyResult{Faults: append([]string{}, report.Faults...), Files: report.Files, Rows: report.Rows}, err
 }

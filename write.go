@@ -80,9 +80,9 @@ type WriteOptions struct {
 	Compression string
 	// TargetFileSize is in bytes. The default is the table's property, or 256 MiB.
 	TargetFileSize int64
-	// Engine and Operation are recorded in the table's history, as the caller's
+	// Engine and EngineOperation are recorded in the table's history, as the caller's
 	// own names for itself and for the write.
-	Engine, Operation string
+	Engine, EngineOperation string
 }
 
 func (o WriteOptions) internal(columns schema.Schema) (txn.Options, error) {
@@ -92,7 +92,7 @@ func (o WriteOptions) internal(columns schema.Schema) (txn.Options, error) {
 	}
 	return txn.Options{
 		Definition: definition, Columns: columns, Evolve: o.Evolve,
-		Mode: format.Operation(o.Mode), Token: o.Token.internal(), Engine: o.Engine, Label: o.Operation,
+		Mode: format.Operation(o.Mode), Token: o.Token.internal(), Engine: o.Engine, Label: o.EngineOperation,
 		DeleteColumn: o.DeleteColumn, DeleteValue: o.DeleteValue, OrderColumn: o.OrderColumn,
 		Compression: o.Compression, TargetSize: o.TargetFileSize,
 	}, err

@@ -69,7 +69,7 @@ def test_writers_race_with_pyiceberg(sql_catalog):
             job.result()
     assert_same_rows(catalog.load_table("a.t").scan().to_arrow(), rows(*range(32)))
     assert_same_rows(lakeweir.scan("a.t"), rows(*range(32)))
-    assert lakeweir.json_lines("tables") == [{"name": "a.t"}]
+    assert lakeweir.json_lines("tables") == [{"table": "a.t"}]
 
 
 def test_writers_race_to_make_the_catalog_and_the_table(sql_catalog):
@@ -91,7 +91,7 @@ def test_rest_catalog_of_seaweedfs(lakeweir, s3):
     catalog.load_table("sales.orders").append(rows(4))
     assert_same_rows(lakeweir.scan("sales.orders"), rows(1, 2, 3, 4))
     assert_same_rows(catalog.load_table("sales.orders").scan().to_arrow(), rows(1, 2, 3, 4))
-    assert lakeweir.json_lines("tables") == [{"name": "sales.orders"}]
+    assert lakeweir.json_lines("tables") == [{"table": "sales.orders"}]
     lakeweir.run("compact", "sales.orders")
     assert_same_rows(catalog.load_table("sales.orders").scan().to_arrow(), rows(1, 2, 3, 4))
 

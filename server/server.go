@@ -17,9 +17,9 @@ import (
 type Options struct {
 	// Options holds the memory that all tables share, and the logger.
 	lakeweir.Options
-	// Token is the bearer token that requests must carry. Without one, only
+	// AuthToken is the bearer token that requests must carry. Without one, only
 	// requests from this machine, to a loopback name, are answered.
-	Token string
+	AuthToken string
 	// AllowFiles are the folders from which load events may read.
 	AllowFiles []string
 	// FlushEvery is how long a commit may wait before it is in its table. The default is 10s.
@@ -43,7 +43,7 @@ type Server struct {
 // New returns a server for the tables in root's subfolders. Those that an earlier
 // server left with unflushed events resume at once; the others open when asked for.
 func New(ctx context.Context, root string, options Options) (*Server, error) {
-	api := httpapi.Options{Env: table.NewEnv(table.Options(options.Options)), Token: options.Token, MaxBody: options.MaxBodyBytes}
+	api := httpapi.Options{Env: table.NewEnv(table.Options(options.Options)), Token: options.AuthToken, MaxBody: options.MaxBodyBytes}
 	for _, folder := range options.AllowFiles {
 		location, err := store.Canonical(folder)
 		if err != nil {

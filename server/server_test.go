@@ -63,7 +63,7 @@ func (c *client) do(route, body string, headers ...string) *httptest.ResponseRec
 	method, path, _ := strings.Cut(route, " ")
 	request := httptest.NewRequestWithContext(c.Context(), method, "http://localhost:7420"+path, strings.NewReader(body))
 	request.RemoteAddr = "127.0.0.1:50000"
-	request.Header.Set("Authorization", "Bearer "+c.options.Token)
+	request.Header.Set("Authorization", "Bearer "+c.options.AuthToken)
 	for pair := range slices.Chunk(headers, 2) {
 		if request.Header.Set(pair[0], pair[1]); pair[0] == "Host" {
 			request.Host = pair[1]
@@ -220,7 +220,7 @@ func TestStrangersAreRefused(t *testing.T) {
 		for _, name := range []string{"..%2Fup", "%2E%2E", "a%2Fb", "_lakeweir"} {
 			c.want(400, "no table name", "PUT /v1/tables/"+name, `{"schema": "id int"}`)
 		}
-		c.options.Token = "secret"
+		c.options.AuthToken = "secret"
 		c.restart()
 		c.want(401, "bearer", status, "", "Authorization", "Bearer wrong")
 		c.want(200, "ok", "GET /healthz", "", "Authorization", "")

@@ -55,7 +55,7 @@ type outcome struct {
 
 func (d *db) try(script string) (o outcome, err error) {
 	err = sql.Run(d.Context(), script, d.options, func(r sql.Result) error {
-		if o.plan = r.Plan; r.Write != nil {
+		if o.plan = r.Stages; r.Write != nil {
 			o.writes = append(o.writes, *r.Write)
 		}
 		if r.Rows == nil {

@@ -58,7 +58,7 @@ func txnOptions(w lakeweir.WriteOptions) (o txn.Options, err error) {
 		Definition: format.Definition{
 			FormatVersion: d.FormatVersion, PartitionBy: d.PartitionBy, SortBy: d.SortBy, Key: d.Key, Properties: d.Properties,
 		},
-		Evolve: w.Evolve, Mode: format.Operation(w.Mode), Engine: w.Engine, Label: w.Operation,
+		Evolve: w.Evolve, Mode: format.Operation(w.Mode), Engine: w.Engine, Label: w.EngineOperation,
 		DeleteColumn: w.DeleteColumn, DeleteValue: w.DeleteValue, OrderColumn: w.OrderColumn,
 		Compression: w.Compression, TargetSize: w.TargetFileSize,
 	}
@@ -77,8 +77,8 @@ func resultOf(r session.Result) Result {
 		result.Write = new(lakeweir.Result(r.Write.Report()))
 	}
 	for _, s := range r.Plan {
-		result.Plan = append(result.Plan, Stage{
-			Stage: lakeweir.Stage{Name: s.Name, Detail: s.Detail}, Rows: s.Rows, Time: s.Time, BytesSpilled: s.Spilled,
+		result.Stages = append(result.Stages, Stage{
+			Stage: lakeweir.Stage{Name: s.Name, Detail: s.Detail}, Rows: s.Rows, Seconds: s.Time.Seconds(), BytesSpilled: s.Spilled,
 		})
 	}
 	return result

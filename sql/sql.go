@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -50,8 +49,8 @@ type Result struct {
 	Rows array.RecordReader
 	// Write is set for a write that has run.
 	Write *lakeweir.Result
-	// Plan is set for EXPLAIN.
-	Plan []Stage
+	// Stages is set for EXPLAIN.
+	Stages []Stage
 }
 
 // Stage is a step of a write. Only EXPLAIN ANALYZE sets its measures.
@@ -59,9 +58,9 @@ type Stage struct {
 	lakeweir.Stage
 	// Rows counts those that left the stage.
 	Rows int64 `json:"rows"`
-	// Time is summed over all threads.
-	Time         time.Duration `json:"nanoseconds"`
-	BytesSpilled int64         `json:"bytes_spilled"`
+	// Seconds is summed over all threads.
+	Seconds      float64 `json:"seconds"`
+	BytesSpilled int64   `json:"bytes_spilled"`
 }
 
 // Error is a failure of a statement, or a mistake in it.

@@ -123,7 +123,7 @@ func withStream(ctx context.Context, t *lakeweir.Table, options lakeweir.StreamO
 }
 
 func commit(ctx context.Context, s *lakeweir.Stream, batch arrow.RecordBatch) (lsn int64, err error) {
-	lsn = s.Status().Committed + 1
+	lsn = s.Status().CommittedLSN + 1
 	_, err = s.Apply(ctx, lakeweir.Event{Op: lakeweir.OpUpsert, Rows: batch}, lakeweir.Event{Op: lakeweir.OpCommit, LSN: lsn})
 	return lsn, err
 }

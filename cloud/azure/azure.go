@@ -20,6 +20,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
+	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/store"
 	"github.com/lakeweir/lakeweir/internal/store/objects"
 )
@@ -41,7 +42,7 @@ type Options struct {
 }
 
 // New returns the cloud of azblob:// and abfss:// URLs. It does nothing until one is used.
-func New(options Options) store.Cloud {
+func New(options Options) lakeweir.Cloud {
 	return store.NewCloud(store.Azure, func(properties map[string]string) store.Store {
 		return objects.New(func(_ context.Context, host string) (objects.Bucket, error) {
 			name, server, _ := strings.Cut(host, "@")

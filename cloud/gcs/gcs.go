@@ -16,6 +16,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
 
+	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/store"
 	"github.com/lakeweir/lakeweir/internal/store/objects"
 )
@@ -32,7 +33,7 @@ type Options struct {
 }
 
 // New returns the cloud of gs:// URLs. It does nothing until one is used.
-func New(options Options) store.Cloud {
+func New(options Options) lakeweir.Cloud {
 	return store.NewCloud(store.GCS, func(properties map[string]string) store.Store {
 		return objects.New(options.with(properties).open)
 	})

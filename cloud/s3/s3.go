@@ -20,6 +20,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
 
+	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/store"
 	"github.com/lakeweir/lakeweir/internal/store/objects"
 )
@@ -38,7 +39,7 @@ type Options struct {
 }
 
 // New returns the cloud of s3:// URLs. It does nothing until one is used.
-func New(options Options) store.Cloud {
+func New(options Options) lakeweir.Cloud {
 	return store.NewCloud(store.S3, func(properties map[string]string) store.Store {
 		return objects.New(func(ctx context.Context, name string) (objects.Bucket, error) {
 			return open(ctx, name, options.with(properties), properties)

@@ -3,35 +3,58 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/testkit/promise"
+	"github.com/lakeweir/lakeweir/postgres"
 )
 
 func TestRecordedCommandsAndFlagsStay(t *testing.T) {
 	var offered []string
 	eachCommand(new(app).rootCommand(), func(command *cobra.Command) {
-		offered = append(offered, command.CommandPath())
+		path := command.CommandPath()
+		offered = append(offered, path+strings.TrimPrefix(command.Use, command.Name()))
 		command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-			if offered = append(offered, command.CommandPath()+" --"+flag.Name); flag.Shorthand != "" {
-				offered = append(offered, command.CommandPath()+" -"+flag.Shorthand)
+			value := ""
+			if flag.NoOptDefVal == "" {
+				value = " VALUE"
+			}
+			if offered = append(offered, path+" --"+flag.Name+value); flag.Shorthand != "" {
+				offered = append(offered, path+" -"+flag.Shorthand+value)
+			}
+			if complete, isChoice := command.GetFlagCompletionFunc(flag.Name); isChoice {
+				words, _ := complete(command, nil, "")
+				for _, word := range words {
+					offered = append(offered, path+" --"+flag.Name+" "+word)
+				}
 			}
 		})
 	})
 	promise.Keep(t, repository+"/testdata/api/commands.txt", offered)
 }
 
-// The JSON of the public packages' types is recorded with their Go names.
 func TestRecordedJSONFieldsAndRoutesStay(t *testing.T) {
-	promised := regexp.MustCompile(`json:"\w+|"(?:GET|PUT|POST) /[^"]*`)
 	var offered []string
-	for name, folder := range map[string]string{"output": ".", "http": repository + "/internal/httpapi", "rejects": repository + "/internal/reject"} {
-		files, _ := filepath.Glob(folder + "/*.go")
+	for command, printed := range map[string]any{
+		"load": lakeweir.Result{}, "load --explain": lakeweir.Explanation{}, "sql EXPLAIN": sqlPlan{},
+		"info": tableInfo{}, "files": fileLine{}, "history": lakeweir.Commit{}, "tables": tableLine{},
+		"compact": lakeweir.CompactResult{}, "compact --dry-run": groupLine{}, "vacuum": lakeweir.VacuumResult{},
+		"verify": lakeweir.VerifyResult{}, "follow": postgres.TableResult{}, "unfollow": unfollowed{}, "txn abort": aborted{},
+	} {
+		offered = append(offered, jsonFields(command+": ", reflect.TypeOf(printed))...)
+	}
+	// These types are private to their packages.
+	promised := regexp.MustCompile(`json:"\w+|"(?:GET|PUT|POST) /[^"]*|"lakeweir_\w+|(?:gauge|counter), "\w+`)
+	for name, folder := range map[string]string{"http": "httpapi", "rejects": "reject"} {
+		files, _ := filepath.Glob(repository + "/internal/" + folder + "/*.go")
 		for _, file := range files {
 			source, err := os.ReadFile(file)
 			if err != nil {
@@ -45,4 +68,27 @@ func TestRecordedJSONFieldsAndRoutesStay(t *testing.T) {
 		}
 	}
 	promise.Keep(t, repository+"/testdata/api/json.txt", offered)
+}
+
+// jsonFields spells the path and the type of each value in the JSON of a Go type.
+func jsonFields(path string, of reflect.Type) (lines []string) {
+	switch {
+	case of.Kind() == reflect.Pointer:
+		return jsonFields(path, of.Elem())
+	case of.Kind() == reflect.Slice:
+		return jsonFields(path+"[]", of.Elem())
+	case of.Kind() != reflect.Struct || of == reflect.TypeFor[time.Time]():
+		return []string{path + " " + strings.TrimRight(of.Kind().String(), "0123456789")}
+	}
+	for field := range of.Fields() {
+		switch name, options, _ := strings.Cut(field.Tag.Get("json"), ","); {
+		case field.Anonymous:
+			lines = append(lines, jsonFields(path, field.Type)...)
+		case field.IsExported():
+			for _, line := range jsonFields(path+"."+name, field.Type) {
+				lines = append(lines, strings.TrimSpace(line+" "+options))
+			}
+		}
+	}
+	return lines
 }

@@ -45,7 +45,7 @@ partitioning. No row changes, and other writers may go on meanwhile.`,
 	flags.BoolVar(&options.All, "all", false, "rewrite healthy files too")
 	flags.StringVar(&options.SortBy, "sort-by", "", "cluster each partition's rows by these `terms`, such as 'a,b desc'")
 	flags.Var(names(&options.ZOrder), "zorder", "cluster each partition's rows by all of these columns at once")
-	flags.Var((*byteSize)(&options.CommitEvery), "commit-every", "commit after this much input (default 16GiB)")
+	flags.Var((*byteSize)(&options.CommitBytes), "commit-size", "commit after this much input (default 16GiB)")
 	flags.BoolVar(&dryRun, "dry-run", false, "print the groups of files that would be rewritten, and change nothing")
 	addFileFlags(command, &options.Compression, &options.TargetFileSize)
 	server.addToJob(command)
@@ -53,7 +53,7 @@ partitioning. No row changes, and other writers may go on meanwhile.`,
 	return command
 }
 
-func compactionSummary(s lakeweir.CompactSummary, took time.Duration) string {
+func compactionSummary(s lakeweir.CompactResult, took time.Duration) string {
 	if s.Commits == 0 {
 		return fmt.Sprintf("version %d: nothing to compact", s.Version)
 	}

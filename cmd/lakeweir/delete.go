@@ -9,7 +9,7 @@ import (
 )
 
 func (a *app) deleteCommand() *cobra.Command {
-	var options lakeweir.DeleteKeysOptions
+	var options lakeweir.DeleteOptions
 	var reading inputFlags
 	var where string
 	var files []string
@@ -32,7 +32,7 @@ as load reads them, and their columns other than the key's are ignored.`,
 			case where != "" && len(options.Key) > 0:
 				return usagef("--key goes with --keys, not with --where")
 			case where != "":
-				return a.write(func() (lakeweir.Result, error) { return table.Delete(ctx, where, options.DeleteOptions) })
+				return a.write(func() (lakeweir.Result, error) { return table.Delete(ctx, where, options) })
 			}
 			input, err := reading.open(a, files)
 			if err != nil {

@@ -178,6 +178,10 @@ func cutTable(value string) (table, rest string, named bool) {
 	return "", value, false
 }
 
+type unfollowed struct {
+	Slot string `json:"slot"`
+}
+
 func (a *app) unfollowCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "unfollow POSTGRES_URL ROOT",
@@ -189,7 +193,7 @@ the server stops keeping its log. The tables stay. A later follow copies them ag
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			slot, err := postgres.Unfollow(ctx, args[0], args[1], a.options())
 			if err == nil {
-				a.report(map[string]string{"slot": slot}, "dropped the slot and the publication "+slot)
+				a.report(unfollowed{slot}, "dropped the slot and the publication "+slot)
 			}
 			return err
 		}),

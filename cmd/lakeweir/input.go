@@ -30,6 +30,11 @@ func (f *inputFlags) add(command *cobra.Command) {
 	addGuess(flags, &o.BackslashEscapes, "backslash-escapes", `whether \" is a quote within quotes`)
 	addGuess(flags, &o.SkipSpaces, "skip-spaces", "whether spaces after a delimiter are dropped")
 	addGuess(flags, &o.Header, "header", "whether the first row names the columns")
+	flags.BoolFunc("no-header", "the same as --header=false", func(text string) error {
+		absent, err := strconv.ParseBool(text)
+		o.Header = new(!absent)
+		return err
+	})
 	flags.Var(rowCount(&o.SkipRows), "skip-rows", "lines above the header")
 	flags.BoolVar(&o.KeepBlankRows, "keep-blank-rows", false, "read a row of empty cells as a row of nulls")
 	flags.StringVar(&o.Sheet, "sheet", "", "a workbook's sheet, by `name` or by position from 1")

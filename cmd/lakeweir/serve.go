@@ -31,7 +31,7 @@ describes the routes.`,
 			if err != nil {
 				return err
 			}
-			options.Options, options.Token = a.options(), listening.token
+			options.Options, options.AuthToken = a.options(), listening.token
 			options.Logger = a.serviceLog()
 			handler, err := server.New(ctx, args[0], options)
 			if err != nil {

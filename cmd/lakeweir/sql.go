@@ -106,7 +106,7 @@ func (r *sqlRun) print(result sql.Result) error {
 	case result.Rows != nil:
 		r.wroteFile = r.output.path != "" && r.output.path != "-"
 		return r.output.write(r.app, result.Rows)
-	case result.Plan != nil:
+	case result.Stages != nil:
 		return r.printPlan(result)
 	default:
 		r.report(result.Write, summary(*result.Write, time.Since(r.started)))
@@ -114,18 +114,21 @@ func (r *sqlRun) print(result sql.Result) error {
 	}
 }
 
+// sqlPlan has a result only after EXPLAIN ANALYZE.
+type sqlPlan struct {
+	Stages []sql.Stage `json:"stages"`
+	*lakeweir.Result
+}
+
 func (r *sqlRun) printPlan(result sql.Result) error {
 	if r.json {
-		return r.printJSON(struct {
-			Stages []sql.Stage `json:"stages"`
-			*lakeweir.Result
-		}{result.Plan, result.Write})
+		return r.printJSON(sqlPlan{result.Stages, result.Write})
 	}
 	var text strings.Builder
-	for _, stage := range result.Plan {
+	for _, stage := range result.Stages {
 		measures := ""
 		if result.Write != nil {
-			measures = fmt.Sprintf("%17s %7.2fs %9s spilled  ", counted(stage.Rows, "row"), stage.Time.Seconds(), byteSize(stage.BytesSpilled))
+			measures = fmt.Sprintf("%17s %7.2fs %9s spilled  ", counted(stage.Rows, "row"), stage.Seconds, byteSize(stage.BytesSpilled))
 		}
 		fmt.Fprintf(&text, "%-12s %s%s\n", stage.Name, measures, stage.Detail)
 	}

@@ -7,10 +7,11 @@ import (
 	"github.com/spf13/cobra"
 )
 
+type tableLine struct {
+	Table string `json:"table"`
+}
+
 func (a *app) tablesCommand() *cobra.Command {
-	type listed struct {
-		Name string `json:"name"`
-	}
 	return &cobra.Command{
 		Use:   "tables [NAMESPACE]",
 		Short: "List the tables of a catalog",
@@ -42,11 +43,11 @@ LAKEWEIR_CATALOG_TOKEN and so on. That keeps secrets out of the list of processe
 			if err != nil {
 				return err
 			}
-			tables := make([]listed, len(names))
+			tables := make([]tableLine, len(names))
 			for i, name := range names {
-				tables[i].Name = name
+				tables[i].Table = name
 			}
-			return printList(a, tables, []string{"name"}, func(t listed) []string { return []string{t.Name} })
+			return printList(a, tables, []string{"table"}, func(t tableLine) []string { return []string{t.Table} })
 		}),
 	}
 }

@@ -64,7 +64,7 @@ func (a *app) txnBeginCommand() *cobra.Command {
 	addWriteFlags(command, &options)
 	command.Flags().StringVar(&sample, "columns-from", "", "take the columns of a new table, or for --evolve, from this `FILE`")
 	command.Flags().StringVar(&options.Engine, "engine", "", "record this `name` as the writer in the table's history")
-	command.Flags().StringVar(&options.Operation, "operation", "", "record this `name` for the write in the table's history")
+	command.Flags().StringVar(&options.EngineOperation, "engine-operation", "", "record this `name` for the write in the table's history")
 	return command
 }
 
@@ -128,6 +128,10 @@ func (a *app) txnCommitCommand() *cobra.Command {
 	}
 }
 
+type aborted struct {
+	Aborted bool `json:"aborted"`
+}
+
 func (a *app) txnAbortCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "abort STATE",
@@ -140,7 +144,7 @@ func (a *app) txnAbortCommand() *cobra.Command {
 				err = txn.Abort(ctx)
 			}
 			if err == nil {
-				a.report(map[string]bool{"aborted": true}, "aborted")
+				a.report(aborted{true}, "aborted")
 			}
 			return err
 		}),
@@ -180,7 +184,7 @@ func (a *app) resume(ctx context.Context, statePath string) (*lakeweir.Txn, erro
 	if err != nil {
 		return nil, err
 	}
-	table, err := a.reopen(ctx, state.Table())
+	table, err := a.reopen(ctx, state.TableName())
 	if err != nil {
 		return nil, err
 	}

@@ -33,8 +33,8 @@ files in the table's folder all stay.`,
 			if options.DryRun {
 				form = "would expire %s, remove %s, free %s"
 			}
-			text := fmt.Sprintf(form, counted(int64(done.VersionsExpired), "version"), counted(done.FilesRemoved, "file"), byteSize(done.BytesFreed))
-			a.report(done, strings.Join(append(done.Files, text), "\n"))
+			text := fmt.Sprintf(form, counted(done.VersionsExpired, "version"), counted(done.FilesRemoved, "file"), byteSize(done.BytesFreed))
+			a.report(done, strings.Join(append(done.Paths, text), "\n"))
 			return nil
 		}),
 	}

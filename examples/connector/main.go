@@ -41,7 +41,7 @@ func run(ctx context.Context, location string, format lakeweir.Format) error {
 	}
 	txn, err := table.Begin(ctx, lakeweir.WriteOptions{
 		Definition: lakeweir.Definition{Format: format, Schema: schema, PartitionBy: "region"},
-		Engine:     "connector example", Operation: "ctas",
+		Engine:     "connector example", EngineOperation: "ctas",
 	})
 	if err != nil {
 		return err
