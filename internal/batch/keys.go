@@ -55,6 +55,16 @@ func (k *Keys) All() (data []byte, offsets []int32) { return k.data, k.offsets }
 // Reset empties k and keeps its memory.
 func (k *Keys) Reset() { k.data, k.offsets = k.data[:0], k.offsets[:0] }
 
+// Add adds a key that is already encoded.
+func (k *Keys) Add(key []byte) {
+	if len(k.offsets) == 0 {
+		k.offsets = append(k.offsets, 0)
+	}
+	k.data = append(k.data, key...)
+	checkOffset(len(k.data))
+	k.offsets = append(k.offsets, int32(len(k.data)))
+}
+
 // AppendColumns is Append for the columns of rows at positions, ascending.
 func (k *Keys) AppendColumns(rows arrow.RecordBatch, positions ...int) {
 	columns := make([]KeyColumn, len(positions))

@@ -144,3 +144,13 @@ func insertionSort(items []item) {
 		items[i] = it
 	}
 }
+
+// Order passes each distinct key to report, in order, with its rows in theirs.
+func Order(keys *batch.Keys, report func(key []byte, rows []int32)) {
+	rows := make([]int32, keys.Len())
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	o := ordering{keys: keys, items: make([]item, len(rows)), spare: make([]item, len(rows))}
+	o.sortByKey(rows, o.items, 0, func(tied []int32) { report(keys.At(int(tied[0])), tied) })
+}

@@ -164,20 +164,25 @@ func (r *rangeReader) Write(message []byte) (int, error) {
 }
 
 func (r *rangeReader) take(row []byte) error {
-	if err := pgrows.SplitCopied(r.cells, row); err != nil {
-		return err
-	}
-	if !r.allText {
-		if !r.builder.AppendCopied(r.cells) {
-			return nil
-		}
-	} else if bad := r.builder.Append(r.cells); bad != nil {
-		if err := r.mirror.follower.rejects.value(r.mirror, r.rowNamer, r.cells, bad); err != nil {
+	if r.allText {
+		if err := r.takeText(row); err != nil {
 			return err
 		}
+	} else if !r.builder.AppendCopied(row) {
+		return nil
 	}
 	if r.taken++; r.builder.Full() {
 		return r.hand()
+	}
+	return nil
+}
+
+func (r *rangeReader) takeText(row []byte) error {
+	if err := pgrows.SplitCopied(r.cells, row); err != nil {
+		return err
+	}
+	if bad := r.builder.Append(r.cells); bad != nil {
+		return r.mirror.follower.rejects.value(r.mirror, r.rowNamer, r.cells, bad)
 	}
 	return nil
 }

@@ -94,8 +94,14 @@ func hasNoEncoding(conn *pgconn.PgConn) bool {
 
 // connectToSlots returns a connection that takes the commands of replication.
 func (db *database) connectToSlots(ctx context.Context) (*pgconn.PgConn, error) {
-	config := db.config.Copy()
+	config := db.bulkConfig()
 	config.RuntimeParams["replication"] = "database"
+	return connect(ctx, config)
+}
+
+// bulkConfig describes a connection on which throughput matters more than a round trip.
+func (db *database) bulkConfig() *pgconn.Config {
+	config := db.config.Copy()
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := db.config.DialFunc(ctx, network, address)
 		if err != nil {
@@ -103,7 +109,7 @@ func (db *database) connectToSlots(ctx context.Context) (*pgconn.PgConn, error) 
 		}
 		return pgoutput.Gather(conn), nil
 	}
-	return connect(ctx, config)
+	return config
 }
 
 func hangUp(conn *pgconn.PgConn) {

@@ -68,7 +68,7 @@ func (d *description) readsLike(now *description) bool {
 // the lock: whoever is ahead in the queue may be waiting for another of ours.
 func (r *readers) join(ctx context.Context, name Name) error {
 	if len(r.idle) == len(r.conns) {
-		conn, err := connect(ctx, r.db.config)
+		conn, err := connect(ctx, r.db.bulkConfig())
 		if err != nil {
 			return err
 		}

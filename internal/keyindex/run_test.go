@@ -39,8 +39,9 @@ func TestSorterOrdersKeysThatSpill(t *testing.T) {
 	pairs := randomPairs(rand.New(rand.NewPCG(1, 1)), 20_000)
 	sorter := NewSorter(budget.New(1<<20, t.TempDir()))
 	defer sorter.Close()
-	for _, p := range pairs {
-		if err := sorter.Add([]byte(p.key), p.value); err != nil {
+	for i := range pairs {
+		pairs[i] = pair{pairs[i].key + "end", uint64(i) * 1000}
+		if err := sorter.Add([]byte(pairs[i].key), pairs[i].value); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -27,37 +27,51 @@ func SplitCopied(cells [][]byte, row []byte) error {
 	}
 	row = row[2:]
 	for i := range cells {
-		if len(row) < 4 {
+		var ok bool
+		if cells[i], row, ok = cutCell(row); !ok {
 			return ErrDamagedRow
-		}
-		size := int(int32(binary.BigEndian.Uint32(row)))
-		switch row = row[4:]; {
-		case size < 0:
-			cells[i] = nil
-		case size > len(row):
-			return ErrDamagedRow
-		default:
-			cells[i], row = row[:size], row[size:]
 		}
 	}
 	return nil
 }
 
-// AppendCopied adds a row whose cells are binary where [Column.HasBinary], and
-// text elsewhere. If it cannot, Append can say why from the row's text.
-func (b *Builder) AppendCopied(cells [][]byte) bool {
-	size := 8 * len(cells)
-	for i, v := range b.vectors {
-		cell := cells[i]
-		size += len(cell)
-		if cell == nil {
+func cutCell(row []byte) (cell, rest []byte, ok bool) {
+	if len(row) < 4 {
+		return nil, nil, false
+	}
+	size, row := int(int32(binary.BigEndian.Uint32(row))), row[4:]
+	if size < 0 || size > len(row) {
+		return nil, row, size < 0
+	}
+	return row[:size], row[size:], true
+}
+
+// AppendCopied adds a row of a binary COPY, whose cells are binary where
+// [Column.HasBinary], and text elsewhere. If it cannot, SplitCopied and Append can
+// say why from the row's text.
+func (b *Builder) AppendCopied(row []byte) bool {
+	if len(row) < 2 || int(binary.BigEndian.Uint16(row)) != len(b.vectors) {
+		return false
+	}
+	rest := row[2:]
+	for _, v := range b.vectors {
+		var cell []byte
+		var ok bool
+		switch cell, rest, ok = cutCell(rest); {
+		case !ok:
+		case cell == nil:
 			v.appendNull()
-		} else if v.binary && !v.appendBinary(cell) || !v.binary && v.appendText(cell) != nil {
+		case v.binary:
+			ok = v.appendBinary(cell)
+		default:
+			ok = v.appendText(cell) == nil
+		}
+		if !ok {
 			b.dropPartialRow()
 			return false
 		}
 	}
-	b.rows, b.bytes = b.rows+1, b.bytes+size
+	b.rows, b.bytes = b.rows+1, b.bytes+len(row)+4*len(b.vectors)
 	return true
 }
 

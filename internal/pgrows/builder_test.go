@@ -27,6 +27,11 @@ func builderOf(types ...Type) *Builder {
 	return NewBuilder(columns, true)
 }
 
+// rowOf returns a row of a binary COPY that has one cell.
+func rowOf(cell []byte) []byte {
+	return append(binary.BigEndian.AppendUint32([]byte{0, 1}, uint32(len(cell))), cell...)
+}
+
 func TestNumericsThatNoDecimalHoldsAreStrings(t *testing.T) {
 	for source, want := range map[Type]string{
 		numeric(38, 38): "decimal(38,38)", numeric(39, 0): "string", numeric(5, -2): "string", numeric(2, 5): "string",
@@ -67,7 +72,7 @@ func TestTextAndBinaryAgree(t *testing.T) {
 	} {
 		fromText, fromBinary := builderOf(c.source), builderOf(c.source)
 		cell, _ := hex.DecodeString(c.binary)
-		bad, taken := fromText.Append([][]byte{[]byte(c.text)}), fromBinary.AppendCopied([][]byte{cell})
+		bad, taken := fromText.Append([][]byte{[]byte(c.text)}), fromBinary.AppendCopied(rowOf(cell))
 		if (bad == nil) != c.fits || taken != c.fits {
 			t.Errorf("%q: text gave %v and binary %v, want fits = %v", c.text, bad, taken, c.fits)
 		}
@@ -102,7 +107,7 @@ func TestBinaryNumericsKeepEveryDigit(t *testing.T) {
 			cell = binary.BigEndian.AppendUint16(cell, uint16(word))
 		}
 		b := builderOf(numeric(precision, scale))
-		if !b.AppendCopied([][]byte{cell}) {
+		if !b.AppendCopied(rowOf(cell)) {
 			t.Fatalf("%x was refused", cell)
 		}
 		if got := b.Finish().Column(0).(*array.Decimal128).Value(0).BigInt(); got.Cmp(want) != 0 {
@@ -149,10 +154,8 @@ func FuzzValues(f *testing.F) {
 		for _, source := range types {
 			for source.Dimensions = range 3 {
 				b, cells := builderOf(source), [][]byte{cell}
-				_, _ = b.Append(cells), b.AppendCopied(cells)
-				if SplitCopied(cells, cell) == nil {
-					b.AppendCopied(cells)
-				}
+				_, _ = b.Append(cells), b.AppendCopied(rowOf(cell))
+				_, _ = SplitCopied(cells, cell), b.AppendCopied(cell)
 				want := b.Len()
 				if column := b.Finish().Column(0); column.Len() != want || array.ValidateFull(column) != nil {
 					t.Fatalf("%+v: %d rows of %d: %v", source, column.Len(), want, array.ValidateFull(column))
