@@ -84,7 +84,7 @@ func expandedBound(data arrow.ArrayData, start, end int) int64 {
 		return n * (4 + all/int64(max(dictionary.Len(), 1)) + 1)
 	}
 	if dictionary.Len() < end-start {
-		return n * int64(4+longest(dictionary))
+		return n * int64(4+Longest(dictionary))
 	}
 	size, valid := 4*n, Validity(data)
 	for i, index := range Values[int32](data)[start:end] {
@@ -95,8 +95,8 @@ func expandedBound(data arrow.ArrayData, start, end int) int64 {
 	return size
 }
 
-// longest returns the length of the longest value in a string or binary column.
-func longest(data arrow.ArrayData) int {
+// Longest returns the length of the longest value in a string or binary column.
+func Longest(data arrow.ArrayData) int {
 	offsets, most := Offsets(data), int32(0)
 	for i, end := range offsets[1:] {
 		most = max(most, end-offsets[i])

@@ -205,12 +205,21 @@ func TestBatchesShareACastDictionary(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		values := cast.Expand(out)
+		values := batch.Array(batch.Expand(out.Data()))
 		dictionaries, got = append(dictionaries, out.Data().Dictionary()), append(got, values.String())
 		out.Release()
 	}
 	if dictionaries[0] != dictionaries[1] || fmt.Sprint(got) != `[["n" (null)] ["s" "n"]]` {
 		t.Errorf("got %s, with dictionaries %p and %p", got, dictionaries[0], dictionaries[1])
+	}
+}
+
+func TestDictionaryThatStandsForOver2GiBIsAnError(t *testing.T) {
+	entries := batch.Repeat(field(t, "string"), schema.BytesValue(strings.Repeat("x", 1<<20)), 1)
+	indices := batch.Repeat(field(t, "int"), schema.IntValue(0), 2049)
+	encoded := array.NewDictionaryArray(&arrow.DictionaryType{IndexType: indices.DataType(), ValueType: entries.DataType()}, indices, entries)
+	if _, err := cast.Array(encoded, field(t, "string"), cast.Options{KeepDictionary: true}); !strings.Contains(fmt.Sprint(err), "smaller batches") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -13,12 +13,6 @@ import (
 	"github.com/lakeweir/lakeweir/internal/schema"
 )
 
-// Expand returns the values of a dictionary in the one form, or any other array
-// as it is. The caller releases the result.
-func Expand(a arrow.Array) arrow.Array {
-	return batch.Array(batch.Expand(a.Data()))
-}
-
 // picksOf returns a dictionary's indices, with -1 for null.
 func picksOf(a *array.Dictionary) []int32 {
 	picks := make([]int32, a.Len())
@@ -80,12 +74,18 @@ func (c *caster) dictionary(a *array.Dictionary) (arrow.Array, error) {
 		return nil, fmt.Errorf("column %q refers to an entry that its dictionary lacks; the input is damaged", c.path)
 	}
 	// Even an unused entry may reach a file, so a dictionary stays only if all are good.
-	if c.KeepDictionary && !c.to.Nested() && len(bad) == 0 && entries.NullN() == 0 && entries.Len() > 0 {
+	if c.KeepDictionary && !c.to.Nested() && len(bad) == 0 && entries.NullN() == 0 && entries.Len() > 0 && expandsSafely(entries, a.Len()) {
 		return withEntries(a, entries), nil
 	}
 	picks := picksOf(a)
 	c.bad = append(c.bad, pickErrors(bad, picks)...)
 	return c.gather(entries, picks)
+}
+
+// expandsSafely reports whether any so many of entries fit one Arrow column.
+func expandsSafely(entries arrow.Array, rows int) bool {
+	text, isText := entries.(array.BinaryLike)
+	return !isText || len(text.ValueBytes())*rows <= math.MaxInt32 || batch.Longest(entries.Data())*rows <= math.MaxInt32
 }
 
 // withEntries returns a dictionary of entries, with the indices of a as int32.

@@ -51,11 +51,15 @@ func (l *labels) reset() { l.text, l.textEnds, l.rowEnds = l.text[:0], l.textEnd
 // block is some consecutive rows of a run, as one string of bytes: their labels,
 // then each column's Arrow buffers. The bytes never leave this process.
 type block struct {
-	last  []byte // the last row's label
+	last  []byte // the start of the last row's label
 	types []arrow.DataType
 	rows  int
 	place
 }
+
+// keptLabel bounds what stays in memory of a block. Ranges are cut at such starts
+// of labels, so a start compares with a cut as its whole label does.
+const keptLabel = 256
 
 // extend cuts sorted, packed columns into blocks at the end of r. It returns
 // the average size of a row.
@@ -73,7 +77,8 @@ func (s *Sorter) extend(r *run, l *labels, columns []arrow.ArrayData) (rowSize i
 	for start := 0; start < rows; start += step {
 		end := min(start+step, rows)
 		w.raw = w.raw[:0]
-		b := block{last: bytes.Clone(w.putLabels(l, int32(start), int32(end))), types: types, rows: end - start}
+		last := w.putLabels(l, int32(start), int32(end))
+		b := block{last: bytes.Clone(last[:min(len(last), keptLabel)]), types: types, rows: end - start}
 		for _, column := range columns {
 			w.putColumn(column, start, end)
 		}

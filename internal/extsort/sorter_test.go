@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -150,6 +151,36 @@ func TestDrainedRowsComeOutOnce(t *testing.T) {
 			t.Fatalf("%d rows came back, which are not the %d added", len(got), len(c.model))
 		}
 	})
+}
+
+func TestLongKeysAreSortedAndDoNotStayInMemory(t *testing.T) {
+	const count = 200
+	columns := schema.Schema{{Name: "key", Type: schema.Of(schema.String)}}
+	sorter := New(columns.Arrow(), budget.New(1, t.TempDir()), 4)
+	defer sorter.Close()
+	feeder := sorter.NewFeeder()
+	var want []row
+	for i := range count {
+		n := i * 77 % count
+		key := schema.BytesValue(fmt.Sprintf("%d%04000d", n%3, n))
+		rows := batch.New(columns.Arrow(), []arrow.Array{batch.Repeat(columns[0], key, 1)}, 1)
+		must(t, feeder.Add(rows, Placement{Keys: []batch.KeyColumn{{Values: rows.Column(0)}}}))
+		want = append(want, row{text: gen.Rows(rows)[0]})
+	}
+	must(t, feeder.Flush())
+	ranges, err := sorter.Finish(t.Context(), 1)
+	must(t, err)
+	var got []row
+	for _, r := range ranges {
+		must(t, sorter.Read(t.Context(), r, collectInto(&got)))
+	}
+	slices.SortFunc(want, func(a, b row) int { return strings.Compare(a.text, b.text) })
+	if len(ranges) < 2 || !slices.EqualFunc(got, want, sameRow) {
+		t.Errorf("%d ranges gave %d rows, which are not the %d in order", len(ranges), len(got), count)
+	}
+	if kept := len(sorter.runs[0].blocks[0].last); kept > keptLabel {
+		t.Errorf("a block keeps %d bytes of a key", kept)
+	}
 }
 
 func TestSpillFailureNamesTheRemedy(t *testing.T) {

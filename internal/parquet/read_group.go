@@ -72,6 +72,7 @@ func (r *groupReader) shareBytes(chunks []footerChunk, o ReadOptions) {
 	r.target = r.maxRows
 	for _, i := range r.leaves {
 		r.readers[i].byteLimit = maxRowBytes
+		r.readers[i].longestKept = int(max(o.BatchBytes, defaultReadBytes)) / r.maxRows
 		if varies(i) {
 			expected := min(1.5*perRow(i)*float64(r.maxRows), float64(o.BatchBytes))
 			r.readers[i].byteLimit = int(max(o.BatchBytes/varying, int64(expected)))

@@ -39,6 +39,9 @@ type leafReader struct {
 	pages       pageStream
 	unread      int64 // entries of the chunk that are not yet decoded
 	keepIndices bool
+	// longestKept is the longest entry of a dictionary that a batch may refer to.
+	// Later stages expand batches, and must not meet far more than they asked for.
+	longestKept int
 	byteLimit   int // at which fill stops early
 	lastData    int // bytes of the strings in the last batch
 
@@ -82,7 +85,7 @@ func (r *leafReader) fill(rows int) (int, error) {
 			}
 			continue
 		}
-		indexed := r.keepIndices && r.page.indexed && r.dictionary.count > 0
+		indexed := r.keepIndices && r.page.indexed && r.dictionary.count > 0 && r.dictionary.longest <= r.longestKept
 		if indexed != r.ahead.indexed && ready > 0 {
 			return ready, nil
 		}

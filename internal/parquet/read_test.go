@@ -272,6 +272,20 @@ func TestBatchesStaySmallWhenADictionaryHidesWideRows(t *testing.T) {
 	}
 }
 
+func TestADictionaryOfLongEntriesIsExpandedInSmallBatches(t *testing.T) {
+	_, rows := stringRows(slices.Repeat([]string{"a", strings.Repeat("x", 100_000)}, 100))
+	f := got(openBytes(writtenByArrow(rows)))
+	batches := got(readBatches(f, parquet.ReadOptions{Dictionaries: true}))
+	for _, b := range batches {
+		if expanded := batch.Expand(b.Column(0).Data()); batch.DataSize(expanded, 0, expanded.Len()) > 9<<20 {
+			t.Fatalf("a batch of %d rows stands for %d bytes", b.NumRows(), batch.DataSize(expanded, 0, expanded.Len()))
+		}
+	}
+	if diff := gen.Diff(gen.Rows(rows), gen.Rows(batches...)); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestRequestsToAnObjectStoreAreFewAndBounded(t *testing.T) {
 	const rowCount = 60_000
 	s := got(schema.Parse("a long, b long, c long, d long"))
