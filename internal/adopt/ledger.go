@@ -23,6 +23,10 @@ const (
 	ledgerKind   = "ledger"
 )
 
+type ledger struct {
+	Paths []string `json:"paths"`
+}
+
 // Record lists those of the paths that lie in the table's folder, under a unique name.
 func Record(ctx context.Context, st store.Store, location, name string, paths []string) error {
 	var inside []string
@@ -34,7 +38,7 @@ func Record(ctx context.Context, st store.Store, location, name string, paths []
 	if inside == nil {
 		return nil
 	}
-	body, err := envelope.Seal(ledgerKind, inside)
+	body, err := envelope.Seal(ledgerKind, ledger{inside})
 	if err != nil {
 		return err
 	}
@@ -79,7 +83,7 @@ func Recorded(ctx context.Context, st store.Store, location string) (map[string]
 		if store.Base(info.Location)[0] == '.' {
 			continue // left by a Put that was cut short
 		}
-		var inside []string
+		var inside ledger
 		body, err := st.ReadAll(ctx, info.Location)
 		if err == nil {
 			err = envelope.Open(ledgerKind, body, &inside)
@@ -87,7 +91,7 @@ func Recorded(ctx context.Context, st store.Store, location string) (map[string]
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", info.Location, err)
 		}
-		for _, relative := range inside {
+		for _, relative := range inside.Paths {
 			adopted[store.Join(location, relative)] = true
 		}
 	}

@@ -4,8 +4,11 @@
 // An envelope is one line of ASCII, so that it survives a shell variable or a
 // text column: "lw", the format version, a dot, its kind, a dot, and the
 // unpadded URL-safe base64 of deflated JSON followed by the big-endian CRC-32
-// of those deflated bytes. A later release reads every earlier version. Adding
-// a field that an older reader must not ignore needs a new version.
+// of those deflated bytes. A later release reads every earlier version.
+//
+// A field that the reader does not know is refused, since it may say how rows are
+// to be read or written. So a new field that is left out when it is zero needs no
+// new version, and a field that has been released is never removed or renamed.
 package envelope
 
 import (
@@ -55,8 +58,10 @@ func Open(kind string, data []byte, value any) error {
 	if err != nil || end < 0 || crc32.ChecksumIEEE(checked[:end]) != binary.BigEndian.Uint32(checked[end:]) {
 		return fmt.Errorf("the %s is damaged or cut short: its checksum is wrong", kind)
 	}
-	if err := json.NewDecoder(flate.NewReader(bytes.NewReader(checked[:end]))).Decode(value); err != nil {
-		return fmt.Errorf("the %s is damaged: %w", kind, err)
+	decoder := json.NewDecoder(flate.NewReader(bytes.NewReader(checked[:end])))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(value); err != nil {
+		return fmt.Errorf("the %s is damaged, or from a later release of lakeweir: %w", kind, err)
 	}
 	return nil
 }

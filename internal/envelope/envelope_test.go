@@ -42,3 +42,14 @@ func TestNamesAnotherVersionOrKind(t *testing.T) {
 		t.Errorf("another kind: %v", err)
 	}
 }
+
+func TestUnknownFieldIsRefusedByName(t *testing.T) {
+	sealed, err := Seal("task", map[string]int{"known": 1, "skip_rows": 2})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var older struct{ Known int }
+	if err := Open("task", sealed, &older); err == nil || !strings.Contains(err.Error(), "skip_rows") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -15,9 +15,9 @@ type DataFile struct {
 	Rows      int64           `json:"rows"`
 	SpecID    int             `json:"spec_id,omitempty"`
 	Partition partition.Tuple `json:"partition,omitempty"`
-	// Stats is by field id, in the types of the layout's schema. The format
-	// shortens and drops what the table does not want recorded.
-	Stats map[int]schema.Stats `json:"stats,omitempty"`
+	// Stats is in the types of the layout's schema. The format shortens and drops
+	// what the table does not want recorded.
+	Stats ColumnStats `json:"stats,omitempty"`
 	// OrderID is the Order that the whole file is in, or 0.
 	OrderID int `json:"order_id,omitempty"`
 	// RowGroups holds the offset of each row group, if known.
