@@ -43,10 +43,10 @@ type Options struct {
 
 // New returns the cloud of azblob:// and abfss:// URLs. It does nothing until one is used.
 func New(options Options) lakeweir.Cloud {
-	return store.NewCloud(store.Azure, func(properties map[string]string) store.Store {
-		return objects.New(func(_ context.Context, host string) (objects.Bucket, error) {
+	return store.NewCloud(store.Azure, func(settings store.Settings) store.Store {
+		return objects.New(settings.Budget, func(_ context.Context, host string) (objects.Bucket, error) {
 			name, server, _ := strings.Cut(host, "@")
-			resolved, err := options.resolve(server, properties)
+			resolved, err := options.resolve(server, settings.Properties)
 			if err != nil {
 				return nil, err
 			}

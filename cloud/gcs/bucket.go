@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -33,7 +32,12 @@ type request struct {
 	body        *io.SectionReader
 }
 
-// send returns an answer below 400, whose body the caller closes.
+// awaitsMore reports whether an answer takes a part of an upload, and asks for the next.
+func (r request) awaitsMore(answer *http.Response) bool {
+	return r.method == http.MethodPut && answer.StatusCode == http.StatusPermanentRedirect
+}
+
+// send returns an answer of success, whose body the caller closes.
 func (b *bucket) send(ctx context.Context, r request) (*http.Response, error) {
 	if len(r.query) > 0 {
 		r.url += "?" + strings.ReplaceAll(r.query.Encode(), "+", "%20")
@@ -49,12 +53,12 @@ func (b *bucket) send(ctx context.Context, r request) (*http.Response, error) {
 	if b.tokens != nil {
 		token, err := b.tokens.Token()
 		if err != nil {
-			return nil, fmt.Errorf("get a token: %v", err)
+			return nil, objects.Unrenewed(err)
 		}
 		token.SetAuthHeader(out)
 	}
 	answer, err := b.client.Do(out)
-	if err != nil || answer.StatusCode < http.StatusBadRequest {
+	if err != nil || answer.StatusCode < http.StatusMultipleChoices || r.awaitsMore(answer) {
 		return answer, err
 	}
 	defer answer.Body.Close()

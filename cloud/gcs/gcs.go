@@ -34,8 +34,8 @@ type Options struct {
 
 // New returns the cloud of gs:// URLs. It does nothing until one is used.
 func New(options Options) lakeweir.Cloud {
-	return store.NewCloud(store.GCS, func(properties map[string]string) store.Store {
-		return objects.New(options.with(properties).open)
+	return store.NewCloud(store.GCS, func(settings store.Settings) store.Store {
+		return objects.New(settings.Budget, options.with(settings.Properties).open)
 	})
 }
 

@@ -28,11 +28,15 @@ func call[In, Out any](ctx context.Context, b *bucket, request func(context.Cont
 	region := *b.region.Load()
 	out, err := request(ctx, in, func(o *sdk.Options) { o.Region = region })
 	answer, answered := errors.AsType[*smithyhttp.ResponseError](err)
-	detail, refused := errors.AsType[smithy.APIError](err)
-	if !answered || !refused {
+	detail, detailed := errors.AsType[smithy.APIError](err)
+	if !answered || !detailed && answer.HTTPStatusCode() < http.StatusMultipleChoices {
 		return out, err
 	}
-	refusal := &objects.Refusal{Status: answer.HTTPStatusCode(), Code: detail.ErrorCode(), Message: detail.ErrorMessage()}
+	// The answer of a gateway in front of the service has only its status.
+	refusal := &objects.Refusal{Status: answer.HTTPStatusCode()}
+	if detailed {
+		refusal.Code, refusal.Message = detail.ErrorCode(), detail.ErrorMessage()
+	}
 	switch refusal.Code {
 	case "NoSuchBucket":
 		refusal.Means = objects.ErrNoBucket
@@ -85,7 +89,11 @@ func (b *bucket) List(ctx context.Context, query objects.Query) ([]objects.Objec
 	for i, found := range out.Contents {
 		page[i] = objects.Object{Key: aws.ToString(found.Key), Size: aws.ToInt64(found.Size), Modified: aws.ToTime(found.LastModified)}
 	}
-	return page, aws.ToString(out.NextContinuationToken), nil
+	next := aws.ToString(out.NextContinuationToken)
+	if next == "" && aws.ToBool(out.IsTruncated) {
+		return nil, "", errors.New("the listing is incomplete, and the service gives no way to go on; it must support ListObjectsV2")
+	}
+	return page, next, nil
 }
 
 func (b *bucket) Put(ctx context.Context, key string, body *io.SectionReader, ifAbsent bool) error {

@@ -40,9 +40,9 @@ type Options struct {
 
 // New returns the cloud of s3:// URLs. It does nothing until one is used.
 func New(options Options) lakeweir.Cloud {
-	return store.NewCloud(store.S3, func(properties map[string]string) store.Store {
-		return objects.New(func(ctx context.Context, name string) (objects.Bucket, error) {
-			return open(ctx, name, options.with(properties), properties)
+	return store.NewCloud(store.S3, func(settings store.Settings) store.Store {
+		return objects.New(settings.Budget, func(ctx context.Context, name string) (objects.Bucket, error) {
+			return open(ctx, name, options.with(settings.Properties), settings.Properties)
 		})
 	})
 }
@@ -80,6 +80,9 @@ func open(ctx context.Context, name string, options Options, properties map[stri
 		o.HTTPClient = settings.HTTPClient.(*awshttp.BuildableClient).WithTransportOptions(objects.Tune)
 	})
 	b.region.Store(&settings.Region)
+	if b.client.Options().BaseEndpoint != nil {
+		return objects.Doubt(b), nil
+	}
 	return b, nil
 }
 
@@ -100,5 +103,14 @@ func (o Options) load(ctx context.Context) (aws.Config, error) {
 	if _, err := settings.Credentials.Retrieve(ctx); err != nil {
 		return settings, fmt.Errorf("no AWS credentials (%w); set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE", err)
 	}
+	settings.Credentials = renewing{settings.Credentials}
 	return settings, nil
+}
+
+// renewing keeps the failure to renew credentials apart from the bucket's answers.
+type renewing struct{ aws.CredentialsProvider }
+
+func (r renewing) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	found, err := r.CredentialsProvider.Retrieve(ctx)
+	return found, objects.Unrenewed(err)
 }

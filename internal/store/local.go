@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -156,7 +155,7 @@ func (l *local) PutIfAbsent(ctx context.Context, location string, body []byte) e
 	return l.publish(ctx, location, body, func(temporary, final string) error {
 		err := os.Link(temporary, final)
 		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM) {
-			return fmt.Errorf("%w; a commit needs hard links, so keep the table on a file system that has them", err)
+			return fmt.Errorf("%w: %w; keep the table on a file system that has hard links", ErrNoConditionalWrite, err)
 		}
 		return err
 	})
@@ -167,7 +166,7 @@ func (l *local) publish(ctx context.Context, location string, body []byte, name 
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	temporary := Join(Dir(location), "."+rand.Text()+".tmp")
+	temporary := Join(Dir(location), TemporaryName())
 	file, err := l.folders.createFile(temporary)
 	if err != nil {
 		return err
@@ -227,6 +226,10 @@ func (w *localWriter) Write(p []byte) (int, error) {
 	}
 	return n, err
 }
+
+// Sync makes what has been written so far durable, but not the file's name. It
+// lets a log grow without a sync of every folder above it.
+func (w *localWriter) Sync() error { return w.file.Sync() }
 
 func (w *localWriter) Close() error {
 	startWriteback(w.file, w.started, w.written-w.started)

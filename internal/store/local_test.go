@@ -22,7 +22,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestLocalKeepsTheContract(t *testing.T)  { storetest.Run(t, store.Local(), tempFolder(t)) }
-func TestRouterKeepsTheContract(t *testing.T) { storetest.Run(t, store.NewRouter(), tempFolder(t)) }
+func TestRouterKeepsTheContract(t *testing.T) { storetest.Run(t, store.NewRouter(nil), tempFolder(t)) }
 
 func TestEmptiedFoldersGoButAUsersOwnStays(t *testing.T) {
 	root := tempFolder(t)
@@ -76,7 +76,7 @@ func TestRouterNamesThePackageForAScheme(t *testing.T) {
 	for location, want := range map[string]string{
 		"s3a://b/k": "cloud/s3", "gs://b/k": "cloud/gcs", "abfss://c@a.dfs.core.windows.net/k": "cloud/azure", "hdfs://n/k": "not a known",
 	} {
-		if _, err := store.NewRouter().ReadAll(t.Context(), location); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := store.NewRouter(nil).ReadAll(t.Context(), location); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want mention of %q", location, err, want)
 		}
 	}

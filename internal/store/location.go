@@ -1,6 +1,7 @@
 package store
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path"
@@ -75,6 +76,10 @@ func Base(location string) string { return path.Base(location) }
 func Dir(location string) string {
 	return location[:max(strings.LastIndexByte(location, '/'), 1)]
 }
+
+// TemporaryName returns a new hidden name, which readers of tables pass over and
+// vacuum takes for litter.
+func TemporaryName() string { return "." + rand.Text() + ".tmp" }
 
 // Within returns the part of a location below a folder, and whether it is below it.
 func Within(folder, location string) (string, bool) {

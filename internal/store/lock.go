@@ -35,7 +35,3 @@ func Lock(st Store, location string) (unlock func(), err error) {
 	}
 	return func() { _ = file.Close() }, nil
 }
-
-// Sync makes what has been written so far durable, but not the file's name. It
-// lets a log grow without a sync of every folder above it.
-func (w *localWriter) Sync() error { return w.file.Sync() }

@@ -6,13 +6,23 @@ import (
 	"iter"
 	"maps"
 	"slices"
+
+	"github.com/lakeweir/lakeweir/internal/budget"
 )
 
 // Cloud gives access to one provider's object store. Each package under cloud/
 // makes one, so that a program links only the SDKs that it uses.
 type Cloud struct {
 	provider string
-	connect  func(properties map[string]string) Store
+	connect  func(Settings) Store
+}
+
+// Settings are what a Router gives to a cloud.
+type Settings struct {
+	// Properties are those of Router.With, and override the provider's own settings.
+	Properties map[string]string
+	// Budget holds the parts of files until they are uploaded.
+	Budget *budget.Budget
 }
 
 // The providers, by the name of their package under cloud/.
@@ -22,9 +32,8 @@ const (
 	Azure = "azure"
 )
 
-// NewCloud describes a provider. connect does no I/O; its properties are those
-// of Router.With, and override the provider's own settings.
-func NewCloud(provider string, connect func(properties map[string]string) Store) Cloud {
+// NewCloud describes a provider. connect does no I/O.
+func NewCloud(provider string, connect func(Settings) Store) Cloud {
 	return Cloud{provider, connect}
 }
 
@@ -43,26 +52,27 @@ func providerOf(scheme string) string {
 // Router is a Store that sends each location to local disk or to its cloud.
 type Router struct {
 	clouds     []Cloud
+	budget     *budget.Budget
 	properties map[string]string
 	stores     map[string]Store
 }
 
 // NewRouter serves local paths and the given clouds. Of two for the same
 // provider, the later wins.
-func NewRouter(clouds ...Cloud) *Router {
-	return (&Router{clouds: slices.Clone(clouds)}).With(nil)
+func NewRouter(b *budget.Budget, clouds ...Cloud) *Router {
+	return (&Router{clouds: slices.Clone(clouds), budget: b}).With(nil)
 }
 
 // With returns a router whose clouds take their settings from Iceberg's storage
 // properties (s3.access-key-id, gcs.oauth2.token, adls.sas-token.ACCOUNT, ...),
 // as a catalog hands them out. It has connections of its own, so keep it.
 func (r *Router) With(properties map[string]string) *Router {
-	derived := &Router{clouds: r.clouds, properties: map[string]string{}, stores: map[string]Store{}}
+	derived := &Router{clouds: r.clouds, budget: r.budget, properties: map[string]string{}, stores: map[string]Store{}}
 	maps.Copy(derived.properties, r.properties)
 	maps.Copy(derived.properties, properties)
 	for _, cloud := range r.clouds {
 		if cloud.connect != nil {
-			derived.stores[cloud.provider] = cloud.connect(derived.properties)
+			derived.stores[cloud.provider] = cloud.connect(Settings{derived.properties, r.budget})
 		}
 	}
 	return derived

@@ -7,10 +7,15 @@ package store
 
 import (
 	"context"
+	"errors"
 	"io"
 	"iter"
 	"time"
 )
+
+// ErrNoConditionalWrite means that a store cannot create a file only if it is
+// absent, and has created nothing.
+var ErrNoConditionalWrite = errors.New("commits are not safe here")
 
 // Store reads and writes files by location. Folders come into being as needed.
 type Store interface {
@@ -34,8 +39,8 @@ type Store interface {
 	Put(ctx context.Context, location string, body []byte) error
 	// PutIfAbsent creates a file atomically and durably. If the name is taken it
 	// returns an error that matches fs.ErrExist; a request that was repeated can
-	// get that answer for its own file. After any other error the file may
-	// exist, or appear later.
+	// get that answer for its own file. After any other error but
+	// ErrNoConditionalWrite the file may exist, or appear later.
 	PutIfAbsent(ctx context.Context, location string, body []byte) error
 	// Delete removes a file. A missing file is no error.
 	Delete(ctx context.Context, location string) error

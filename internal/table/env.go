@@ -36,8 +36,6 @@ func NewEnv(o Options) Env {
 	if o.Logger == nil {
 		o.Logger = slog.Default()
 	}
-	return Env{
-		Store: store.NewRouter(o.Clouds...), Budget: budget.New(o.Memory, o.SpillDir),
-		Threads: o.Threads, Log: o.Logger,
-	}
+	memory := budget.New(o.Memory, o.SpillDir)
+	return Env{Store: store.NewRouter(memory, o.Clouds...), Budget: memory, Threads: o.Threads, Log: o.Logger}
 }

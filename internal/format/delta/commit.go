@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/store"
 )
 
 // Commit implements format.Table.
@@ -78,6 +79,10 @@ func (t *Table) publish(ctx context.Context, d *draft, body []byte) error {
 			}
 		}
 		return fmt.Errorf("version %d: %w", d.version, format.ErrLostRace)
+	}
+	if errors.Is(err, store.ErrNoConditionalWrite) {
+		discardVectors()
+		return err
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", format.ErrUnknownOutcome, err)

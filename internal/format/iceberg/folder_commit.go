@@ -28,6 +28,8 @@ func (p *folderPointer) Swap(ctx context.Context, base *State, update *metadata.
 	switch err := p.store.PutIfAbsent(ctx, next.File, next.text); {
 	case errors.Is(err, fs.ErrExist):
 		return nil, format.ErrLostRace
+	case errors.Is(err, store.ErrNoConditionalWrite):
+		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", format.ErrUnknownOutcome, err)
 	}

@@ -58,6 +58,20 @@ func (r *Refusal) Unwrap() error {
 	return nil
 }
 
+// Unrenewed returns the error for credentials that could not be renewed, if err is
+// not nil. It keeps only the words, since a token's missing file, or another
+// service's 404, must not pass for a missing object.
+func Unrenewed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return unrenewed{err.Error()}
+}
+
+type unrenewed struct{ reason string }
+
+func (u unrenewed) Error() string { return "renew the credentials: " + u.reason }
+
 func hasStatus(err error, status int) bool {
 	refusal, refused := errors.AsType[*Refusal](err)
 	return refused && refusal.Status == status
@@ -68,6 +82,9 @@ func isTransient(err error) bool {
 		status := refusal.Status
 		return refusal.Transient || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
 			status >= 500 && status != http.StatusNotImplemented
+	}
+	if _, renewing := errors.AsType[unrenewed](err); renewing {
+		return true
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, network := errors.AsType[net.Error](err)
@@ -150,7 +167,17 @@ func Tune(transport *http.Transport) {
 func NewClient() *http.Client {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute}
 	Tune(transport)
-	return &http.Client{Transport: transport}
+	return &http.Client{Transport: transport, CheckRedirect: followReads}
+}
+
+// followReads follows no redirect of a write, which would go on as a read whose
+// success passes for the write's.
+func followReads(_ *http.Request, via []*http.Request) error {
+	const maxRedirects = 10
+	if method := via[0].Method; method != http.MethodGet && method != http.MethodHead || len(via) == maxRedirects {
+		return http.ErrUseLastResponse
+	}
+	return nil
 }
 
 type watchedConn struct{ net.Conn }

@@ -8,19 +8,22 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/lakeweir/lakeweir/cloud/azure"
 	"github.com/lakeweir/lakeweir/cloud/gcs"
 	"github.com/lakeweir/lakeweir/cloud/s3"
+	"github.com/lakeweir/lakeweir/internal/budget"
 	"github.com/lakeweir/lakeweir/internal/store"
 	"github.com/lakeweir/lakeweir/internal/store/storetest"
 )
 
 func clouds() *store.Router {
-	return store.NewRouter(s3.New(s3.Options{}), gcs.New(gcs.Options{}), azure.New(azure.Options{}))
+	return store.NewRouter(budget.New(1<<30, ""), s3.New(s3.Options{}), gcs.New(gcs.Options{}), azure.New(azure.Options{}))
 }
 
 func TestARealBucketKeepsTheContract(t *testing.T) {
@@ -45,12 +48,17 @@ type answer struct {
 }
 
 // scripted returns a store with vended credentials whose server gives these answers
-// and then repeats the last, and a function that returns the requests so far.
+// and then repeats the last, and a function that returns the requests so far. The
+// trial of a conditional write is passed, and not counted.
 func scripted(t *testing.T, answers ...answer) (store.Store, func() []*http.Request) {
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	var mu sync.Mutex
 	var requests []*http.Request
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, ".tmp") {
+			w.WriteHeader(http.StatusPreconditionFailed)
+			return
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		next := answers[min(len(requests), len(answers)-1)]
@@ -96,7 +104,10 @@ func TestAnswersToACommit(t *testing.T) {
 		"S3 slows down":          {onS3, []answer{coded(503, "SlowDown"), {}, created}, nil},
 		"S3 denies":              {onS3, []answer{coded(403, "AccessDenied")}, fs.ErrPermission},
 		"S3 has no bucket":       {onS3, []answer{coded(404, "NoSuchBucket")}, noBucket},
-		"S3 has no conditions":   {onS3, []answer{coded(501, "NotImplemented")}, errors.New("conditional writes")},
+		"S3 has no conditions":   {onS3, []answer{coded(501, "NotImplemented")}, store.ErrNoConditionalWrite},
+		"S3's gateway is down":   {onS3, []answer{{status: 502, body: "<html><hr></html>"}, created}, nil},
+		"GCS redirects":          {onGCS, []answer{{302, "", map[string]string{"Location": "/login"}}}, errors.New("302")},
+		"GCS has moved":          {onGCS, []answer{{308, "", map[string]string{"Location": "/new"}}}, errors.New("308")},
 		"GCS limits the rate":    {onGCS, []answer{{status: 429}, {}, created}, nil},
 		"GCS has the name":       {onGCS, []answer{{status: 412}}, fs.ErrExist},
 		"GCS denies":             {onGCS, []answer{{status: 403}}, fs.ErrPermission},
@@ -156,5 +167,46 @@ func TestAnIgnoredRangeIsNotTakenForTheBytes(t *testing.T) {
 		if n, err := f.ReadAt(make([]byte, 4), 2); n != 0 || err == nil {
 			t.Errorf("%s: read %d bytes, %v", bucket, n, err)
 		}
+	}
+}
+
+func TestAListingThatBreaksOffIsNotTakenForTheWhole(t *testing.T) {
+	s, _ := scripted(t, answer{status: 200, body: "<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>"})
+	var failure error
+	for _, failure = range s.List(t.Context(), onS3+"log", store.ListOptions{}) {
+		break
+	}
+	if failure == nil {
+		t.Error("the folder passes for empty")
+	}
+}
+
+// The server is both the bucket and the issuer of credentials, which expire at once.
+func TestAFailureToRenewCredentialsIsNotAMissingFile(t *testing.T) {
+	var issued atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path != "/credentials":
+			fmt.Fprint(w, "rows")
+		case issued.Add(1) == 2:
+			w.WriteHeader(http.StatusNotFound)
+		default:
+			fmt.Fprint(w, `{"AccessKeyId": "a", "SecretAccessKey": "b", "Token": "c", "Expiration": "2001-01-01T00:00:00Z"}`)
+		}
+	}))
+	defer server.Close()
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
+			t.Setenv(name, "")
+		}
+	}
+	absent := filepath.Join(t.TempDir(), "absent")
+	t.Setenv("AWS_CONFIG_FILE", absent)
+	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", absent)
+	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", server.URL+"/credentials")
+	t.Setenv("AWS_ENDPOINT_URL", server.URL)
+	if body, err := clouds().ReadAll(t.Context(), onS3+"key"); err != nil || string(body) != "rows" || issued.Load() < 3 {
+		t.Errorf("read %q after %d requests for credentials: %v", body, issued.Load(), err)
 	}
 }

@@ -1,17 +1,18 @@
 package objects
 
 import (
-	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"sync"
 	"sync/atomic"
+
+	"github.com/lakeweir/lakeweir/internal/budget"
 )
 
-// All uploads of a process share this much memory, however many files are open.
+// However many files are open, all uploads of a process take no more memory than
+// spoolMemory, nor than one part in budgetShare of the budget.
 const (
+	budgetShare = 8
 	spoolMemory = 32 << 20
 	blockBytes  = 64 << 10
 )
@@ -23,13 +24,15 @@ var (
 	spareBlocks = sync.Pool{New: func() any { return new(block) }}
 )
 
-// spool holds a part until it is sent: in shared blocks while there are any, and
-// from there on in a temporary file.
+// spool holds a part until it is sent: in blocks while the budget has room, and
+// from there on in a spill file.
 type spool struct {
+	budget *budget.Budget
+
 	// mu is needed because an HTTP client may read on after its request has failed.
 	mu       sync.Mutex
 	blocks   []*block
-	overflow *os.File
+	overflow *budget.SpillFile
 	size     int64
 }
 
@@ -54,16 +57,13 @@ func (s *spool) write(p []byte) error {
 }
 
 func (s *spool) grow() (err error) {
-	if blocksInUse.Add(1) <= spoolMemory/blockBytes {
+	if blocksInUse.Add(1)*blockBytes <= min(spoolMemory, s.budget.Limit()/budgetShare) && s.budget.TryReserve(blockBytes) {
 		s.blocks = append(s.blocks, spareBlocks.Get().(*block))
 		return nil
 	}
 	blocksInUse.Add(-1)
-	if s.overflow, err = os.CreateTemp("", "lakeweir-upload-"); err != nil {
-		return fmt.Errorf("%v; set TMPDIR to a folder with room for uploads", err)
-	}
-	_ = os.Remove(s.overflow.Name()) // so that a kill leaves nothing; Windows refuses until release
-	return nil
+	s.overflow, err = s.budget.Spill()
+	return err
 }
 
 func (s *spool) reader() *io.SectionReader { return io.NewSectionReader(s, 0, s.size) }
@@ -94,8 +94,9 @@ func (s *spool) release() {
 		spareBlocks.Put(spare)
 	}
 	blocksInUse.Add(-int64(len(s.blocks)))
+	s.budget.Release(int64(len(s.blocks)) * blockBytes)
 	if s.overflow != nil {
-		_ = errors.Join(s.overflow.Close(), os.Remove(s.overflow.Name()))
+		_ = s.overflow.Close() // nothing in it is needed any more
 	}
 	s.blocks, s.overflow = nil, nil
 }

@@ -12,16 +12,20 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/lakeweir/lakeweir/internal/budget"
 	"github.com/lakeweir/lakeweir/internal/store"
 )
 
 // Opener connects to the bucket that a URL's host names. ctx ends only the connecting.
 type Opener func(ctx context.Context, host string) (Bucket, error)
 
-// New returns a store that opens each bucket at its first use.
-func New(open Opener) store.Store { return &service{open: open, buckets: map[string]Bucket{}} }
+// New returns a store that opens each bucket at its first use. Uploads wait in b.
+func New(b *budget.Budget, open Opener) store.Store {
+	return &service{budget: b, open: open, buckets: map[string]Bucket{}}
+}
 
 type service struct {
+	budget  *budget.Budget
 	open    Opener
 	mu      sync.Mutex
 	buckets map[string]Bucket
@@ -146,7 +150,7 @@ func (s *service) Create(ctx context.Context, location string) (store.Writer, er
 	if err != nil {
 		return nil, err
 	}
-	return newWriter(ctx, o), nil
+	return newWriter(ctx, o, s.budget), nil
 }
 
 // Sync has nothing to do: an object is durable once it exists.
@@ -163,7 +167,7 @@ func (s *service) PutIfAbsent(ctx context.Context, location string, body []byte)
 		case hasStatus(err, http.StatusPreconditionFailed):
 			return fs.ErrExist
 		case hasStatus(err, http.StatusNotImplemented):
-			return fmt.Errorf("%w; a commit needs a service that supports conditional writes", err)
+			return fmt.Errorf("%w: %w; %s", store.ErrNoConditionalWrite, err, useAnother)
 		}
 		return err
 	})

@@ -18,6 +18,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/lakeweir/lakeweir/internal/budget"
 	"github.com/lakeweir/lakeweir/internal/store"
 	"github.com/lakeweir/lakeweir/internal/store/storetest"
 )
@@ -30,11 +31,15 @@ type fake struct {
 	trouble func(request string) error
 	// cutAfter breaks each ranged read off after so many bytes.
 	cutAfter int64
+	// careless ignores the condition of a write.
+	careless bool
 }
 
-func newFake() (*fake, store.Store) {
+func newFake() (*fake, store.Store) { return newFakeWithin(budget.New(1<<30, "")) }
+
+func newFakeWithin(b *budget.Budget) (*fake, store.Store) {
 	f := &fake{objects: map[string][]byte{}, trouble: func(string) error { return nil }}
-	return f, New(func(context.Context, string) (Bucket, error) { return f, nil })
+	return f, New(b, func(context.Context, string) (Bucket, error) { return Doubt(f), nil })
 }
 
 func (f *fake) serve(request string, apply func() error) error {
@@ -96,7 +101,7 @@ func (f *fake) List(_ context.Context, query Query) (page []Object, next string,
 func (f *fake) Put(_ context.Context, key string, body *io.SectionReader, ifAbsent bool) error {
 	whole, err := io.ReadAll(body)
 	return errors.Join(err, f.serve("put", func() error {
-		if ifAbsent && f.objects[key] != nil {
+		if ifAbsent && !f.careless && f.objects[key] != nil {
 			return &Refusal{Status: 412}
 		}
 		f.objects[key] = whole
@@ -190,8 +195,8 @@ func TestAFailedUploadIsReportedAndLeavesNothing(t *testing.T) {
 
 func TestManyOpenFilesShareBoundedMemory(t *testing.T) {
 	spill := t.TempDir()
-	t.Setenv("TMPDIR", spill)
-	f, s := newFake()
+	memory := budget.New(64<<20, spill)
+	f, s := newFakeWithin(memory)
 	writers, bodies := make([]store.Writer, 200), make([][]byte, 200)
 	for round := range 3 {
 		for i := range writers {
@@ -206,7 +211,7 @@ func TestManyOpenFilesShareBoundedMemory(t *testing.T) {
 			must(t, err)
 		}
 	}
-	if held := blocksInUse.Load() * blockBytes; held != spoolMemory {
+	if held := memory.Used(); held != memory.Limit()/budgetShare {
 		t.Errorf("the files hold %d bytes of memory", held)
 	}
 	for i, w := range writers {
@@ -214,8 +219,8 @@ func TestManyOpenFilesShareBoundedMemory(t *testing.T) {
 			t.Fatalf("file %d differs", i)
 		}
 	}
-	if left, _ := os.ReadDir(spill); len(left) > 0 {
-		t.Errorf("temporary files are left: %v", left)
+	if left, _ := os.ReadDir(spill); len(left) > 0 || memory.Used() != 0 {
+		t.Errorf("%d bytes and the files %v are left", memory.Used(), left)
 	}
 }
 
@@ -256,8 +261,31 @@ func TestRetriesEndAndTheErrorShowsNoSecret(t *testing.T) {
 }
 
 func TestMissingCredentialsAreNotAMissingFile(t *testing.T) {
-	s := New(func(context.Context, string) (Bucket, error) { return nil, fs.ErrNotExist })
+	s := New(nil, func(context.Context, string) (Bucket, error) { return nil, fs.ErrNotExist })
 	if _, err := s.Stat(t.Context(), "gs://lake/key"); err == nil || errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAServiceThatIgnoresConditionsGetsNoCommit(t *testing.T) {
+	f, s := newFake()
+	f.careless = true
+	if err := s.PutIfAbsent(t.Context(), "s3://lake/log/1", []byte("commit")); !errors.Is(err, store.ErrNoConditionalWrite) {
+		t.Errorf("got %v", err)
+	}
+	if len(f.objects) != 0 {
+		t.Errorf("the bucket holds %v", f.objects)
+	}
+	must(t, s.Put(t.Context(), "s3://lake/data", []byte("rows")))
+}
+
+func TestConditionsAreTriedOutOnce(t *testing.T) {
+	f, s := newFake()
+	must(t, s.PutIfAbsent(t.Context(), "s3://lake/log/1", []byte("commit")))
+	requests := 0
+	f.trouble = func(string) error { requests++; return nil }
+	must(t, s.PutIfAbsent(t.Context(), "s3://lake/log/2", []byte("commit")))
+	if requests != 1 || len(f.objects) != 2 {
+		t.Errorf("the second commit made %d requests, and the bucket holds %v", requests, f.objects)
 	}
 }

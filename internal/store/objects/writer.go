@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/lakeweir/lakeweir/internal/budget"
 )
 
 const (
@@ -30,8 +32,8 @@ type writer struct {
 	closing, complete bool
 }
 
-func newWriter(ctx context.Context, o object) *writer {
-	w := &writer{object: o, pending: &spool{}}
+func newWriter(ctx context.Context, o object, b *budget.Budget) *writer {
+	w := &writer{object: o, pending: &spool{budget: b}}
 	w.ctx, w.cancel = context.WithCancelCause(ctx)
 	return w
 }
@@ -79,7 +81,7 @@ func (w *writer) sendPart(last bool) {
 	}
 	full, receipt := w.pending, new(string)
 	part := Part{Number: len(w.receipts) + 1, Offset: w.sent, Last: last}
-	w.pending, w.receipts, w.sent = &spool{}, append(w.receipts, receipt), w.sent+full.size
+	w.pending, w.receipts, w.sent = &spool{budget: full.budget}, append(w.receipts, receipt), w.sent+full.size
 	w.senders.Go(func() error {
 		defer full.release()
 		w.request(func() (err error) {

@@ -190,7 +190,8 @@ func TestVendedCredentialsReachTheStoreAndAreRenewed(t *testing.T) {
 		}}
 	}
 	stores := map[store.Store]string{}
-	router := store.NewRouter(store.NewCloud(store.S3, func(properties map[string]string) store.Store {
+	router := store.NewRouter(nil, store.NewCloud(store.S3, func(settings store.Settings) store.Store {
+		properties := settings.Properties
 		connection := &struct{ store.Store }{bucket}
 		stores[connection] = properties["s3.endpoint"] + " " + properties["s3.access-key-id"]
 		return connection
