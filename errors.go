@@ -43,20 +43,20 @@ type RowError struct {
 	Row, Line int64
 	// Column is empty when the fault is the whole row's.
 	Column string
-
-	cause error
+	// Err is the whole error, whose text names all of the above.
+	Err error
 }
 
 // Error names the file, row and column, what is wrong, and the remedy.
-func (e *RowError) Error() string { return e.cause.Error() }
+func (e *RowError) Error() string { return e.Err.Error() }
 
 // Unwrap returns the underlying error.
-func (e *RowError) Unwrap() error { return e.cause }
+func (e *RowError) Unwrap() error { return e.Err }
 
 // exported lets callers find a RowError with errors.As.
 func exported(err error) error {
 	if bad, ok := errors.AsType[*source.RowError](err); ok {
-		return &RowError{File: bad.File, Row: bad.Row, Line: bad.Line, Column: bad.Column, cause: err}
+		return &RowError{File: bad.File, Row: bad.Row, Line: bad.Line, Column: bad.Column, Err: err}
 	}
 	return err
 }

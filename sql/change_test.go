@@ -28,6 +28,11 @@ func TestDeleteTakesAnyCondition(t *testing.T) {
 		}
 		d.WantSound()
 		d.refuses("DELETE FROM t WEHRE", "expected WHERE")
+		d.refuses("DELETE FROM t USING u UNION ALL SELECT NULL", "column 23", "not UNION")
+		d.refuses("DELETE FROM t USING u LIMIT 1", "not LIMIT")
+		d.refuses("DELETE FROM t WHERE COLUMNS(*) IS NULL", "name the columns")
+		d.refuses("CREATE TEMP TABLE T AS SELECT 1 AS n; DELETE FROM t", "column 19", "name of a table already")
+		d.refuses("CREATE OR REPLACE VIEW t AS SELECT 1 AS n", "name of a table already")
 		d.refuses("DELETE FROM t WHERE m = 1", "column 21", `"m"`)
 		d.gives("DELETE FROM t; SELECT count(*) FROM t", "0")
 	})
@@ -45,7 +50,10 @@ func TestUpdateComputesFromTheOldRow(t *testing.T) {
 			d.Errorf("the update reports %+v", last)
 		}
 		d.WantSound()
-		d.refuses("UPDATE t SET price = price * 1.1 WHERE a = 2", `"price"`, "1.375")
+		err := d.failure("UPDATE t SET price = price * 1.1 WHERE a = 2", `"price"`, "1.375")
+		if bad, found := errors.AsType[*lakeweir.RowError](err); !found || bad.Row != 1 || bad.Column != "price" {
+			d.Errorf("%v is not the RowError of the price", err)
+		}
 		d.refuses("UPDATE t SET a = a / 2 WHERE a = 3", "1.5")
 		d.refuses("UPDATE t SET a = range FROM range(2)", "several rows")
 		d.refuses("UPDATE t SET a = 1, A = 2", "column 21", "twice")

@@ -10,6 +10,7 @@ import (
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/source"
 	"github.com/lakeweir/lakeweir/internal/sql/session"
 	"github.com/lakeweir/lakeweir/internal/sql/syntax"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -24,7 +25,14 @@ func run(ctx context.Context, script string, options Options, each func(Result) 
 	err = session.Run(ctx, script, internal, func(r session.Result) error { return each(resultOf(r)) })
 	if located, found := errors.AsType[*syntax.Error](err); found {
 		place := syntax.Locate(script, located.At)
-		return &Error{Line: place.Line, Column: place.Column, cause: located.Err, excerpt: place.Excerpt}
+		return &Error{Line: place.Line, Column: place.Column, cause: exported(located.Err), excerpt: place.Excerpt}
+	}
+	return err
+}
+
+func exported(err error) error {
+	if bad, found := errors.AsType[*source.RowError](err); found {
+		return &lakeweir.RowError{File: bad.File, Row: bad.Row, Line: bad.Line, Column: bad.Column, Err: err}
 	}
 	return err
 }
@@ -52,6 +60,7 @@ func (o Options) internal() (s session.Options, err error) {
 	return s, err
 }
 
+// txnOptions leaves out InputSchema, which each statement has of its own.
 func txnOptions(w lakeweir.WriteOptions) (o txn.Options, err error) {
 	d := w.Definition
 	o = txn.Options{

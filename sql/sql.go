@@ -78,7 +78,8 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("line %d, column %d: %v\n%s", e.Line, e.Column, e.cause, e.excerpt)
 }
 
-// Unwrap returns the cause, which may match the errors of package lakeweir.
+// Unwrap returns the cause, which may match the errors of package lakeweir, such
+// as a [lakeweir.RowError].
 func (e *Error) Unwrap() error { return e.cause }
 
 // Run runs a script's statements in order, and passes their results to each, which may

@@ -118,6 +118,9 @@ func (s *session) run(ctx context.Context, parsed *syntax.Statement, each func(R
 	if err := refusePipes(parsed.Files); err != nil {
 		return err
 	}
+	if err := s.refuseShadow(parsed); err != nil {
+		return err
+	}
 	switch parsed.Kind {
 	case syntax.Select:
 		return s.begin(ctx, parsed).query(ctx, each)
@@ -139,6 +142,17 @@ func refusePipes(files []syntax.Name) error {
 		if info, err := os.Stat(file.String()); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 			return syntax.Errorf(file.At, "%s is a pipe or a device, which a query cannot read; use lakeweir load, or a file", file)
 		}
+	}
+	return nil
+}
+
+// refuseShadow keeps one name from meaning two things: a later DELETE that is meant
+// for a temporary table would empty ours.
+func (s *session) refuseShadow(parsed *syntax.Statement) error {
+	name := parsed.Table
+	foreign := parsed.Kind == syntax.Select || parsed.Kind == syntax.Command
+	if foreign && name.Parts != nil && s.Tables[strings.ToLower(name.Parts[len(name.Parts)-1])] != nil {
+		return syntax.Errorf(name.At, "%s is the name of a table already; choose another", name)
 	}
 	return nil
 }

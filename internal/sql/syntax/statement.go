@@ -37,7 +37,8 @@ type Statement struct {
 	Sources, Files []Name
 
 	// With is the WITH clause in front of a write.
-	With  Text
+	With Text
+	// Table is the target of a write, or the table or view that a Command defines.
 	Table Name
 	// Query is the whole of a Select or a Command, and the source of a write.
 	Query Text
@@ -141,7 +142,7 @@ func (p *parser) statement() *Statement {
 	case p.accept("CREATE", "OR", "REPLACE", "TABLE"):
 		p.failAt(first, "a table cannot be replaced; use INSERT OVERWRITE for its rows, or lakeweir alter for its columns")
 	default:
-		if s.Kind = p.foreignKind(); s.Explain {
+		if s.Kind = p.foreignKind(s); s.Explain {
 			s.Kind = Select
 		}
 		s.With = nil
@@ -155,7 +156,7 @@ func (p *parser) statement() *Statement {
 }
 
 // foreignKind admits the statements that DuckDB may run by itself.
-func (p *parser) foreignKind() Kind {
+func (p *parser) foreignKind(s *Statement) Kind {
 	switch first := p.peek(); {
 	case first.is("SELECT", "FROM", "VALUES", "TABLE", "(", "DESCRIBE", "SUMMARIZE", "PIVOT", "UNPIVOT"):
 		return Select
@@ -163,6 +164,10 @@ func (p *parser) foreignKind() Kind {
 	case p.accept("CREATE"):
 		if p.accept("OR", "REPLACE"); !p.peek().is("TEMP", "TEMPORARY", "VIEW", "MACRO", "FUNCTION") {
 			p.expected("TABLE, TEMP TABLE, VIEW or MACRO")
+		}
+		if _ = p.accept("TEMP") || p.accept("TEMPORARY"); p.accept("TABLE") || p.accept("VIEW") {
+			p.accept("IF", "NOT", "EXISTS")
+			s.Table = p.tableName()
 		}
 	case first.is("BEGIN", "START", "COMMIT", "ROLLBACK"):
 		p.failAt(first, "each statement is a transaction of its own; leave %s out", first.text)

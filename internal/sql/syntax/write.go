@@ -108,12 +108,25 @@ func (p *parser) target(s *Statement) {
 	}
 }
 
+// endsOfJoin has every clause that may follow the tables of a query. Left in, it
+// would become a clause of the query that names the rows to change.
+var endsOfJoin = []string{
+	"WHERE", "RETURNING", "GROUP", "HAVING", "WINDOW", "QUALIFY", "ORDER", "LIMIT", "OFFSET", "FETCH", "UNION", "EXCEPT", "INTERSECT",
+}
+
 func (p *parser) selection(s *Statement, joining string) {
 	if p.accept(joining) {
-		s.From = p.text(p.some("a table", "WHERE", "RETURNING"))
+		s.From = p.text(p.some("a table", endsOfJoin...))
 	}
 	if p.accept("WHERE") {
-		s.Where = p.text(p.some("a condition", "RETURNING"))
+		condition := p.some("a condition", "RETURNING")
+		s.Where = p.text(condition)
+		for i := 1; i < len(condition); i++ {
+			// It would take in the hidden column that identifies a row.
+			if condition[i-1].is("COLUMNS") && condition[i].is("(") {
+				p.failAt(condition[i-1], "COLUMNS is not supported in this WHERE; name the columns")
+			}
+		}
 	}
 	p.refuseReturning()
 }
