@@ -84,7 +84,9 @@ func newRecorder(ctx context.Context, st store.Store, path string, inputs int) *
 }
 
 func (r *recorder) observe(path string, first int64, rows arrow.RecordBatch) error {
-	origins := batch.Values[origin](rows.Column(int(rows.NumCols()) - 1).Data())
+	plain := batch.Expand(rows.Column(int(rows.NumCols()) - 1).Data())
+	defer plain.Release()
+	origins := batch.Values[origin](plain)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	output := len(r.moves.Outputs) - 1

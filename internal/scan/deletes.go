@@ -19,29 +19,13 @@ import (
 
 const deleteFilesAtOnce = 8
 
-// fileDeletes is all that is deleted from one data file.
-type fileDeletes struct {
-	positions  *dv.Set
-	equalities []equality
-}
-
-// countBetween counts the deleted positions from start up to end.
-func (d *fileDeletes) countBetween(start, end int64) int64 {
-	count := d.positions.Rank(uint64(end - 1))
+// countBetween counts the positions from start up to end.
+func countBetween(positions *dv.Set, start, end int64) int64 {
+	count := positions.Rank(uint64(end - 1))
 	if start > 0 {
-		count -= d.positions.Rank(uint64(start - 1))
+		count -= positions.Rank(uint64(start - 1))
 	}
 	return int64(count)
-}
-
-func (f *openFile) readDeletes(ctx context.Context) (*fileDeletes, error) {
-	deletes := f.deletesOf(f.file)
-	positions, err := f.readPositions(ctx, f.file.Recorded, deletes)
-	if err != nil {
-		return nil, err
-	}
-	equalities, err := f.readEqualities(ctx, deletes)
-	return &fileDeletes{positions: positions, equalities: equalities}, err
 }
 
 // Deleted returns the positions that vectors and position deletes remove from a

@@ -3,85 +3,139 @@ package scan
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lakeweir/lakeweir/internal/batch"
+	"github.com/lakeweir/lakeweir/internal/dv"
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/parquet"
 	"github.com/lakeweir/lakeweir/internal/schema"
 )
 
-// equality is the equality deletes of a data file that compare the same fields.
-type equality struct {
-	ids     []int
-	columns []mapping // in the data file
-	sets    []keySet
+// keySet holds rows of a file of equality deletes, as batch.Keys spells them.
+type keySet struct {
+	keys  map[string]struct{}
+	bytes int64
 }
 
-func (e *equality) deletes(key []byte) bool {
-	for _, set := range e.sets {
-		if _, found := set[string(key)]; found {
-			return true
+func (s keySet) size() int64 { return s.bytes }
+
+// A key costs keyOverhead in a set, and until it is read each of its values is taken
+// to be typicalValueBytes long.
+const keyOverhead, typicalValueBytes = 48, 24
+
+func expectedBytes(d *format.DeleteFile) int64 {
+	return max(d.Rows*int64(keyOverhead+typicalValueBytes*len(d.Columns)), d.Size)
+}
+
+// equalRows finds the rows of a row group that equality deletes remove. It passes
+// over their columns once for as many deletes as fit in memory.
+type equalRows struct {
+	*openFile
+	group int
+	found *dv.Set
+}
+
+// withEqualRows returns deleted, which it does not change, together with those rows.
+func (f *openFile) withEqualRows(ctx context.Context, group int, deleted *dv.Set) (*dv.Set, error) {
+	deletes := slices.DeleteFunc(slices.Clone(f.deletesOf(f.file)), func(d format.DeleteFile) bool { return d.Kind != format.Equality })
+	if len(deletes) == 0 {
+		return deleted, nil
+	}
+	slices.SortStableFunc(deletes, func(a, b format.DeleteFile) int { return slices.Compare(a.Columns, b.Columns) })
+	e := equalRows{f, group, deleted.Clone()}
+	for len(deletes) > 0 {
+		n, bytes := 1, expectedBytes(&deletes[0])
+		for ; n < len(deletes) && slices.Equal(deletes[n].Columns, deletes[0].Columns) && bytes+expectedBytes(&deletes[n]) <= f.cache.limit; n++ {
+			bytes += expectedBytes(&deletes[n])
 		}
+		if err := e.apply(ctx, deletes[:n], bytes); err != nil {
+			return nil, err
+		}
+		deletes = deletes[n:]
 	}
-	return false
+	return e.found, nil
 }
 
-// keySet holds the rows of a file of equality deletes, as batch.Keys spells them.
-type keySet map[string]struct{}
-
-func (s keySet) size() (bytes int64) {
-	const perKey = 40
-	for key := range s {
-		bytes += perKey + int64(len(key))
+// apply takes files that compare the same fields and fit in memory, or else just one.
+func (e equalRows) apply(ctx context.Context, deletes []format.DeleteFile, bytes int64) error {
+	room, ids := e.cache.limit, deletes[0].Columns
+	held := min(max(bytes, 0), room)
+	if err := e.keyMemory.Acquire(ctx, held); err != nil {
+		return err
 	}
-	return bytes
-}
-
-func (f *openFile) readEqualities(ctx context.Context, deletes []format.DeleteFile) ([]equality, error) {
-	deletes = slices.DeleteFunc(slices.Clone(deletes), func(d format.DeleteFile) bool { return d.Kind != format.Equality })
+	defer e.keyMemory.Release(held)
+	if bytes > room {
+		return e.readKeys(ctx, &deletes[0], room, func(piece keySet) error { return e.mark(ctx, ids, piece) })
+	}
 	sets, err := loadEach(deletes, func(d *format.DeleteFile) (keySet, error) {
-		return cached(f.cache, fmt.Sprint(d.Path, d.Columns), func() (keySet, error) { return f.readKeys(ctx, d) })
+		return cached(e.cache, fmt.Sprint(d.Path, ids), func() (whole keySet, err error) {
+			err = e.readKeys(ctx, d, math.MaxInt64, func(set keySet) error { whole = set; return nil })
+			return whole, err
+		})
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var rules []equality
-	for i, d := range deletes {
-		at := slices.IndexFunc(rules, func(e equality) bool { return slices.Equal(e.ids, d.Columns) })
-		if at < 0 {
-			columns, err := f.resolveKey(f.resolver, f.parquet, d.Columns)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", f.file.Path, err)
-			}
-			at, rules = len(rules), append(rules, equality{ids: d.Columns, columns: columns})
-		}
-		rules[at].sets = append(rules[at].sets, sets[i])
-	}
-	return rules, nil
+	return e.mark(ctx, ids, sets...)
 }
 
-func (s *Scanner) readKeys(ctx context.Context, d *format.DeleteFile) (keySet, error) {
-	if len(d.Columns) == 0 {
-		return nil, fmt.Errorf("%s: the equality deletes name no column", d.Path)
+// mark adds the rows whose fields are in one of the sets.
+func (e equalRows) mark(ctx context.Context, ids []int, sets ...keySet) error {
+	columns, err := e.resolveKey(e.resolver, e.parquet, ids)
+	if err != nil {
+		return fmt.Errorf("%s: %w", e.file.Path, err)
 	}
-	set := keySet{}
+	stored := e.storedGroup(e.group)
+	defer stored.close()
+	stored.want(columns)
+	var keys batch.Keys
+	return stored.read(ctx, e.group, e.readOptions(), func() error {
+		if err := buildKeys(&keys, stored, columns); err != nil {
+			return err
+		}
+		for row := range keys.Len() {
+			if slices.ContainsFunc(sets, func(set keySet) bool { _, has := set.keys[string(keys.At(row))]; return has }) {
+				e.found.Add(uint64(stored.first) + uint64(row))
+			}
+		}
+		return nil
+	})
+}
+
+// readKeys hands a file's keys over in sets of about limit bytes.
+func (s *Scanner) readKeys(ctx context.Context, d *format.DeleteFile, limit int64, use func(keySet) error) error {
+	if len(d.Columns) == 0 {
+		return fmt.Errorf("%s: the equality deletes name no column", d.Path)
+	}
+	set := keySet{keys: map[string]struct{}{}}
 	var keys batch.Keys
 	resolve := func(stored *parquet.File) ([]mapping, error) {
 		return s.resolveKey(resolver{byID: true}, stored, d.Columns)
 	}
 	err := s.readDeleteFile(ctx, d, resolve, func(stored *storedColumns, columns []mapping) error {
+		if set.bytes >= limit {
+			if err := use(set); err != nil {
+				return err
+			}
+			set = keySet{keys: map[string]struct{}{}}
+		}
 		if err := buildKeys(&keys, stored, columns); err != nil {
 			return err
 		}
 		for i := range keys.Len() {
-			set[string(keys.At(i))] = struct{}{}
+			set.keys[string(keys.At(i))] = struct{}{}
 		}
+		set.bytes += int64(keys.Len()*keyOverhead + keys.Size())
 		return nil
 	})
-	return set, err
+	if err != nil {
+		return err
+	}
+	return use(set)
 }
 
 // resolveKey maps each compared field as a column that holds nothing else: the

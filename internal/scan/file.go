@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/lakeweir/lakeweir/internal/dv"
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/parquet"
 	"github.com/lakeweir/lakeweir/internal/schema"
@@ -33,8 +34,9 @@ type openFile struct {
 
 	resolver                resolver
 	output, tested, lineage []mapping
-	// loadDeletes is left to the first reader, as no row group may need it.
-	loadDeletes func() (*fileDeletes, error)
+	// loadDeletes gives the deletes by position. It is left to the first reader, as
+	// no row group may need it.
+	loadDeletes func() (*dv.Set, error)
 }
 
 // open returns a file that has one user.
@@ -46,7 +48,7 @@ func (s *Scanner) open(ctx context.Context, file *format.LiveFile) (*openFile, e
 	}
 	f := &openFile{Scanner: s, file: file, handle: handle, parquet: footer, resolver: newResolver(s.layout, &file.DataFile)}
 	f.users.Store(1)
-	f.loadDeletes = sync.OnceValues(func() (*fileDeletes, error) { return f.readDeletes(ctx) })
+	f.loadDeletes = sync.OnceValues(func() (*dv.Set, error) { return s.readPositions(ctx, file.Recorded, s.deletesOf(file)) })
 	if err := f.resolveColumns(); err != nil {
 		f.release()
 		return nil, fmt.Errorf("%s: %w", file.Path, err)
@@ -179,23 +181,23 @@ func (f *openFile) readAll(ctx context.Context, emit func(source.Batch) error) e
 }
 
 func (f *openFile) read(ctx context.Context, group groupScan, emit func(source.Batch) error) error {
-	deletes, err := f.loadDeletes()
-	if err != nil {
-		return err
+	deleted, err := f.loadDeletes()
+	if err == nil {
+		deleted, err = f.withEqualRows(ctx, group.index, deleted)
 	}
 	extent := f.parquet.RowGroups()[group.index]
-	if deletes.countBetween(extent.FirstRow, extent.FirstRow+extent.Rows) == extent.Rows {
-		return nil
+	if err != nil || countBetween(deleted, extent.FirstRow, extent.FirstRow+extent.Rows) == extent.Rows {
+		return err
 	}
-	g := groupReader{openFile: f, deletes: deletes, filter: !group.everyMatch && !f.options.PruneOnly}
-	g.stored = newStoredColumns(f.parquet, f.file.Path, extent.FirstRow)
+	g := groupReader{openFile: f, stored: f.storedGroup(group.index), deleted: deleted, filter: !group.everyMatch && !f.options.PruneOnly}
 	defer g.stored.close()
 	g.stored.want(f.output, f.lineage)
 	if g.filter {
 		g.stored.want(f.tested)
 	}
-	for _, rule := range deletes.equalities {
-		g.stored.want(rule.columns)
-	}
 	return g.stored.read(ctx, group.index, f.readOptions(), func() error { return g.emitRows(emit) })
+}
+
+func (f *openFile) storedGroup(group int) *storedColumns {
+	return newStoredColumns(f.parquet, f.file.Path, f.parquet.RowGroups()[group].FirstRow)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lakeweir/lakeweir/internal/batch"
+	"github.com/lakeweir/lakeweir/internal/dv"
 	"github.com/lakeweir/lakeweir/internal/schema"
 	"github.com/lakeweir/lakeweir/internal/source"
 )
@@ -16,12 +17,11 @@ import (
 type groupReader struct {
 	*openFile
 	stored  *storedColumns
-	deletes *fileDeletes
+	deleted *dv.Set
 	filter  bool
 
 	kept []int32 // the rows of the batch that remain, unless all do
 	all  bool
-	keys batch.Keys
 }
 
 func (g *groupReader) emitRows(emit func(source.Batch) error) error {
@@ -59,12 +59,7 @@ func (g *groupReader) selectRows() error {
 			return err
 		}
 	}
-	g.dropPositions()
-	for i := range g.deletes.equalities {
-		if err := g.dropEqual(&g.deletes.equalities[i]); err != nil {
-			return err
-		}
-	}
+	g.dropDeleted()
 	g.all = g.all || len(g.kept) == g.stored.len()
 	return nil
 }
@@ -83,40 +78,27 @@ func (g *groupReader) applyFilter() error {
 	return nil
 }
 
-// drop calls deleted for the remaining rows, in order.
-func (g *groupReader) drop(deleted func(row int32) bool) {
-	if g.all {
-		g.all, g.kept = false, slices.Grow(g.kept[:0], g.stored.len())
-		for row := range int32(g.stored.len()) {
-			g.kept = append(g.kept, row)
-		}
-	}
-	g.kept = slices.DeleteFunc(g.kept, deleted)
-}
-
-func (g *groupReader) dropPositions() {
-	first := g.stored.first
-	if g.deletes.countBetween(first, first+int64(g.stored.len())) == 0 {
+func (g *groupReader) dropDeleted() {
+	first, rows := g.stored.first, g.stored.len()
+	if countBetween(g.deleted, first, first+int64(rows)) == 0 {
 		return
 	}
-	deleted := make([]bool, g.stored.len())
-	positions := g.deletes.positions.Iterator()
+	deleted := make([]bool, rows)
+	positions := g.deleted.Iterator()
 	for positions.AdvanceIfNeeded(uint64(first)); positions.HasNext(); {
 		row := positions.Next() - uint64(first)
-		if row >= uint64(len(deleted)) {
+		if row >= uint64(rows) {
 			break
 		}
 		deleted[row] = true
 	}
-	g.drop(func(row int32) bool { return deleted[row] })
-}
-
-func (g *groupReader) dropEqual(rule *equality) error {
-	if err := buildKeys(&g.keys, g.stored, rule.columns); err != nil {
-		return err
+	if g.all {
+		g.all, g.kept = false, slices.Grow(g.kept[:0], rows)
+		for row := range int32(rows) {
+			g.kept = append(g.kept, row)
+		}
 	}
-	g.drop(func(row int32) bool { return rule.deletes(g.keys.At(int(row))) })
-	return nil
+	g.kept = slices.DeleteFunc(g.kept, func(row int32) bool { return deleted[row] })
 }
 
 func (g *groupReader) buildColumns() ([]arrow.Array, error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/lakeweir/lakeweir/internal/budget"
 	"github.com/lakeweir/lakeweir/internal/expr"
@@ -65,6 +66,8 @@ type Scanner struct {
 	filterArrow  *arrow.Schema
 
 	cache *cache
+	// keyMemory bounds the equality deletes that are in use, which the cache may have forgotten.
+	keyMemory *semaphore.Weighted
 }
 
 // New returns a scanner. It does no I/O.
@@ -75,6 +78,7 @@ func New(st store.Store, layout *format.Layout, o Options) (*Scanner, error) {
 		s.memory = o.Budget.Limit()
 	}
 	s.cache = newCache(s.memory / 8)
+	s.keyMemory = semaphore.NewWeighted(s.cache.limit)
 	var err error
 	if s.columns, err = positionsOf(layout.Schema, o.Columns); err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/lakeweir/lakeweir/internal/budget"
 	"github.com/lakeweir/lakeweir/internal/dv"
 	"github.com/lakeweir/lakeweir/internal/expr"
 	"github.com/lakeweir/lakeweir/internal/format"
@@ -245,6 +246,25 @@ func TestDeletesByEquality(t *testing.T) {
 	f.expect("1 2 3", onlyID, deleting(columns("gone int, s struct<k string>", 5, 2, 3), `[{"gone":2,"s":{"k":"a"}}]`, 3, 5))
 	f.expect("1 2 4", onlyID, deleting(columns("s struct<inner int>", 2, 4), `[{"s":{"inner":7}}]`, 4))
 	f.expectError(`lacks column "gone"`, deleting(columns("id long"), `[{"id":2}]`, 5))
+}
+
+func TestEqualityDeletesBeyondTheBudgetApplyInPasses(t *testing.T) {
+	f := newFixture(t, columns("id long"))
+	file := f.ids(300, 300)
+	equal := func(deletes format.LiveFile) format.DeleteFile {
+		return format.DeleteFile{Kind: format.Equality, Path: deletes.Path, Rows: deletes.Rows, Columns: []int{1}}
+	}
+	single := func(id int) format.DeleteFile { return equal(f.file(f.layout.Schema, fmt.Sprintf(`[{"id":%d}]`, id))) }
+	file.Deletes = []format.DeleteFile{single(599), equal(f.ids(200, 200, 193)), f.vector(594), single(597), single(596)}
+	for _, limit := range []int64{1, 1 << 10, 64 << 10, 1 << 30} {
+		f.expect("593 595 598", Options{Budget: budget.New(limit, "")}, file)
+	}
+
+	s, pieces := must(New(f.store, f.layout, Options{})), 0
+	err := s.readKeys(t.Context(), &file.Deletes[1], 200*keyOverhead, func(keySet) error { pieces++; return nil })
+	if err != nil || pieces != 3 {
+		t.Errorf("the keys came in %d pieces: %v", pieces, err)
+	}
 }
 
 func TestRowsKeepTheirLineage(t *testing.T) {
