@@ -54,8 +54,9 @@ type StreamOptions struct {
 type Stream struct{ stream *stream.Stream }
 
 // Stream starts the stream of a table that exists. It resumes where the last one
-// stopped, with its committed and its open transactions. A table has one stream at
-// a time: a second gets [ErrFenced]. Other writers may go on using the table.
+// stopped, with its committed and its open transactions: abort an open one before
+// sending it again from its start. A table has one stream at a time: a second gets
+// [ErrFenced]. Other writers may go on using the table.
 func (t *Table) Stream(ctx context.Context, options StreamOptions) (*Stream, error) {
 	opened, err := stream.Open(ctx, t.handle(), stream.Options{
 		StateDir: options.StateDir, FlushEvery: options.FlushEvery, FlushBytes: options.FlushBytes,

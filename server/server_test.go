@@ -60,8 +60,12 @@ func (c *client) restart() {
 
 // do sends a request such as "GET /healthz". Headers are names and values in turn.
 func (c *client) do(route, body string, headers ...string) *httptest.ResponseRecorder {
+	return c.send(route, strings.NewReader(body), headers...)
+}
+
+func (c *client) send(route string, body io.Reader, headers ...string) *httptest.ResponseRecorder {
 	method, path, _ := strings.Cut(route, " ")
-	request := httptest.NewRequestWithContext(c.Context(), method, "http://localhost:7420"+path, strings.NewReader(body))
+	request := httptest.NewRequestWithContext(c.Context(), method, "http://localhost:7420"+path, body)
 	request.RemoteAddr = "127.0.0.1:50000"
 	request.Header.Set("Authorization", "Bearer "+c.options.AuthToken)
 	for pair := range slices.Chunk(headers, 2) {
@@ -149,11 +153,25 @@ func TestABadRequestNamesItsLineAndChangesNothing(t *testing.T) {
 		}
 		c.want(400, "must end", events, good)
 		c.want(400, "nope", "GET /v1/tables/t/rows?where=nope=1", "")
+		c.want(400, "percent-encode", "GET /v1/tables/t/rows?where=v+LIKE+'a%'", "")
+		c.want(400, "unknown or repeated", "GET /v1/tables/t/rows?filter=id=1", "")
+		c.want(400, "unknown or repeated", "POST /v1/tables/t/rows?mode=overwrite", "id\n1\n")
 		c.want(404, "no table", "GET /v1/tables/other", "")
 		c.want(200, `"created":false`, "PUT /v1/tables/t", `{"schema": "id long not null, v string"}`)
 		c.want(409, "its schema", "PUT /v1/tables/t", `{"schema": "id int"}`)
 		c.want(400, "nope", "PUT /v1/tables/u", `{"schema": "id int", "key": ["nope"]}`)
 		c.wantRows("")
+	})
+}
+
+func TestAnEventNamesItsWholeKey(t *testing.T) {
+	const events, commit = "POST /v1/tables/pairs/events", "\n" + `{"op": "commit", "lsn": 1}`
+	eachFormat(t, Options{}, func(c *client) {
+		c.want(201, "", "PUT /v1/tables/pairs", `{"schema": "a int, b int, v string", "key": "a,b"}`)
+		c.want(400, `column \"b\": it is missing`, events, `{"op": "delete", "key": {"a": 1}}`+commit)
+		c.want(400, `column \"a\": it is missing`, events, `{"op": "upsert", "row": {"b": 1, "v": "x"}}`+commit)
+		c.want(200, "", events, `{"op": "upsert", "row": {"a": 1, "b": null}}`+commit)
+		c.want(200, `{"a":1,"b":null,"v":null}`, "GET /v1/tables/pairs/rows", "")
 	})
 }
 
@@ -174,6 +192,31 @@ func TestALargeRequestThatFailsCanBeRepeated(t *testing.T) {
 		if c.restart(); c.flushedRows() != 70_001 {
 			c.Errorf("the table has %d rows, want 70,001", c.flushedRows())
 		}
+	})
+}
+
+// onRead calls a function, and has no bytes.
+type onRead func()
+
+func (f onRead) Read([]byte) (int, error) {
+	f()
+	return 0, io.EOF
+}
+
+func TestARequestThatAStopCutsShortCanBeRepeated(t *testing.T) {
+	const events, commit = "POST /v1/tables/plain/events", `{"op": "commit", "txn": "big", "lsn": 1}`
+	eachFormat(t, Options{}, func(c *client) {
+		c.want(201, "", "PUT /v1/tables/plain", `{"schema": "id long"}`)
+		c.want(200, "", events, `{"op": "insert", "txn": "big", "row": {"id": -1}}`)
+		rows := manyEvents("big", 0)
+		if answer := c.send(events, io.MultiReader(strings.NewReader(rows), onRead(c.restart), strings.NewReader(commit))); answer.Code != 503 {
+			c.Errorf("got %d %s, want 503", answer.Code, answer.Body)
+		}
+		c.want(200, `"open_transactions":{"big":1}`, "GET /v1/tables/plain", "")
+		c.want(200, "", events, rows)
+		c.restart()
+		c.want(200, "", events, commit)
+		c.want(200, `"buffered_rows":70001`, "GET /v1/tables/plain", "")
 	})
 }
 

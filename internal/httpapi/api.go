@@ -8,6 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -138,6 +141,21 @@ func (a *api) reserve(r *http.Request) (release func(), err error) {
 	return func() { a.large.Release(1) }, nil
 }
 
+// parameters refuses what a route would otherwise ignore, such as a filter that is
+// misspelt, badly escaped or given twice.
+func parameters(r *http.Request, known ...string) (url.Values, error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, Invalid(fmt.Errorf("the query: %w; percent-encode its values", err))
+	}
+	for name, values := range query {
+		if !slices.Contains(known, name) || len(values) > 1 {
+			return nil, Invalid(fmt.Errorf("the parameter %q is unknown or repeated; the route takes %s", name, strings.Join(known, ", ")))
+		}
+	}
+	return query, nil
+}
+
 func answer(w http.ResponseWriter, status int, body any) error {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
@@ -190,7 +208,10 @@ func answerError(w http.ResponseWriter, err error) (status int) {
 		status = http.StatusNotFound
 	case errors.Is(err, stream.ErrMixedPositions), errors.Is(err, stream.ErrFenced):
 		status = http.StatusConflict
-	case errors.Is(err, stream.ErrInvalid) && !errors.Is(err, stream.ErrBroken):
+	case errors.Is(err, stream.ErrBroken):
+		// Unlike after 503, the request may have been applied.
+		status = http.StatusInternalServerError
+	case errors.Is(err, stream.ErrInvalid):
 		status = http.StatusBadRequest
 	default:
 		status = http.StatusServiceUnavailable

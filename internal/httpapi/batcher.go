@@ -1,10 +1,10 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -17,7 +17,9 @@ import (
 )
 
 // A request up to about this size is applied whole or not at all. A larger one goes
-// to the stream in parts, so that its size does not matter.
+// to the stream in parts, so that its size does not matter. Events then wait under a
+// private name until their transaction or their request ends: not even a crash
+// leaves a transaction with only some of a request's events.
 const (
 	partBytes  = 4 << 20
 	partEvents = 64 << 10
@@ -38,12 +40,12 @@ type batcher struct {
 	lines   []int64
 	pending []pendingEvent
 
-	// unnamed is set while events without a name await their end. private is the
-	// name that they have been given, if they span parts.
+	// unnamed is set while events without a name await their end.
 	unnamed bool
-	private string
-	// before holds the changes that each open transaction had before this request.
-	before  map[string]int64
+	// waiting has the transactions with events under a private name, which is their
+	// own after prefix.
+	waiting map[string]bool
+	prefix  string
 	skipped int
 }
 
@@ -55,8 +57,22 @@ type pendingEvent struct {
 }
 
 func newBatcher(s *stream.Stream) *batcher {
-	columns := eventColumns(s.Layout())
-	return &batcher{stream: s, columns: columns, rows: json.NewRows(columns), before: map[string]int64{}}
+	b := &batcher{stream: s, waiting: map[string]bool{}, prefix: s.Private()}
+	b.startRows()
+	return b
+}
+
+var errNoKey = errors.New("it is missing, and is needed to identify a row")
+
+func (b *batcher) startRows() {
+	layout := b.stream.Layout()
+	b.columns = eventColumns(layout)
+	b.rows = json.NewRows(b.columns)
+	for i, column := range b.columns {
+		if slices.Contains(layout.Key, column.ID) {
+			b.rows.Require(i, errNoKey)
+		}
+	}
 }
 
 // eventColumns are the table's, less those that it computes. All are optional, since
@@ -76,22 +92,21 @@ func (b *batcher) add(ctx context.Context, e event, line int64) error {
 	if err != nil {
 		return atLine(line, Invalid(err))
 	}
-	name := cmp.Or(e.Txn, b.private)
 	if object := append(e.Row, e.Key...); object == nil {
-		b.pending = append(b.pending, pendingEvent{Event: stream.Event{Op: op, Txn: name, LSN: e.LSN}, line: line})
+		b.pending = append(b.pending, pendingEvent{Event: stream.Event{Op: op, Txn: e.Txn, LSN: e.LSN}, line: line})
 	} else if err := b.addRow(ctx, op, e.Txn, object, line); err != nil {
 		return err
 	}
 	if e.Txn == "" {
-		if b.unnamed = op != stream.Commit && op != stream.Abort; !b.unnamed {
-			b.private = ""
-		}
+		b.unnamed = !ends(op)
 	}
 	if b.rows.Size() < partBytes && len(b.pending)+len(b.ops) < partEvents {
 		return nil
 	}
-	return b.send(ctx)
+	return b.send(ctx, false)
 }
+
+func ends(op stream.Op) bool { return op == stream.Commit || op == stream.Abort }
 
 func checked(e event) (stream.Op, error) {
 	op, known := opsByName[e.Op]
@@ -115,22 +130,21 @@ func checked(e event) (stream.Op, error) {
 func (b *batcher) addRow(ctx context.Context, op stream.Op, txn string, object []byte, line int64) error {
 	err := b.rows.Append(object)
 	if err != nil && b.followAlteration(ctx) {
-		if err := b.send(ctx); err != nil {
+		if err := b.send(ctx, false); err != nil {
 			return err
 		}
-		b.columns = eventColumns(b.stream.Layout())
-		b.rows = json.NewRows(b.columns)
+		b.startRows()
 		err = b.rows.Append(object)
 	}
 	if err != nil {
 		return atLine(line, err)
 	}
-	name, row := cmp.Or(txn, b.private), len(b.ops)
+	row := len(b.ops)
 	b.ops, b.lines = append(b.ops, op), append(b.lines, line)
-	if last := len(b.pending) - 1; last >= 0 && b.pending[last].Op == stream.Mixed && b.pending[last].Txn == name {
+	if last := len(b.pending) - 1; last >= 0 && b.pending[last].Op == stream.Mixed && b.pending[last].Txn == txn {
 		b.pending[last].end++
 	} else {
-		b.pending = append(b.pending, pendingEvent{stream.Event{Op: stream.Mixed, Txn: name}, line, row, row + 1})
+		b.pending = append(b.pending, pendingEvent{stream.Event{Op: stream.Mixed, Txn: txn}, line, row, row + 1})
 	}
 	return nil
 }
@@ -142,52 +156,61 @@ func (b *batcher) followAlteration(ctx context.Context) bool {
 	return err == nil && !eventColumns(layout).Equal(b.columns)
 }
 
-// send applies the pending events.
-func (b *batcher) send(ctx context.Context) error {
-	if len(b.pending) == 0 {
+// send applies the pending events. last says that the request has no more.
+func (b *batcher) send(ctx context.Context, last bool) error {
+	pending, waiting := b.route(last)
+	if len(pending) == 0 {
 		return nil
 	}
-	b.nameOpenEvents()
 	rows := b.rows.Finish()
 	defer rows.Release()
-	events, open := make([]stream.Event, len(b.pending)), b.stream.Status().Open
-	for i, p := range b.pending {
+	events := make([]stream.Event, len(pending))
+	for i, p := range pending {
 		if events[i] = b.withRows(p, rows); events[i].Rows != nil {
 			defer events[i].Rows.Release()
 		}
 	}
 	done, err := b.stream.Apply(ctx, events...)
 	if bad, ok := errors.AsType[*stream.EventError](err); ok {
-		return atLine(b.pending[bad.Index].line, err)
+		return atLine(pending[bad.Index].line, err)
 	}
 	if err != nil {
 		return err
 	}
-	for _, e := range events {
-		if _, noted := b.before[e.Txn]; e.Op == stream.Commit || e.Op == stream.Abort {
-			delete(b.before, e.Txn)
-			delete(open, e.Txn)
-		} else if !noted && e.Txn != "" {
-			b.before[e.Txn] = open[e.Txn]
-		}
-	}
 	b.skipped += done.Skipped
-	b.pending, b.ops, b.lines = b.pending[:0], nil, nil
+	b.pending, b.ops, b.lines, b.waiting = b.pending[:0], nil, nil, waiting
 	return nil
 }
 
-// nameOpenEvents names the events of the unnamed transaction that has not ended.
-func (b *batcher) nameOpenEvents() {
-	if !b.unnamed || b.private != "" {
-		return
+// route gives private names to the events that must wait, and joins those that have
+// waited long enough to their transactions. It also returns what waits afterwards.
+func (b *batcher) route(last bool) (routed []pendingEvent, waiting map[string]bool) {
+	waiting = maps.Clone(b.waiting)
+	join := func(name string) {
+		routed = append(routed, pendingEvent{Event: stream.Event{Op: stream.Join, Txn: name, From: b.prefix + name}})
+		delete(waiting, name)
 	}
-	b.private = b.stream.Private()
-	for i, p := range slices.Backward(b.pending) {
-		if p.Txn == "" && (p.Op == stream.Commit || p.Op == stream.Abort) {
-			break
+	ended := map[string]int{}
+	for i, p := range b.pending {
+		if ends(p.Op) {
+			ended[p.Txn] = i + 1
 		}
-		b.pending[i].Txn = cmp.Or(p.Txn, b.private)
 	}
+	for i, p := range b.pending {
+		if !last && i >= ended[p.Txn] {
+			waiting[p.Txn] = true
+			p.Txn = b.prefix + p.Txn
+		} else if waiting[p.Txn] {
+			join(p.Txn)
+		}
+		routed = append(routed, p)
+	}
+	if last {
+		for name := range waiting {
+			join(name)
+		}
+	}
+	return routed, waiting
 }
 
 func (b *batcher) withRows(p pendingEvent, rows arrow.RecordBatch) stream.Event {
@@ -199,14 +222,13 @@ func (b *batcher) withRows(p pendingEvent, rows arrow.RecordBatch) stream.Event 
 	return p.Event
 }
 
-// undo takes the parts of a failed request out of the transactions that are still
-// open, so that the sender can repeat the request.
+// undo drops the waiting events of a failed request.
 func (b *batcher) undo(ctx context.Context) {
-	for name, changes := range b.before {
-		event := stream.Event{Op: stream.Rollback, Txn: name, To: changes}
-		if changes == 0 {
-			event = stream.Event{Op: stream.Abort, Txn: name}
-		}
-		_, _ = b.stream.Apply(ctx, event) // This fails only for a stream that takes no events at all.
+	var aborts []stream.Event
+	for name := range b.waiting {
+		aborts = append(aborts, stream.Event{Op: stream.Abort, Txn: b.prefix + name})
+	}
+	if len(aborts) > 0 {
+		_, _ = b.stream.Apply(ctx, aborts...) // If the stream has stopped, its restart drops them.
 	}
 }

@@ -79,7 +79,7 @@ func (a *api) readEvents(r *http.Request, b *batcher) error {
 	case b.unnamed:
 		return Invalid(errors.New(`events without "txn" must end with a commit or an abort in the same request`))
 	default:
-		return b.send(ctx)
+		return b.send(ctx, true)
 	}
 }
 
@@ -93,7 +93,7 @@ func (a *api) load(ctx context.Context, b *batcher, e event, line int64) error {
 			return atLine(line, err)
 		}
 	}
-	if err := b.send(ctx); err != nil {
+	if err := b.send(ctx, false); err != nil {
 		return err
 	}
 	done, err := b.stream.Load(ctx, e.LSN, e.Files)

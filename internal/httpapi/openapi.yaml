@@ -172,7 +172,8 @@ components:
     Error:
       description: >-
         400 bad input, 401 no or a wrong token, 403 not allowed, 404 no such table, 409 a conflict or the
-        other kind of positions, 413 too large, 503 try again, 504 the position was not reached in time.
+        other kind of positions, 413 too large, 500 the request may or may not have been applied,
+        503 try again, 504 the position was not reached in time.
       content:
         application/json:
           schema: {type: object, properties: {error: {type: string}}}

@@ -33,6 +33,10 @@ var formatOfType = map[string]string{
 }
 
 func (a *api) postRows(w http.ResponseWriter, r *http.Request, s *stream.Stream) error {
+	query, err := parameters(r, "date_order", "decimal")
+	if err != nil {
+		return err
+	}
 	key := r.Header.Get("Idempotency-Key")
 	if lsn, repeated := s.Remembered(key); repeated && key != "" {
 		return answer(w, http.StatusOK, receipt{CommittedLSN: lsn, Skipped: 1})
@@ -43,10 +47,10 @@ func (a *api) postRows(w http.ResponseWriter, r *http.Request, s *stream.Stream)
 	}
 	defer release()
 	ctx := r.Context()
-	mediaType, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	mediaType, details, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	options := input.Options{
-		Format: formatOfType[mediaType], Encoding: parameters["charset"], Stdin: r.Body, Budget: a.Env.Budget, Threads: 1,
-		DateOrder: r.URL.Query().Get("date_order"), Decimal: r.URL.Query().Get("decimal"),
+		Format: formatOfType[mediaType], Encoding: details["charset"], Stdin: r.Body, Budget: a.Env.Budget, Threads: 1,
+		DateOrder: query.Get("date_order"), Decimal: query.Get("decimal"),
 	}
 	in, err := input.Open(ctx, a.Env.Store, []string{"-"}, options)
 	if err != nil {
@@ -116,7 +120,10 @@ func (a *api) reach(ctx context.Context, name string, lsn int64) (s *stream.Stre
 }
 
 func (a *api) getRows(w http.ResponseWriter, r *http.Request) error {
-	query := r.URL.Query()
+	query, err := parameters(r, "min_lsn", "where", "columns")
+	if err != nil {
+		return err
+	}
 	minLSN, err := strconv.ParseInt(cmp.Or(query.Get("min_lsn"), "0"), 10, 64)
 	if err != nil {
 		return Invalid(errors.New("min_lsn must be a number"))

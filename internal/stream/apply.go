@@ -65,16 +65,16 @@ type call struct {
 
 	steps   []*step
 	receipt Receipt
-	// What the steps so far will make of the buffer: the changes of each
-	// transaction that they touch, or -1 if it is not open, and the keys.
-	counts  map[string]int64
+	// What the steps so far will make of the buffer: whether each
+	// transaction that they touch is open, the position, and the keys.
+	opens   map[string]bool
 	at      position
 	newKeys keyMemory
 }
 
 func (s *Stream) accept(ctx context.Context, events []Event) (Receipt, error) {
 	s.mu.Lock()
-	c := &call{Stream: s, shape: s.shape, events: events, counts: map[string]int64{}}
+	c := &call{Stream: s, shape: s.shape, events: events, opens: map[string]bool{}}
 	seen, err := s.accepted, s.refusal()
 	s.mu.Unlock()
 	if err != nil {
@@ -173,14 +173,12 @@ func (c *call) checkEvents(seen position) error {
 
 func (c *call) checkEvent(e *Event) error {
 	switch {
-	case e.Op < Insert || e.Op > Rollback:
+	case e.Op < Insert || e.Op > Join:
 		return fmt.Errorf("there is no operation %d", e.Op)
 	case !utf8.ValidString(e.Txn) || strings.HasPrefix(e.Txn, privateMark) && !strings.HasPrefix(e.Txn, c.private):
 		return fmt.Errorf("%q is no name for a transaction", e.Txn)
 	case e.Op == Truncate:
 		return commit.AllowRemoval(c.shape.layout)
-	case e.Op == Rollback && e.Txn == "":
-		return errors.New("only a named transaction can be rolled back")
 	case e.Op != Commit:
 		return nil
 	case e.Key != "" && (!e.Assign || c.options.NoLog):

@@ -29,26 +29,12 @@ func (t *transaction) pop() *chunk {
 	return last
 }
 
-// rollBack keeps the first n changes.
-func (t *transaction) rollBack(shelf *shelf, n int64) error {
-	for t.count > n {
-		last := t.chunks[len(t.chunks)-1]
-		var head *chunk
-		if stay := n - (t.count - last.count); stay > 0 {
-			all, err := last.load(last.shape)
-			if err != nil {
-				return err
-			}
-			staying, _ := all.cut(int(stay))
-			if head, err = shelf.put(last.shape, last.shape.join(staying)); err != nil {
-				return err
-			}
-		}
-		if shelf.free(t.pop()); head != nil {
-			t.add(shelf, head)
-		}
+// take adds the changes of another transaction.
+func (t *transaction) take(shelf *shelf, other *transaction) {
+	for _, c := range other.chunks {
+		t.add(shelf, c)
 	}
-	return nil
+	t.segment = min(t.segment, other.segment)
 }
 
 // position is a place in a table's history of events. The zero position is its start.
@@ -98,8 +84,8 @@ type step struct {
 	LSN      int64  `json:"lsn,omitempty"`
 	Assigned bool   `json:"assigned,omitempty"`
 	// Key is the digest of an idempotency key.
-	Key []byte `json:"key,omitempty"`
-	To  int64  `json:"to,omitempty"`
+	Key  []byte `json:"key,omitempty"`
+	From string `json:"from,omitempty"`
 
 	// parts are checked changes, until they have been made into the chunk.
 	parts []*changes
@@ -113,7 +99,7 @@ const (
 	truncateAction action = "truncate"
 	commitAction   action = "commit"
 	abortAction    action = "abort"
-	rollbackAction action = "rollback"
+	joinAction     action = "join"
 )
 
 // buffer is all that the stream has taken and the table has not.
@@ -142,8 +128,12 @@ func (b *buffer) apply(s *step, segment uint64) error {
 		s.chunk = nil
 	case truncateAction:
 		t.add(b.shelf, truncation())
-	case rollbackAction:
-		return t.rollBack(b.shelf, s.To)
+	case joinAction:
+		// The log may have been trimmed of it, if the table has its changes.
+		if from := b.open[s.From]; from != nil {
+			t.take(b.shelf, from)
+			delete(b.open, s.From)
+		}
 	case abortAction:
 		b.drop(s.Txn)
 	case commitAction:
@@ -173,12 +163,10 @@ func (b *buffer) commit(s *step, t *transaction) {
 	if g.empty() {
 		g.oldest, g.segment = time.Now(), t.segment
 	}
-	for _, c := range t.chunks {
-		g.add(b.shelf, c)
-	}
+	g.take(b.shelf, t)
 	delete(b.open, s.Txn)
 	b.accepted = position{s.LSN, s.Assigned}
-	g.end, g.segment = b.accepted, min(g.segment, t.segment)
+	g.end = b.accepted
 }
 
 // generations returns those that hold commits, oldest first.

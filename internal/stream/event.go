@@ -29,8 +29,8 @@ const (
 	Commit
 	// Abort drops a transaction, if it is open.
 	Abort
-	// Rollback drops the latest changes of a transaction, which stays open.
-	Rollback
+	// Join moves all changes of the open transaction From to the end of another.
+	Join
 )
 
 // Event is one step of a transaction.
@@ -54,8 +54,8 @@ type Event struct {
 	LSN    int64
 	Assign bool
 	Key    string
-	// To is how many changes a Rollback keeps. A row is one, and so is a Truncate.
-	To int64
+	// From is for Join.
+	From string
 }
 
 // Kept says that an upserted row keeps some values of its previous version.

@@ -31,16 +31,16 @@ func TestBadEventRefusesItsWholeCall(t *testing.T) {
 		keeping := f.upsert(`[{"id": 1}]`)
 		keeping.Kept = []stream.Kept{{Columns: []string{"id"}}}
 		for phrase, bad := range map[string]stream.Event{
-			`no column "w"`:        {Op: stream.Upsert, Rows: f.Batch("id long, w string", `[{"id": 1}]`)},
-			`"id" is missing`:      {Op: stream.Delete, Rows: f.Batch("v string", `[{"v": "a"}]`)},
-			`row 2, column "id"`:   mixed,
-			"outside the key":      keeping,
-			"no rows":              {Op: stream.Insert},
-			"no operation 0":       {},
-			"positions start at 1": commitAt(0),
-			`no transaction "t"`:   commitOf("t", 7),
-			"cannot keep 1":        {Op: stream.Rollback, Txn: "t", To: 1},
-			"no name":              {Op: stream.Abort, Txn: "\x00t"},
+			`no column "w"`:         {Op: stream.Upsert, Rows: f.Batch("id long, w string", `[{"id": 1}]`)},
+			`"id" is missing`:       {Op: stream.Delete, Rows: f.Batch("v string", `[{"v": "a"}]`)},
+			`row 2, column "id"`:    mixed,
+			"outside the key":       keeping,
+			"no rows":               {Op: stream.Insert},
+			"no operation 0":        {},
+			"positions start at 1":  commitAt(0),
+			`no transaction "t"`:    commitOf("t", 7),
+			`other transaction "u"`: {Op: stream.Join, Txn: "t", From: "u"},
+			"no name":               {Op: stream.Abort, Txn: "\x00t"},
 		} {
 			_, err := f.Apply(f.Context(), f.upsert(`[{"id": 9}]`), commitAt(1), bad, commitAt(8))
 			f.WantError(err, "event 3", phrase)

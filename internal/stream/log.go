@@ -16,8 +16,9 @@ import (
 // write follow it. Steps count only in whole groups, from a first to a last.
 type record struct {
 	*step
-	First bool            `json:"first,omitempty"`
-	Last  bool            `json:"last,omitempty"`
+	First bool `json:"first,omitempty"`
+	Last  bool `json:"last,omitempty"`
+	// Shape is left out if it is that of the segment's previous write.
 	Shape json.RawMessage `json:"shape,omitempty"`
 }
 
@@ -25,6 +26,9 @@ type record struct {
 func (s *Stream) writeLog(steps []*step) (segment uint64, err error) {
 	if s.log == nil {
 		return 0, nil
+	}
+	if segment = s.log.Segment(); segment != s.loggedIn {
+		s.logged, s.loggedIn = nil, segment
 	}
 	for i, next := range steps {
 		r := record{step: next, First: i == 0, Last: i == len(steps)-1}
@@ -38,14 +42,16 @@ func (s *Stream) writeLog(steps []*step) (segment uint64, err error) {
 		if next.chunk == nil {
 			err = write(nil)
 		} else {
-			r.Shape = next.chunk.shape.text
+			if sh := next.chunk.shape; s.logged == nil || !sh.same(s.logged) {
+				r.Shape, s.logged = sh.text, sh
+			}
 			err = next.chunk.encoded(write)
 		}
 		if err != nil {
 			return 0, err
 		}
 	}
-	return s.log.Segment(), nil
+	return segment, nil
 }
 
 // recovery puts what the log holds back into the buffer.
@@ -99,7 +105,7 @@ func (r *recovery) replay(segment uint64, encoded []byte) error {
 }
 
 func (r *recovery) readChunk(shapeText, body []byte) (_ *chunk, err error) {
-	if !bytes.Equal(shapeText, r.shape.text) {
+	if shapeText != nil && !bytes.Equal(shapeText, r.shape.text) {
 		if r.shape, err = parseShape(shapeText); err != nil {
 			return nil, err
 		}
@@ -171,8 +177,7 @@ func (s *Stream) restate(name string, needed uint64) error {
 	if pinned := s.log.Size(t.segment) - s.log.Size(needed); pinned <= 2*t.size+s.options.FlushBytes {
 		return nil
 	}
-	// The rollback leaves the transaction open even if it has no changes.
-	steps := []*step{{Action: abortAction, Txn: name}, {Action: rollbackAction, Txn: name}}
+	steps := []*step{{Action: abortAction, Txn: name}}
 	for _, c := range t.chunks {
 		if c.truncates {
 			steps = append(steps, &step{Action: truncateAction, Txn: name})

@@ -105,7 +105,7 @@ func (s *simulation) step() {
 		return
 	}
 	action := pick(s.Rand, s.transact, s.transact, s.transact, s.extend, s.extend, s.commitOpen, s.abortOpen,
-		s.rollBack, s.load, s.flushNow, s.flushNow, s.closeAndOpen)
+		s.joinOpen, s.load, s.flushNow, s.flushNow, s.closeAndOpen)
 	faulty := s.IntN(3) == 0
 	if faulty {
 		step, fault := 1+s.IntN(pick(s.Rand, 4, 50)), pick(s.Rand, append(storetest.Faults(), storetest.Crash, storetest.Crash)...)
@@ -289,11 +289,12 @@ func (s *simulation) abortOpen(m *model) error {
 	})
 }
 
-func (s *simulation) rollBack(m *model) error {
-	return s.withOpen(m, func(name string) stream.Event {
-		to := s.IntN(len(m.open[name]) + 1)
-		m.open[name] = m.open[name][:to]
-		return stream.Event{Op: stream.Rollback, Txn: name, To: int64(to)}
+func (s *simulation) joinOpen(m *model) error {
+	return s.withOpen(m, func(from string) stream.Event {
+		to := pick(s.Rand, slices.DeleteFunc([]string{"p", "q", "r"}, func(name string) bool { return name == from })...)
+		m.open[to] = slices.Concat(m.open[to], m.open[from])
+		delete(m.open, from)
+		return stream.Event{Op: stream.Join, Txn: to, From: from}
 	})
 }
 

@@ -153,7 +153,7 @@ func TestLogStaysSmall(t *testing.T) {
 			l.Errorf("an abort left %d bytes of log and %d of memory", f.logSize(), f.env.Budget.Used())
 		}
 		f.apply(f.event(stream.Upsert, "slow", `[{"id": 2}]`), stream.Event{Op: stream.Truncate, Txn: "slow"},
-			f.event(stream.Upsert, "slow", `[{"id": 3}]`), stream.Event{Op: stream.Rollback, Txn: "empty"})
+			f.event(stream.Upsert, "slow", `[{"id": 3}]`), f.event(stream.Upsert, "empty", `[]`))
 		for lsn := range int64(10) {
 			f.apply(f.upsert(large), commitAt(lsn+1))
 			if f.flush(); f.logSize() > 3*rowSize {

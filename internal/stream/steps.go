@@ -28,47 +28,47 @@ func (c *call) plan() error {
 	return nil
 }
 
-func (c *call) countOf(name string) int64 {
-	if count, touched := c.counts[name]; touched {
-		return count
+func (c *call) isOpen(name string) bool {
+	if isOpen, touched := c.opens[name]; touched {
+		return isOpen
 	}
-	if t := c.open[name]; t != nil {
-		return t.count
-	}
-	return -1
+	return c.open[name] != nil
+}
+
+// add plans a step, which opens its transaction unless it ends it.
+func (c *call) add(next *step) {
+	c.steps, c.opens[next.Txn] = append(c.steps, next), next.Action != commitAction && next.Action != abortAction
 }
 
 func (c *call) planEvent(e *Event, checked *changes) error {
-	count := c.countOf(e.Txn)
 	switch e.Op {
 	case Commit:
-		return c.planCommit(e, count >= 0)
+		return c.planCommit(e)
 	case Abort:
-		c.planAbort(e.Txn, count >= 0)
-	case Rollback:
-		if e.To < 0 || e.To > max(count, 0) {
-			return fmt.Errorf("transaction %q has %d changes, and cannot keep %d", e.Txn, max(count, 0), e.To)
+		c.planAbort(e.Txn)
+	case Join:
+		if e.From == e.Txn || !c.isOpen(e.From) {
+			return fmt.Errorf("no other transaction %q is open", e.From)
 		}
-		c.steps, c.counts[e.Txn] = append(c.steps, &step{Action: rollbackAction, Txn: e.Txn, To: e.To}), e.To
+		c.add(&step{Action: joinAction, Txn: e.Txn, From: e.From})
+		c.opens[e.From] = false
 	case Truncate:
-		c.steps, c.counts[e.Txn] = append(c.steps, &step{Action: truncateAction, Txn: e.Txn}), max(count, 0)+1
+		c.add(&step{Action: truncateAction, Txn: e.Txn})
 	default:
 		if checked != nil {
-			c.steps = append(c.steps, &step{Action: writeAction, Txn: e.Txn, parts: []*changes{checked}})
-			c.counts[e.Txn] = max(count, 0) + int64(checked.len())
+			c.add(&step{Action: writeAction, Txn: e.Txn, parts: []*changes{checked}})
 		}
 	}
 	return nil
 }
 
-func (c *call) planAbort(name string, isOpen bool) {
-	if isOpen {
-		c.steps = append(c.steps, &step{Action: abortAction, Txn: name})
+func (c *call) planAbort(name string) {
+	if c.isOpen(name) {
+		c.add(&step{Action: abortAction, Txn: name})
 	}
-	c.counts[name] = -1
 }
 
-func (c *call) planCommit(e *Event, isOpen bool) error {
+func (c *call) planCommit(e *Event) error {
 	if c.at.lsn > 0 && c.at.assigned != e.Assign {
 		return ErrMixedPositions
 	}
@@ -81,16 +81,17 @@ func (c *call) planCommit(e *Event, isOpen bool) error {
 	}
 	if c.receipt.LSN = next.LSN; next.LSN <= c.at.lsn {
 		c.receipt.Skipped++
-		c.planAbort(e.Txn, isOpen)
+		c.planAbort(e.Txn)
 		return nil
 	}
-	if !isOpen && e.Txn != "" {
+	if !c.isOpen(e.Txn) && e.Txn != "" {
 		return fmt.Errorf("no transaction %q is open; send its events, all of them, before its commit", e.Txn)
 	}
 	if next.Key != nil {
 		c.newKeys.remember(next.Key, next.LSN)
 	}
-	c.steps, c.counts[e.Txn], c.at = append(c.steps, next), -1, position{next.LSN, next.Assigned}
+	c.add(next)
+	c.at = position{next.LSN, next.Assigned}
 	c.absorbCommit()
 	return nil
 }

@@ -76,6 +76,9 @@ type Stream struct {
 	// appending keeps the log in the buffer's order. Only its holder changes open
 	// transactions or the active generation.
 	appending sync.Mutex
+	// logged is the shape of the latest write in the segment loggedIn.
+	logged   *shape
+	loggedIn uint64
 
 	mu sync.Mutex
 	buffer

@@ -33,6 +33,8 @@ type node struct {
 	// successor is the sibling that followed it then, and leader the first child.
 	successor, leader int
 	byName            map[string]int
+	// ifOmitted, if set, is the fault of an object without this field.
+	ifOmitted error
 }
 
 // spelling is text that is quick to look for.
@@ -218,8 +220,13 @@ func (d *Decoder) object(n *node, i int) int {
 	}
 	nulls := 0
 	if members < len(n.children) {
-		for _, child := range n.Children {
-			if child.Len() == row {
+		for c := range n.children {
+			switch child := &n.children[c]; {
+			case child.Len() > row:
+			case child.ifOmitted != nil:
+				d.path = append(d.path, child.Field.Name)
+				return d.fail(child.ifOmitted)
+			default:
 				nulls += child.AppendDefault()
 			}
 		}

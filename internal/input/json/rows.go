@@ -25,6 +25,11 @@ func NewRows(columns schema.Schema) *Rows {
 
 func newRows(row column.Spec) *Rows { return &Rows{NewDecoder(column.New(row))} }
 
+// Require makes it a fault to leave a column out. It may still be null.
+func (r *Rows) Require(position int, fault error) {
+	r.decoder.root.children[position].ifOmitted = fault
+}
+
 // Append adds a row. An error is a *source.RowError whose Place is the caller's
 // to fill in, and leaves the batch as it was.
 func (r *Rows) Append(object []byte) error {
