@@ -79,19 +79,47 @@ func (s *Sorter) quantiles(group int32, pieces int) (cuts [][]byte) {
 	return cuts
 }
 
+// excessRuns returns how many spilled runs there are beyond those that can be
+// merged at once, and the position of the first spilled one.
+func (s *Sorter) excessRuns() (excess, first int) {
+	first = slices.IndexFunc(s.runs, func(r *run) bool { return slices.ContainsFunc(r.blocks, block.spilled) })
+	if first < 0 {
+		return 0, 0
+	}
+	return len(s.runs) - first - s.fanIn(s.runs), first
+}
+
+// widenMerge gives the memory of unspilled runs to the merge. Writing those out
+// is cheaper than another pass over the many that are too many.
+func (s *Sorter) widenMerge() error {
+	if excess, _ := s.excessRuns(); excess <= 0 {
+		return nil
+	}
+	for _, r := range s.runs {
+		freed, err := s.shelf.evict(r.blocks)
+		if err != nil {
+			return err
+		}
+		// The batches of a wider merge are larger, and take the other half.
+		s.mergeSize += freed / 2 / int64(s.threads)
+	}
+	return nil
+}
+
 // consolidate merges runs into longer ones until one block of each spilled run
 // fits in memory. It merges no more than it must, and only neighbours, so that
 // ties keep their order.
 func (s *Sorter) consolidate(ctx context.Context) error {
+	if err := s.widenMerge(); err != nil {
+		return err
+	}
 	for {
-		inMemory := slices.IndexFunc(s.runs, func(r *run) bool { return slices.ContainsFunc(r.blocks, block.spilled) })
-		fanIn := s.fanIn(s.runs)
-		excess := len(s.runs) - inMemory - fanIn
-		if inMemory < 0 || excess <= 0 {
+		excess, inMemory := s.excessRuns()
+		if excess <= 0 {
 			return nil
 		}
 		var sets [][]*run
-		width, start := min(max(excess/s.threads+2, minFanIn), fanIn), inMemory
+		width, start := min(max(excess/s.threads+2, minFanIn), s.fanIn(s.runs)), inMemory
 		for ; excess > 0 && start < len(s.runs)-1; excess -= width - 1 {
 			sets = append(sets, s.runs[start:min(start+width, len(s.runs))])
 			start += len(sets[len(sets)-1])

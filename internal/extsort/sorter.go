@@ -4,7 +4,7 @@
 // are small numbers, such as those of partitions; a sort may do without them or
 // without keys. Each thread adds rows through a Feeder of its own, which sorts
 // them a few megabytes at a time into runs. Runs stay in memory while the budget
-// allows, and otherwise go to one spill file. Reading merges them, and several
+// allows, and otherwise go to spill files. Reading merges them, and several
 // threads may each read a Range.
 //
 // A Sorter is safe for concurrent use. A Feeder is not.
@@ -68,7 +68,7 @@ func New(s *arrow.Schema, b *budget.Budget, threads int) *Sorter {
 	share := b.Reservable() / int64(threads)
 	sorter := &Sorter{schema: s, threads: threads, shelf: &shelf{budget: b}, packers: newPackers(s, b, threads)}
 	sorter.runSize = min(max(share/8, minRunSize), maxRunSize)
-	sorter.blockSize = min(max(sorter.runSize/64, minBlockSize), maxBlockSize)
+	sorter.blockSize = min(max(sorter.runSize/128, minBlockSize), maxBlockSize)
 	// A block of very many columns would otherwise be mostly overhead.
 	sorter.blockSize = max(sorter.blockSize, 2*pieceOverhead*int64(s.NumFields()))
 	sorter.mergeSize = share / 4
@@ -97,7 +97,7 @@ func (s *Sorter) Size(group int32) int64 {
 // Spilled returns the bytes written to disk.
 func (s *Sorter) Spilled() int64 { return s.shelf.spilled.Load() }
 
-// Close frees the memory and the spill file, once every other call has returned.
+// Close frees the memory and the spill files, once every other call has returned.
 func (s *Sorter) Close() {
 	for _, r := range s.runs {
 		s.shelf.discard(r.blocks)
