@@ -128,6 +128,8 @@ type ReadOptions struct {
 	// Columns lists positions in Arrow(), each at most once. Nil means all, while
 	// an empty list gives batches that only count rows.
 	Columns []int
+	// Skip is how many of the row group's first rows are left out. It is less than all.
+	Skip int64
 	// BatchRows bounds a batch. BatchBytes does so roughly, and never below a row.
 	BatchRows  int
 	BatchBytes int64
@@ -160,6 +162,9 @@ func (f *File) Read(ctx context.Context, rowGroup int, o ReadOptions, emit func(
 	defer r.close()
 	if f.remote {
 		defer prefetch(ctx, f.from, r.streams(), cmp.Or(o.WindowBytes, defaultWindowBytes))()
+	}
+	if err := r.skip(o.Skip); err != nil {
+		return err
 	}
 	for r.left > 0 {
 		if err := ctx.Err(); err != nil {

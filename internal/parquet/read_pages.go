@@ -106,6 +106,14 @@ type pageStream struct {
 }
 
 func (s *pageStream) next() (storedPage, error) {
+	page, err := s.checkedHeader()
+	if err != nil {
+		return page, err
+	}
+	return page, s.readBody(page)
+}
+
+func (s *pageStream) checkedHeader() (storedPage, error) {
 	page, err := s.readHeader()
 	switch levels := page.repBytes + page.defBytes; {
 	case err != nil:
@@ -116,7 +124,7 @@ func (s *pageStream) next() (storedPage, error) {
 	case max(page.size, page.storedSize) > maxPageBytes:
 		return page, errPageTooLarge
 	}
-	return page, s.readBody(page)
+	return page, nil
 }
 
 func (s *pageStream) readHeader() (storedPage, error) {

@@ -134,11 +134,22 @@ func TestReadsWhatArrowWrites(t *testing.T) {
 			reference.WithStoreDecimalAsInteger(rapid.Bool().Draw(t, "integer decimals")),
 		}
 		content := writtenByArrow(plainRows(s, rows), properties...)
-		read := gen.Rows(got(readBatches(got(openBytes(content)), drawReadOptions(t)))...)
+		file, options := got(openBytes(content)), drawReadOptions(t)
+		read := gen.Rows(got(readBatches(file, options))...)
 		// The reference writer stores the wrong values of a required decimal after a
 		// null struct. Its own reader then settles what the file holds.
 		if diff := gen.Diff(gen.Rows(rows), read); diff != "" && gen.Diff(gen.Rows(readByArrow(content)...), read) != "" {
 			t.Fatalf("%s: %s", s, diff)
+		}
+
+		groups := file.RowGroups()
+		options.Skip = rapid.Int64Range(0, groups[len(groups)-1].Rows-1).Draw(t, "skip")
+		var rest []string
+		for _, group := range groups {
+			rest = append(rest, read[group.FirstRow+options.Skip:group.FirstRow+group.Rows]...)
+		}
+		if diff := gen.Diff(rest, gen.Rows(got(readBatches(file, options))...)); diff != "" {
+			t.Fatalf("%s, after skipping: %s", s, diff)
 		}
 	})
 }

@@ -173,13 +173,13 @@ func (s *Scanner) readDeleteFile(ctx context.Context, d *format.DeleteFile,
 	if i := slices.IndexFunc(mappings, mapping.lacksField); i >= 0 {
 		return fmt.Errorf("%s: the file of deletes lacks column %q", d.Path, mappings[i].field.Name)
 	}
-	stored := newStoredColumns(file, d.Path, 0)
+	stored := newStoredColumns(file, d.Path)
 	defer stored.close()
 	stored.want(mappings)
 	options := s.readOptions()
 	options.Dictionaries = false
 	for group := range file.RowGroups() {
-		if err := stored.read(ctx, group, options, func() error { return use(stored, mappings) }); err != nil {
+		if err := stored.read(ctx, wholeGroup(file, group), options, func() error { return use(stored, mappings) }); err != nil {
 			return err
 		}
 	}

@@ -89,11 +89,11 @@ func (e equalRows) mark(ctx context.Context, ids []int, sets ...keySet) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", e.file.Path, err)
 	}
-	stored := e.storedGroup(e.group)
+	stored := newStoredColumns(e.parquet, e.file.Path)
 	defer stored.close()
 	stored.want(columns)
 	var keys batch.Keys
-	return stored.read(ctx, e.group, e.readOptions(), func() error {
+	return stored.read(ctx, wholeGroup(e.parquet, e.group), e.readOptions(), func() error {
 		if err := buildKeys(&keys, stored, columns); err != nil {
 			return err
 		}

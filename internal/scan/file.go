@@ -189,15 +189,16 @@ func (f *openFile) read(ctx context.Context, group groupScan, emit func(source.B
 	if err != nil || countBetween(deleted, extent.FirstRow, extent.FirstRow+extent.Rows) == extent.Rows {
 		return err
 	}
-	g := groupReader{openFile: f, stored: f.storedGroup(group.index), deleted: deleted, filter: !group.everyMatch && !f.options.PruneOnly}
+	g := groupReader{openFile: f, deleted: deleted, filter: !group.everyMatch && !f.options.PruneOnly}
+	g.stored = newStoredColumns(f.parquet, f.file.Path)
 	defer g.stored.close()
 	g.stored.want(f.output, f.lineage)
+	rows := wholeGroup(f.parquet, group.index)
 	if g.filter {
 		g.stored.want(f.tested)
+		if rows, err = g.narrow(ctx, rows); err != nil {
+			return err
+		}
 	}
-	return g.stored.read(ctx, group.index, f.readOptions(), func() error { return g.emitRows(emit) })
-}
-
-func (f *openFile) storedGroup(group int) *storedColumns {
-	return newStoredColumns(f.parquet, f.file.Path, f.parquet.RowGroups()[group].FirstRow)
+	return g.stored.read(ctx, rows, f.readOptions(), func() error { return g.emitRows(emit) })
 }

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -22,6 +23,33 @@ type groupReader struct {
 
 	kept []int32 // the rows of the batch that remain, unless all do
 	all  bool
+}
+
+// narrow reads the filter's columns alone, and returns the stretch that holds all
+// matching rows. It stops looking once they prove to be spread out. From an object
+// store the further request would cost more than it saves.
+func (g *groupReader) narrow(ctx context.Context, whole stretch) (stretch, error) {
+	const spreadShare = 16
+	scout := groupReader{openFile: g.openFile, stored: newStoredColumns(g.parquet, g.file.Path)}
+	defer scout.stored.close()
+	if scout.stored.want(g.tested); isRemote(g.file.Path) || len(g.stored.columns) <= 2*len(scout.stored.columns) {
+		return whole, nil
+	}
+	found := stretch{group: whole.group}
+	err := scout.stored.read(ctx, whole, g.readOptions(), func() error {
+		if err := scout.applyFilter(); err != nil || len(scout.kept) == 0 {
+			return err
+		}
+		if found.end == 0 {
+			found.start = scout.stored.first + int64(scout.kept[0])
+		}
+		if found.end = scout.stored.first + int64(scout.kept[len(scout.kept)-1]) + 1; found.end-found.start > (whole.end-whole.start)/spreadShare {
+			found.end = whole.end
+			return errEnough
+		}
+		return nil
+	})
+	return found, err
 }
 
 func (g *groupReader) emitRows(emit func(source.Batch) error) error {

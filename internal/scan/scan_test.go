@@ -206,6 +206,36 @@ func TestPrunedRowGroupsAreNotRead(t *testing.T) {
 	f.expect("4", Options{Filter: f.where("id = 4"), Columns: []int{}, Position: true}, file)
 }
 
+func TestAFewMatchingRowsAreFoundByTheFiltersColumns(t *testing.T) {
+	f := newFixture(t, columns("id long, s string, l list<int>"))
+	groups := make([]string, 2)
+	for i := range groups {
+		rows := make([]string, 20_000)
+		for row := range rows {
+			id := i*len(rows) + row
+			rows[row] = fmt.Sprintf(`{"id":%d,"s":"s%[1]d","l":[%[1]d]}`, 2*id)
+		}
+		groups[i] = "[" + strings.Join(rows, ",") + "]"
+	}
+	file := f.file(f.layout.Schema, groups...)
+	file.Deletes = []format.DeleteFile{f.vector(28_191)}
+	for _, positions := range [][]int{{0}, {19_999, 20_000}, {28_190, 28_191, 28_192, 28_193}, {100, 19_000, 39_999}, {}} {
+		ids, want := []string{"7"}, []string{}
+		for _, position := range positions {
+			if ids = append(ids, fmt.Sprint(2*position)); position != 28_191 {
+				want = append(want, fmt.Sprintf("%d,s%[1]d,[%[1]d],%d", 2*position, position))
+			}
+		}
+		f.expect(strings.Join(want, " "), Options{Filter: f.where("id IN (" + strings.Join(ids, ",") + ")"), Position: true}, file)
+	}
+
+	content := must(f.store.ReadAll(f.Context(), file.Path))
+	content[bytes.Index(content, []byte("s1000"))] ^= 0xFF
+	file.Path = f.put(content)
+	f.expectError("damaged", file)
+	f.expect("", Options{Filter: f.where("id = 7")}, file)
+}
+
 func TestDeletesByPosition(t *testing.T) {
 	f := newFixture(t, columns("id long"))
 	first, second := f.ids(3, 3, 3), f.ids(3)

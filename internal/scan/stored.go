@@ -26,11 +26,8 @@ type storedColumns struct {
 	first int64 // the position in the file of the batch's first row
 }
 
-func newStoredColumns(file *parquet.File, path string, first int64) *storedColumns {
-	return &storedColumns{
-		file: file, path: path, first: first,
-		columns: []int{}, slots: map[int]int{}, memos: map[*mapping]*cast.Memo{},
-	}
+func newStoredColumns(file *parquet.File, path string) *storedColumns {
+	return &storedColumns{file: file, path: path, columns: []int{}, slots: map[int]int{}, memos: map[*mapping]*cast.Memo{}}
 }
 
 func (c *storedColumns) want(lists ...[]mapping) {
@@ -45,15 +42,38 @@ func (c *storedColumns) want(lists ...[]mapping) {
 	}
 }
 
-// read calls use for each batch of a row group.
-func (c *storedColumns) read(ctx context.Context, group int, o parquet.ReadOptions, use func() error) error {
-	o.Columns = c.columns
-	return c.file.Read(ctx, group, o, func(rows arrow.RecordBatch) error {
-		c.rows = rows
+// stretch is the rows of a row group from start up to end, by their positions in the file.
+type stretch struct {
+	group      int
+	start, end int64
+}
+
+func wholeGroup(file *parquet.File, group int) stretch {
+	extent := file.RowGroups()[group]
+	return stretch{group, extent.FirstRow, extent.FirstRow + extent.Rows}
+}
+
+// errEnough ends a read early, and is no failure.
+var errEnough = errors.New("no more rows are needed")
+
+// read calls use for each batch of a stretch. The last may reach beyond its end.
+func (c *storedColumns) read(ctx context.Context, rows stretch, o parquet.ReadOptions, use func() error) error {
+	if rows.start == rows.end {
+		return nil
+	}
+	o.Columns, o.Skip, c.first = c.columns, rows.start-wholeGroup(c.file, rows.group).start, rows.start
+	err := c.file.Read(ctx, rows.group, o, func(batch arrow.RecordBatch) error {
+		c.rows = batch
 		err := use()
-		c.first += rows.NumRows()
+		if c.first += batch.NumRows(); err == nil && c.first >= rows.end {
+			return errEnough
+		}
 		return err
 	})
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
 }
 
 func (c *storedColumns) len() int { return int(c.rows.NumRows()) }
