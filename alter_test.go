@@ -1,6 +1,7 @@
 package lakeweir_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/lakeweir/lakeweir"
@@ -74,4 +75,47 @@ func TestNewConstraintMustHoldForOldRows(t *testing.T) {
 	l.Check(constrain("n <= 5"))
 	_, err := l.TryLoad(lakeweir.WriteOptions{}, l.CSV("n", "6"))
 	l.WantError(err, "range")
+}
+
+func TestWideningANestedTypeKeepsItsValues(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		const columns = "s struct<x int, y string>, l list<int>, m map<string, struct<z int>>"
+		l.Write(lakeweir.WriteOptions{}, l.Batch(columns, `[{"s": {"x": 1, "y": "a"}, "l": [2], "m": [{"key": "k", "value": {"z": 3}}]}]`))
+		rows := l.Rows("")
+		for phrase, alteration := range map[string]lakeweir.Alteration{
+			"keep its fields": {WidenColumns: []string{"s struct<x long>"}},
+			"cannot make it":  {WidenColumns: []string{"s long"}, DropColumns: []string{"s.x"}},
+			"part of a list":  {DropColumns: []string{"l.element"}},
+			"part of a map":   {RenameColumns: map[string]string{"m.value": "v"}},
+			"never null":      {AllowNulls: []string{"m.key"}},
+		} {
+			l.WantError(alter(l, alteration), phrase)
+		}
+		wider := []string{"s struct<x long, y string>", "l list<long>", "m map<string, struct<z long>>"}
+		l.Check(alter(l, lakeweir.Alteration{WidenColumns: wider}))
+		wantColumns(l, strings.Join(wider, ", "))
+		l.Want(rows...)
+	})
+}
+
+func TestKeyCanBeAlteredAsAProperty(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Create("a long, b long", lakeweir.Definition{Key: []string{"a"}})
+		l.Check(alter(l, lakeweir.Alteration{SetProperties: map[string]string{"lakeweir.key": "b"}}))
+		l.Append("a,b", "1,1", "2,1")
+		l.Check(alter(l, lakeweir.Alteration{UnsetProperties: []string{"lakeweir.key"}}))
+		l.Append("a,b", "3,1")
+		l.Want("2,1", "3,1")
+	})
+}
+
+func TestTimePartitioningIsDescribedAsItWasGiven(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Create("at timestamptz, p string, n int", lakeweir.Definition{PartitionBy: "month(at), p"})
+		l.Check(alter(l, lakeweir.Alteration{RenameColumns: map[string]string{"at": "seen"}}))
+		if got := l.Snapshot().Definition().PartitionBy; got != "month(seen),p" {
+			l.Errorf("the partitioning is %q", got)
+		}
+		l.WantError(alter(l, lakeweir.Alteration{DropColumns: []string{"seen"}}), "partitioning")
+	})
 }

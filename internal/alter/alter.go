@@ -73,6 +73,10 @@ func (e Edits) Apply(layout *format.Layout) (format.Definition, error) {
 	definition := edited.Definition()
 	if e.Key != nil {
 		definition.Key = *e.Key
+		// The property is left where it names a column that another engine has dropped.
+		delete(definition.Properties, format.KeyProperty)
+	} else if e.editsKeyProperty() {
+		definition.Key = nil
 	}
 	if e.SortBy != nil {
 		definition.SortBy = *e.SortBy
@@ -85,6 +89,11 @@ func (e Edits) Apply(layout *format.Layout) (format.Definition, error) {
 	}
 	definition.Properties = e.properties(definition.Properties)
 	return definition, nil
+}
+
+func (e Edits) editsKeyProperty() bool {
+	_, set := e.SetProperties[format.KeyProperty]
+	return set || slices.Contains(e.UnsetProperties, format.KeyProperty)
 }
 
 func (e Edits) properties(before map[string]string) map[string]string {
@@ -106,11 +115,11 @@ func (e Edits) checkDropped(before, after *format.Layout) error {
 		}
 	}
 	for _, id := range before.Key {
-		if e.Key == nil {
+		if e.Key == nil && !e.editsKeyProperty() {
 			uses[id] = "key"
 		}
 	}
-	for _, field := range before.Spec.Fields {
+	for _, field := range slices.Concat(before.Spec.Fields, before.Declared) {
 		if e.PartitionBy == nil && field.Transform.Function != partition.Void {
 			uses[field.Source] = "partitioning"
 		}

@@ -19,17 +19,17 @@ func (e Edits) columns(before schema.Schema) (schema.Schema, error) {
 		errs = append(errs, editor.widen(text))
 	}
 	for _, name := range e.AllowNulls {
-		errs = append(errs, editor.edit(name, func(f *schema.Field) { f.Required = false }))
+		errs = append(errs, editor.allowNulls(name))
 	}
 	for name, renamed := range e.RenameColumns {
-		errs = append(errs, editor.edit(name, func(f *schema.Field) { f.Name = renamed }))
+		errs = append(errs, editor.editColumn(name, func(f *schema.Field) { f.Name = renamed }))
 	}
 	for _, text := range e.AddColumns {
 		errs = append(errs, editor.add(text))
 	}
 	dropped := map[int]bool{}
 	for _, name := range e.DropColumns {
-		errs = append(errs, editor.edit(name, func(f *schema.Field) { dropped[f.ID] = true }))
+		errs = append(errs, editor.editColumn(name, func(f *schema.Field) { dropped[f.ID] = true }))
 	}
 	pruned := schema.Schema{*root}.Rewrite(func(f *schema.Field) {
 		if f.Type.Kind == schema.Struct {
@@ -59,16 +59,42 @@ func (e editor) find(names []string) (*schema.Field, error) {
 	return field, nil
 }
 
-func (e editor) edit(name string, change func(*schema.Field)) error {
+// named returns the field that a user's name stands for, and the kind of its parent.
+func (e editor) named(name string) (field *schema.Field, within schema.Kind, err error) {
 	names := []string{name}
 	if e.before.Index(name) < 0 {
 		names = schema.SplitName(name)
 	}
-	field, err := e.find(names)
-	if err == nil {
-		change(field)
+	if field, err = e.find(names); err != nil {
+		return nil, "", err
 	}
-	return err
+	parent, err := e.find(names[:len(names)-1])
+	return field, parent.Type.Kind, err
+}
+
+// editColumn is for the changes that the children of lists and maps cannot take.
+func (e editor) editColumn(name string, change func(*schema.Field)) error {
+	field, within, err := e.named(name)
+	if err != nil {
+		return err
+	}
+	if within != schema.Struct {
+		return fmt.Errorf("%q is part of a %s, and cannot be renamed or dropped by itself", name, within)
+	}
+	change(field)
+	return nil
+}
+
+func (e editor) allowNulls(name string) error {
+	field, within, err := e.named(name)
+	if err != nil {
+		return err
+	}
+	if within == schema.Map && field.Name == "key" {
+		return fmt.Errorf("%q is the key of a map, which is never null", name)
+	}
+	field.Required = false
+	return nil
 }
 
 func (e editor) widen(text string) error {
@@ -76,7 +102,31 @@ func (e editor) widen(text string) error {
 	if err != nil {
 		return err
 	}
-	return e.edit(name, func(f *schema.Field) { f.Type = column.Type })
+	field, _, err := e.named(name)
+	if err != nil {
+		return err
+	}
+	return retype(name, field, column.Type)
+}
+
+// retype changes only primitive types. Nested fields keep their ids, without which
+// they would be new ones, and read as null.
+func retype(name string, field *schema.Field, to schema.Type) error {
+	from := field.Type
+	if !from.Nested() {
+		field.Type = to
+		return nil
+	}
+	if from.Kind != to.Kind || !slices.Equal(schema.Schema(from.Fields).Names(), schema.Schema(to.Fields).Names()) {
+		return fmt.Errorf("column %q is %s, and widening cannot make it %s; keep its fields, and add, rename or drop each by its dotted name",
+			name, from, to)
+	}
+	for i := range from.Fields {
+		if err := retype(name+"."+from.Fields[i].Name, &from.Fields[i], to.Fields[i].Type); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (e editor) add(text string) error {

@@ -159,10 +159,14 @@ func (l *Layout) Definition() Definition {
 	if len(l.Key) > 0 {
 		delete(properties, KeyProperty)
 	}
+	spec := l.Spec
+	if l.Declared != nil {
+		spec.Fields = l.Declared
+	}
 	return Definition{
 		FormatVersion: l.FormatVersion,
 		Schema:        l.Schema,
-		PartitionBy:   l.Spec.Text(l.Schema),
+		PartitionBy:   spec.Text(l.Schema),
 		SortBy:        l.Order.Text(l.Schema),
 		Key:           quotedNames(l.Schema, l.Key),
 		Properties:    properties,

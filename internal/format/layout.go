@@ -26,6 +26,9 @@ type Layout struct {
 	// Spec is how new files are partitioned. OldSpecs are the others in use.
 	Spec     partition.Spec   `json:"spec"`
 	OldSpecs []partition.Spec `json:"old_specs,omitempty"`
+	// Declared is Spec as it was asked for, where the format has put a generated
+	// column in the place of a transform. Only sources and transforms are set.
+	Declared []partition.Field `json:"-"`
 	// Order is the order of rows in new files.
 	Order Order `json:"order,omitzero"`
 	// Clustering lists the columns by which a compaction should cluster rows.

@@ -252,8 +252,10 @@ func TestTimePartitionsAreGeneratedColumns(t *testing.T) {
 		l.equal("the same partitioning again is equal", reflect.DeepEqual(again, layout), true)
 	}
 	l.refused(l.alter(func(d *format.Definition) { d.PartitionBy = "day(at)" }), "changing the partitioning")
-	l.refused(l.alter(func(d *format.Definition) { d.Schema = d.Schema[1:] }), "uses it")
-	l.check(l.alter(func(d *format.Definition) { d.Schema[2].Name = "da`y" }))
+	l.refused(l.alter(func(d *format.Definition) { d.Schema, d.PartitionBy = d.Schema[1:], "at_month,local_hour,d_year" }), "uses it")
+	l.check(l.alter(func(d *format.Definition) {
+		d.Schema[2].Name, d.PartitionBy = "da`y", "month(at),hour(local),year(\"da`y\")"
+	}))
 	l.equal("year after a rename", l.layout().Rows.Generated[6], "YEAR(CAST(`da``y` AS DATE))")
 }
 

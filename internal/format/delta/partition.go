@@ -165,3 +165,16 @@ func (s *shape) timeColumns() map[timeTerm]int {
 	})
 	return found
 }
+
+// readDeclared puts the time transforms back in the place of their columns.
+func (s *shape) readDeclared() {
+	if len(s.layout.Rows.Generated) == 0 {
+		return
+	}
+	for term, id := range s.timeColumns() {
+		if s.layout.Declared == nil {
+			s.layout.Declared = slices.Clone(s.layout.Spec.Fields)
+		}
+		s.layout.Declared[s.layout.Spec.IdentityOf(id)] = partition.Field{Source: term.source, Transform: partition.Transform{Function: term.function}}
+	}
+}

@@ -68,6 +68,7 @@ func newShape(location string, p *protocol, m *metadata, clustered *domain) (*sh
 	}
 	s.refusal = errors.Join(s.readKey(), s.readClustering(), s.readLineage(), s.readRowRules())
 	s.readOrder()
+	s.readDeclared()
 	s.readFileRules(mode)
 	return s, nil
 }
