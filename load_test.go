@@ -193,3 +193,12 @@ func TestSortedFilesAreInOrderAndEarlierVersionsStay(t *testing.T) {
 		l.Want("9,i")
 	})
 }
+
+func TestOverlappingInputsAreRefused(t *testing.T) {
+	l := lake.New(t, lake.Kinds["delta"])
+	file := l.CSV("id", "1")
+	for _, other := range []string{file, "/in", "/in/*.csv"} {
+		_, err := l.TryLoad(lakeweir.WriteOptions{}, other, file)
+		l.WantError(err, file, "twice")
+	}
+}

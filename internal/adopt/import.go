@@ -19,9 +19,9 @@ const footerBytes = 64 << 10
 
 // Origin identifies a file that is adopted, whether in place or as a copy.
 type Origin struct {
-	Path string `json:"path"`
+	Path string
 	// Mark is a hash of the path, size and footer. It ends the name of a copy.
-	Mark string `json:"mark"`
+	Mark string
 }
 
 // Imported is a file that fits a table, and where it came from.
@@ -91,16 +91,25 @@ func copyBytes(ctx context.Context, st store.Store, from store.File, to string) 
 	return err
 }
 
-// CheckNew returns an error if one of the files, or a copy of it, is live.
-func CheckNew(origins []Origin, live []format.LiveFile) error {
-	known := make(map[string]string, len(live))
+// CheckNew returns an error if one of the files, or a copy of it, is live. Each
+// origin is that of the file at its position.
+func CheckNew(files []format.DataFile, origins []Origin, live []format.LiveFile) error {
+	sizes := map[int64]bool{}
+	for i := range files {
+		sizes[files[i].Size] = true
+	}
+	known := make(map[string]string, 2*len(live))
 	for i := range live {
 		path := live[i].Path
-		known[store.Real(path)] = path
+		known[path] = path
 		known[strings.TrimSuffix(path[strings.LastIndexByte(path, '-')+1:], ".parquet")] = path
+		// Following links takes a system call for each folder of the path.
+		if sizes[live[i].Size] {
+			known[store.Real(path)] = path
+		}
 	}
-	for _, origin := range origins {
-		if _, found := known[origin.Path]; found {
+	for i, origin := range origins {
+		if known[origin.Path] != "" || known[files[i].Path] != "" {
 			return fmt.Errorf("%s is already in the table; leave it out", origin.Path)
 		}
 		if copied, found := known[origin.Mark]; found {

@@ -59,12 +59,8 @@ func Open(ctx context.Context, st store.Store, names []string, o Options) (_ *In
 	if len(names) == 0 {
 		return nil, errors.New("no input is named")
 	}
-	for _, name := range names {
-		files, err := in.expand(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		in.files = append(in.files, files...)
+	if err := in.addFiles(ctx, names); err != nil {
+		return nil, err
 	}
 	// Looking at a file is mostly waiting for it.
 	const atOnce = 16

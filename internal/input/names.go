@@ -21,19 +21,41 @@ const globCharacters = "*?["
 // Expand returns the locations in a store that files, folders and globs stand for.
 func Expand(ctx context.Context, st store.Store, names []string) (locations []string, err error) {
 	in := &Input{store: st}
+	if err := in.addFiles(ctx, names); err != nil {
+		return nil, err
+	}
+	for _, f := range in.files {
+		if f.spool != nil {
+			return nil, fmt.Errorf("%s is a stream; save it as a file first", f.name)
+		}
+		locations = append(locations, f.path)
+	}
+	return locations, nil
+}
+
+// addFiles refuses names that overlap, which would double rows.
+func (in *Input) addFiles(ctx context.Context, names []string) error {
+	given := map[string]string{}
 	for _, name := range names {
 		files, err := in.expand(ctx, name)
 		if err != nil {
-			return nil, err
+			return err
 		}
+		in.files = append(in.files, files...)
 		for _, f := range files {
-			if f.spool != nil {
-				return nil, fmt.Errorf("%s is a stream; save it as a file first", f.name)
+			identity := name
+			if f.spool == nil {
+				identity = store.Real(f.path)
 			}
-			locations = append(locations, f.path)
+			if first, seen := given[identity]; seen && first == f.name {
+				return fmt.Errorf("%s is given twice; give each file once", f.name)
+			} else if seen {
+				return fmt.Errorf("%s is given twice, also as %s; give each file once", first, f.name)
+			}
+			given[identity] = f.name
 		}
 	}
-	return locations, nil
+	return nil
 }
 
 // expand returns the files that one name stands for.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/adopt"
-	"github.com/lakeweir/lakeweir/internal/commit"
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/input"
 	"github.com/lakeweir/lakeweir/internal/parquet"
@@ -22,16 +21,12 @@ func AddFiles(ctx context.Context, opened table.Opened, names []string, options 
 		return txn.Result{}, fmt.Errorf("%w at %s, and no file to make one from", table.ErrNoTable, opened.Name)
 	}
 	options.Mode = format.Append
-	request, err := commit.NewRequest(ctx, opened.Snapshot, options.Mode, options.Token)
 	var paths []string
-	if err == nil && !request.Replay() {
-		paths, err = input.Expand(ctx, opened.Env.Store, names)
-	}
-	if err == nil && !opened.Exists() {
-		options.Columns, err = columnsOf(ctx, opened.Env.Store, paths[0], options.Definition.PartitionBy)
-	}
-	if err != nil {
-		return txn.Result{}, err
+	options.OpenInput = func() (_ schema.Schema, err error) {
+		if paths, err = input.Expand(ctx, opened.Env.Store, names); err != nil || opened.Exists() {
+			return nil, err
+		}
+		return columnsOf(ctx, opened.Env.Store, paths[0], options.Definition.PartitionBy)
 	}
 	transaction, err := txn.Begin(ctx, opened, options)
 	if err != nil {

@@ -50,7 +50,10 @@ func Run(ctx context.Context, handle *table.Handle, o Options) (txn.Result, erro
 	defer l.close()
 	for redefinitions := 0; ; {
 		result, err := l.attempt(ctx)
-		if errors.Is(err, commit.ErrLayoutChanged) && !l.rejectsDelivered && redefinitions < maxRedefinitions {
+		if l.rejectsDelivered {
+			return result, err // Another attempt would deliver them again.
+		}
+		if errors.Is(err, commit.ErrLayoutChanged) && redefinitions < maxRedefinitions {
 			redefinitions++
 			continue
 		}
@@ -98,25 +101,21 @@ func (l *loader) begin(ctx context.Context) (*txn.Txn, error) {
 		l.options.Txn.Since = new(opened.Snapshot.Ref())
 	}
 	options := l.options.Txn
-	// A replay must succeed even if its input has been cleared away since.
-	request, err := commit.NewRequest(ctx, opened.Snapshot, options.Mode, options.Token)
-	if err == nil && !request.Replay() {
-		if err = l.open(ctx); err == nil {
-			options.Columns, err = l.columns(opened, options)
+	options.OpenInput = func() (schema.Schema, error) {
+		if err := l.open(ctx); err != nil {
+			return nil, err
 		}
-	}
-	if err != nil {
-		return nil, err
+		return l.columns(opened, options), nil
 	}
 	return txn.Begin(ctx, opened, options)
 }
 
 // columns returns the input's columns, and notes whose types are only guesses.
-func (l *loader) columns(opened table.Opened, options txn.Options) (schema.Schema, error) {
+func (l *loader) columns(opened table.Opened, options txn.Options) schema.Schema {
 	columns := l.input.Schema()
 	l.guessed = map[string]bool{}
 	if options.Definition.Schema != nil || opened.Exists() && !options.Evolve {
-		return columns, nil
+		return columns
 	}
 	var existing schema.Schema
 	if opened.Exists() {
@@ -126,7 +125,7 @@ func (l *loader) columns(opened table.Opened, options txn.Options) (schema.Schem
 		i := existing.Index(column.Name)
 		l.guessed[column.Name] = i < 0 || existing[i].Type.Nested()
 	}
-	return l.widening.apply(columns, existing, l.input.IsText()), nil
+	return l.widening.apply(columns, existing, l.input.IsText())
 }
 
 // learnFrom reports whether the error of an attempt has taught enough for another.

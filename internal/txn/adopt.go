@@ -14,7 +14,7 @@ import (
 )
 
 // Adopt makes a task of Parquet files that exist: where they are, or as copies in
-// the table's folder. Every file is checked before any is copied.
+// the table's folder. Every file is checked before any is copied. None is given twice.
 func (s *State) Adopt(ctx context.Context, env table.Env, task int, paths []string, copies bool) (*Message, error) {
 	message, err := s.NewMessage(task)
 	if err != nil || s.Request.Replay() {
@@ -24,12 +24,7 @@ func (s *State) Adopt(ctx context.Context, env table.Env, task int, paths []stri
 	if err != nil {
 		return nil, err
 	}
-	seen := map[string]bool{}
 	for _, imported := range imports {
-		if seen[imported.Origin.Path] {
-			return nil, fmt.Errorf("%s is given twice; give each file once", imported.Path)
-		}
-		seen[imported.Origin.Path] = true
 		message.Origins = append(message.Origins, imported.Origin)
 		message.WithoutIDs = message.WithoutIDs || !imported.HasIDs
 		message.Files = append(message.Files, imported.DataFile)
@@ -90,8 +85,11 @@ func (s *State) copyIn(ctx context.Context, env table.Env, imports []adopt.Impor
 // checkAdopted refuses a file that the table has already.
 func checkAdopted(ctx context.Context, attempt commit.Attempt, messages []*Message) error {
 	var origins []adopt.Origin
+	var files []format.DataFile
 	for _, m := range messages {
-		origins = append(origins, m.Origins...)
+		if len(m.Origins) > 0 {
+			origins, files = append(origins, m.Origins...), append(files, m.Files...)
+		}
 	}
 	if len(origins) == 0 || attempt.Snapshot.Ref() == format.NoTable {
 		return nil
@@ -100,5 +98,5 @@ func checkAdopted(ctx context.Context, attempt commit.Attempt, messages []*Messa
 	if err != nil {
 		return err
 	}
-	return adopt.CheckNew(origins, live)
+	return adopt.CheckNew(files, origins, live)
 }

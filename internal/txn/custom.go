@@ -90,7 +90,7 @@ func (p tableColumnsOnly) Assign(rows arrow.RecordBatch) ([]int32, error) {
 
 // Insert checks and writes rows. After an error the task cannot finish.
 func (w *TaskWriter) Insert(ctx context.Context, rows arrow.RecordBatch) error {
-	if w.err == nil {
+	if w.err == nil && !w.state.Request.Replay() {
 		w.err = w.insert(rows, func(b source.Batch) error {
 			checked, err := w.projector.Apply(b)
 			if err != nil {

@@ -60,10 +60,11 @@ type Message struct {
 	// A task may have one such message beside that of its rows.
 	ByPosition bool        `json:"by_position,omitempty"`
 	Positions  update.Rows `json:"positions,omitempty"`
-	// Origins are set if the files, or their originals, were written by others.
-	Origins []adopt.Origin `json:"origins,omitempty"`
-	// InPlace is set if the files are still theirs, and so not ours to remove.
-	InPlace bool `json:"in_place,omitempty"`
+	// Origins has one entry for each file, if they or their originals were written by
+	// others. InPlace is set if they are still theirs, and so not ours to remove. Such a
+	// message stays in its process.
+	Origins []adopt.Origin `json:"-"`
+	InPlace bool           `json:"-"`
 	// WithoutIDs is set if a file lacks the table's field ids.
 	WithoutIDs bool `json:"without_ids,omitempty"`
 	// Rejected counts the input rows that were set aside.

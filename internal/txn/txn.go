@@ -28,7 +28,10 @@ type Options struct {
 	// Columns are those of the input. They make a new table whose definition has
 	// no schema, and with Evolve they extend an existing one.
 	Columns schema.Schema
-	Evolve  bool
+	// OpenInput, if set, gives Columns. A replay never calls it, and so succeeds even
+	// if its input has been cleared away since.
+	OpenInput func() (schema.Schema, error)
+	Evolve    bool
 	// Redefine, for an overwrite, makes Definition the whole of an existing table's.
 	// The fields that stay have their ids.
 	Redefine bool
@@ -84,6 +87,11 @@ func Begin(ctx context.Context, opened table.Opened, o Options) (*Txn, error) {
 	}
 	if err := opened.Snapshot.Writable(); err != nil {
 		return nil, err
+	}
+	if o.OpenInput != nil {
+		if o.Columns, err = o.OpenInput(); err != nil {
+			return nil, err
+		}
 	}
 	if state.Target, err = targetOf(opened, o); err != nil {
 		return nil, err
