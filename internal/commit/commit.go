@@ -91,21 +91,20 @@ func (r Result) AlreadyCommitted() bool { return r.Outcome == Repeated || r.Outc
 
 // Run commits a request, retrying until it is done or cannot be.
 func Run(ctx context.Context, table format.Table, request Request, prepare Prepare) (Result, error) {
-	l := &loop{table: table, request: request, prepare: prepare}
-	started := time.Now()
+	l := &loop{table: table, request: request, prepare: prepare, deadline: time.Now().Add(raceTimeout)}
 	for round := 0; ; round++ {
 		roundStarted := time.Now()
 		result, err := l.round(ctx)
 		switch {
 		case err == nil:
 			return result, nil
-		case errors.Is(err, format.ErrLostRace) && time.Since(started) < raceTimeout:
+		case errors.Is(err, format.ErrLostRace) && time.Now().Before(l.deadline):
 		case l.inDoubt && l.failures < maxFailures:
 			l.failures++
 		case l.inDoubt:
 			return Result{}, unknownOutcome(err)
 		case errors.Is(err, format.ErrLostRace):
-			return Result{}, fmt.Errorf("%w: others came first %d times in a row; try again", ErrConflict, round+1)
+			return Result{}, fmt.Errorf("%w: others came first for %s; try again", ErrConflict, raceTimeout)
 		default:
 			return Result{}, err
 		}
@@ -132,9 +131,10 @@ func pause(ctx context.Context, attempt time.Duration, round int) {
 }
 
 type loop struct {
-	table   format.Table
-	request Request
-	prepare Prepare
+	table    format.Table
+	request  Request
+	prepare  Prepare
+	deadline time.Time
 	// sentOn is the version on which the last attempt was made, if there was one.
 	sentOn *format.Ref
 	// inDoubt is set from an attempt until we have seen who took its version.
@@ -155,6 +155,10 @@ func (l *loop) round(ctx context.Context) (Result, error) {
 	}
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
+	}
+	// Only here, between a look and the next attempt, is it certain that all were lost.
+	if l.sentOn != nil && !l.inDoubt && time.Now().After(l.deadline) {
+		return Result{}, format.ErrLostRace
 	}
 	change, err := l.changeFor(ctx, attempt)
 	if err != nil {

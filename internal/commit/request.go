@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
 
@@ -17,8 +18,8 @@ func NewRequest(ctx context.Context, base format.Snapshot, op format.Operation, 
 	if token == nil {
 		return request, nil
 	}
-	if token.App == "" || token.N < 0 {
-		return request, errors.New("a token needs an application's name and a number that is not negative")
+	if token.App == "" || !utf8.ValidString(token.App) || token.N < 0 {
+		return request, errors.New("a token needs an application's name, in UTF-8, and a number that is not negative")
 	}
 	var err error
 	request.TokenWas, err = tokenAt(ctx, base, token.App)
