@@ -42,6 +42,8 @@ type Table interface {
 	Latest(ctx context.Context) (Snapshot, error)
 	// At returns the state at an earlier version.
 	At(ctx context.Context, version int64) (Snapshot, error)
+	// AsOf returns the state that was current at a moment, or ErrHistoryGone.
+	AsOf(ctx context.Context, moment time.Time) (Snapshot, error)
 	// Commit makes one attempt to publish change as the successor of base, which
 	// Latest returned. It syncs the files that it writes itself, and removes
 	// them when it is sure to have failed. Any error but ErrUnknownOutcome and
@@ -85,6 +87,10 @@ type Snapshot interface {
 	// Check reads all of the version's metadata, and returns the faults in it
 	// that Files would hide or refuse, such as a file that is live twice.
 	Check(ctx context.Context) (faults []string, err error)
+	// Lodger returns one of a folder's files that is metadata of another table of
+	// this format, or "". A catalog renames a table without moving it, and may then
+	// give its folder to the next table of the old name.
+	Lodger(ctx context.Context, folder string, files []store.Info) (string, error)
 }
 
 // Ref identifies a version of a table.

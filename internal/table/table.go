@@ -41,7 +41,7 @@ func AtPath(path string, env Env) (*Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	if isIcebergMetadata(location) {
+	if iceberg.IsMetadataFile(location) {
 		return Named(location, env, iceberg.Open(env.Store, location)), nil
 	}
 	return &Handle{name: location, env: env}, nil

@@ -163,7 +163,7 @@ func (t *Txn) checkNotRenamed(ctx context.Context, files []store.Info) error {
 	if err != nil {
 		return err
 	}
-	lodger, err := t.opened.Env.Lodger(ctx, t.state.Target.Layout.Location, snapshot.Ref().TableID, files)
+	lodger, err := snapshot.Lodger(ctx, t.state.Target.Layout.Location, files)
 	if lodger != "" {
 		return fmt.Errorf("%s is of another table, and %w", lodger, errRenamed)
 	}

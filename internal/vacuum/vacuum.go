@@ -72,7 +72,7 @@ func Table(ctx context.Context, opened table.Opened, o Options) (Report, error) 
 		return report, err
 	}
 	unneeded := slices.DeleteFunc(slices.Clone(folder.files), func(file store.Info) bool { return expiry.Needed[file.Location] })
-	lodger, err := opened.Env.Lodger(ctx, layout.Location, opened.Snapshot.Ref().TableID, unneeded)
+	lodger, err := opened.Snapshot.Lodger(ctx, layout.Location, unneeded)
 	if err != nil {
 		return report, err
 	}

@@ -30,6 +30,24 @@ func (s *snapshot) History(ctx context.Context) ([]format.Commit, error) {
 	return s.describeAll(ctx, log.runTo(s.version))
 }
 
+// AsOf implements format.Table.
+func (t *Table) AsOf(ctx context.Context, moment time.Time) (format.Snapshot, error) {
+	latest, err := t.latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	history, err := latest.History(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, commit := range slices.Backward(history) {
+		if !commit.Time.After(moment) {
+			return t.At(ctx, commit.Version)
+		}
+	}
+	return nil, format.ErrHistoryGone
+}
+
 // runTo returns the unbroken run of commits that ends at a version.
 func (l *listing) runTo(version int64) []logFile {
 	var files []logFile

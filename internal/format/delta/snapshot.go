@@ -131,6 +131,9 @@ func (s *snapshot) Token(_ context.Context, app string) (int64, bool, error) {
 	return 0, false, nil
 }
 
+// Lodger implements format.Snapshot. A folder has room for only one log.
+func (s *snapshot) Lodger(context.Context, string, []store.Info) (string, error) { return "", nil }
+
 // entryOf returns a file of the log, from memory if it is there.
 func (s *snapshot) entryOf(ctx context.Context, file logFile) (*entry, error) {
 	i, found := slices.BinarySearchFunc(s.tail, file.version, func(e *entry, version int64) int {

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"sync/atomic"
 
 	"github.com/lakeweir/lakeweir/internal/format"
@@ -39,6 +40,12 @@ func Exists(ctx context.Context, st store.Store, location string) (bool, error) 
 		return err == nil, err
 	}
 	return false, nil
+}
+
+// FolderOf returns the folder of the table in whose log a file is, if it is in one.
+func FolderOf(location string) (folder string, found bool) {
+	folder, _, found = strings.Cut(location, "/"+logFolder+"/")
+	return folder, found
 }
 
 // Location implements format.Table.

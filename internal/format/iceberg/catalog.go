@@ -72,10 +72,10 @@ type State struct {
 	File string
 
 	forgotten []string
-	// readOnly, version and text are for tables that are opened by path.
-	readOnly error
-	version  int
-	text     []byte
+	readOnly  error
+	// version and text are for tables that are opened by path.
+	version int
+	text    []byte
 }
 
 // ReadState reads a metadata file.

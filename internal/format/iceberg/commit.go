@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/format/iceberg/metadata"
@@ -19,11 +22,12 @@ func (t *Table) Commit(ctx context.Context, base format.Snapshot, change *format
 	if err != nil {
 		return format.Commit{}, err
 	}
-	list, err := a.writeSnapshot(ctx)
-	if err == nil {
-		err = ctx.Err()
+	var beside errgroup.Group
+	if a.base != nil {
+		beside.Go(func() error { return t.checkNotTakenOver(ctx) })
 	}
-	if err != nil {
+	list, err := a.writeSnapshot(ctx)
+	if err = cmp.Or(err, beside.Wait(), ctx.Err()); err != nil {
 		a.files.discard(ctx)
 		return format.Commit{}, err
 	}

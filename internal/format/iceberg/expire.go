@@ -82,7 +82,7 @@ func (s *snapshot) collectable(ctx context.Context) error {
 	// A catalog that has taken the table over has versions that the folder does not know.
 	_, others, err := folder.list(ctx)
 	if len(others) > 0 {
-		return fmt.Errorf("%s: %w", others[0], errCatalogTable)
+		return takenOver(others[0])
 	}
 	return err
 }
@@ -112,12 +112,35 @@ func (t *Table) publishExpiry(ctx context.Context, planned *snapshot, update *me
 			return nil, err
 		}
 		after, err := t.remember(state)
+		if err == nil {
+			err = t.checkNoRefLost(ctx, base.state, state, update)
+		}
 		if err != nil {
 			return nil, err
 		}
 		return after, t.pointer.Tidy(ctx, state, true)
 	}
 	return nil, format.ErrLostRace
+}
+
+// checkNoRefLost is for a REST catalog, which applies an expiry on top of whatever
+// came after its base: the protocol cannot require that there be no new tag.
+func (t *Table) checkNoRefLost(ctx context.Context, base, after *State, update *metadata.Update) error {
+	previous, err := after.PreviousFiles()
+	if at := slices.Index(previous, base.File); at < 0 || at == len(previous)-1 {
+		return err
+	}
+	replaced, err := ReadState(ctx, t.Store(), previous[len(previous)-1])
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(replaced.Refs)) {
+		if ref := replaced.Refs[name]; !after.HasSnapshot(ref.Snapshot) && !slices.Contains(update.RemoveRefs, name) {
+			return fmt.Errorf("the %s %q was set on snapshot %d just as that expired, and the catalog has dropped both; no file was removed, "+
+				"so until the next vacuum its rows can be read from %s, at that snapshot", ref.Type, name, ref.Snapshot, replaced.File)
+		}
+	}
+	return nil
 }
 
 // onlyAdvances reports whether all that has happened since a plan was made is
@@ -239,7 +262,7 @@ func isLeftover(relative string) bool {
 	if !containsUUID(name) {
 		return false
 	}
-	if folder == metadataFolder+"/" && (isMetadataFile(name) || slices.Contains([]string{".avro", ".stats", ".puffin"}, path.Ext(name))) {
+	if folder == metadataFolder+"/" && (IsMetadataFile(name) || slices.Contains([]string{".avro", ".stats", ".puffin"}, path.Ext(name))) {
 		return true
 	}
 	return strings.HasSuffix(name, "-deletes.parquet") || strings.HasSuffix(name, "-deletes.puffin")

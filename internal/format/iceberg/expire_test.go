@@ -145,3 +145,20 @@ func TestOnlyWritersFilesAreLeftovers(t *testing.T) {
 		}
 	}
 }
+
+func TestTimeTravelFollowsARollback(t *testing.T) {
+	f, ids := withHistory(t)
+	f.edit(func(doc object) {
+		doc["current-snapshot-id"], doc["refs"] = ids[3], object{}
+		doc["snapshot-log"] = append(doc["snapshot-log"].([]any), object{"snapshot-id": ids[3], "timestamp-ms": time.Now().Add(-30 * time.Minute).UnixMilli()})
+	})
+	versionAt := func(ago time.Duration) int64 {
+		return must(f.open().AsOf(t.Context(), time.Now().Add(-ago))).Ref().Version
+	}
+	f.want("before the rollback", versionAt(90*time.Minute), int64(5))
+	f.want("after it", versionAt(0), int64(3))
+	f.edit(func(doc object) { delete(doc, "snapshot-log") })
+	f.want("without a log", versionAt(270*time.Minute), int64(2))
+	_, err := f.open().AsOf(t.Context(), time.Now().Add(-7*time.Hour))
+	f.wantError("before the table", err, format.ErrHistoryGone.Error())
+}

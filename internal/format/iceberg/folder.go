@@ -177,7 +177,7 @@ func (p *folderPointer) list(ctx context.Context) (highest string, others []stri
 			return "", nil, err
 		case version > versionOf(highest):
 			highest = info.Location
-		case version == 0 && isMetadataFile(info.Location) && !isUncommitted(info.Location):
+		case version == 0 && IsMetadataFile(info.Location) && !isUncommitted(info.Location):
 			others = append(others, info.Location)
 		}
 	}

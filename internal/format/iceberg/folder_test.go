@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/format/iceberg/metadata"
 	"github.com/lakeweir/lakeweir/internal/schema"
 	"github.com/lakeweir/lakeweir/internal/store"
 	"github.com/lakeweir/lakeweir/internal/store/storetest"
@@ -205,7 +206,17 @@ func TestRequestsDoNotGrowWithHistory(t *testing.T) {
 		steps = append(steps, f.store.Steps()-before)
 	}
 	f.want("requests of the last commit", steps[39], steps[5])
-	f.want("listings", slices.IndexFunc(f.store.Trace()[f.store.Steps()-steps[39]:], func(op storetest.Op) bool { return op.Kind == storetest.List }), -1)
+	// The one listing is that for a catalog's files, which stops at the first manifests.
+	f.want("listings", len(slices.DeleteFunc(f.store.Trace()[f.store.Steps()-steps[39]:], func(op storetest.Op) bool { return op.Kind != storetest.List })), 1)
+}
+
+func TestCommitByPathIsRefusedAfterACatalogs(t *testing.T) {
+	f := create(t, 2, "id long", "")
+	must(WriteState(t.Context(), f.store, f.latest().state, &metadata.Update{}))
+	before := f.store.Locations()
+	_, err := f.tryCommit(format.Change{Add: []format.DataFile{dataFile("a")}})
+	f.wantError("a commit", err, "--catalog")
+	f.want("files", f.store.Locations(), before)
 }
 
 func BenchmarkAppend(b *testing.B) {

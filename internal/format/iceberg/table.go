@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/format/iceberg/metadata"
@@ -35,7 +36,7 @@ type Table struct {
 
 // Open returns the table in a folder, or at one metadata file for reading.
 func Open(st store.Store, location string) *Table {
-	if !isMetadataFile(location) {
+	if !IsMetadataFile(location) {
 		return &Table{pointer: &folderPointer{store: st, folder: store.Join(location, metadataFolder)}, name: location, folder: location}
 	}
 	t := &Table{pointer: &filePointer{store: st, file: location}, name: location}
@@ -50,18 +51,19 @@ func OpenEntry(name string, entry Pointer) *Table { return &Table{pointer: entry
 
 // Exists reports whether Open would find a table.
 func Exists(ctx context.Context, st store.Store, location string) (bool, error) {
-	if isMetadataFile(location) {
+	if IsMetadataFile(location) {
 		return exists(ctx, st, location)
 	}
 	for info, err := range st.List(ctx, store.Join(location, metadataFolder), store.ListOptions{}) {
-		if err != nil || isMetadataFile(info.Location) {
+		if err != nil || IsMetadataFile(info.Location) {
 			return err == nil, err
 		}
 	}
 	return false, nil
 }
 
-func isMetadataFile(location string) bool {
+// IsMetadataFile reports whether a location is named as a table's metadata file is.
+func IsMetadataFile(location string) bool {
 	return strings.HasSuffix(strings.TrimSuffix(location, ".gz"), metadataSuffix) && !strings.HasPrefix(store.Base(location), ".")
 }
 
@@ -140,6 +142,32 @@ func (t *Table) At(ctx context.Context, version int64) (format.Snapshot, error) 
 	if err != nil {
 		return nil, err
 	}
+	return t.earlier(latest, found)
+}
+
+// AsOf implements format.Table. It goes by the snapshot log, since after a rollback
+// the current snapshot's ancestors do not show what was current.
+func (t *Table) AsOf(ctx context.Context, moment time.Time) (format.Snapshot, error) {
+	latest, err := t.existing(ctx)
+	if err != nil {
+		return nil, err
+	}
+	id, err := latest.state.CurrentAt(moment.UnixMilli())
+	if err != nil {
+		return nil, latest.state.damaged(err)
+	}
+	found, err := latest.state.Snapshot(id)
+	if err != nil {
+		return nil, latest.state.damaged(err)
+	}
+	if found == nil {
+		return nil, format.ErrHistoryGone
+	}
+	return t.earlier(latest, found)
+}
+
+// earlier returns the table at a snapshot, with the columns that it had then.
+func (t *Table) earlier(latest *snapshot, found *metadata.Snapshot) (format.Snapshot, error) {
 	schemaID := latest.state.SchemaID
 	if found.SchemaID != nil && latest.state.Schema(*found.SchemaID) != nil {
 		schemaID = *found.SchemaID

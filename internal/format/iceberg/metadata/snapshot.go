@@ -204,6 +204,29 @@ func (t *Table) SnapshotLog() ([]SnapshotChange, error) {
 	return log, err
 }
 
+// CurrentAt returns the snapshot that was current at a time, or NoSnapshot. Where
+// the table keeps no log of that, it is an ancestor of the current one.
+func (t *Table) CurrentAt(time int64) (SnapshotID, error) {
+	log, err := t.SnapshotLog()
+	for _, change := range slices.Backward(log) {
+		if change.Time <= time {
+			return change.Snapshot, err
+		}
+	}
+	if err != nil || len(log) > 0 {
+		return NoSnapshot, err
+	}
+	for s, err := range t.Ancestors(t.Current) {
+		if err != nil {
+			return NoSnapshot, err
+		}
+		if s.Time <= time {
+			return s.ID, nil
+		}
+	}
+	return NoSnapshot, nil
+}
+
 type previousFile struct {
 	File string `json:"metadata-file"`
 	Time int64  `json:"timestamp-ms"`

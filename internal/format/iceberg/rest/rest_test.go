@@ -2,8 +2,10 @@ package rest
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -216,5 +218,31 @@ func TestVendedCredentialsReachTheStoreAndAreRenewed(t *testing.T) {
 	}
 	if !used["here first"] || !used["here second"] {
 		t.Errorf("connections: %v", used)
+	}
+}
+
+func TestExpiryReleasesNothingIfATagWasSetAtTheSameMoment(t *testing.T) {
+	s := newServer(t)
+	c := s.connect(t, Options{})
+	table := create(t, c, "n.t")
+	first := must(table.Latest(t.Context()))
+	must(table.Commit(t.Context(), first, oneFile("second")))
+	s.set(func() {
+		s.intercept = func(w http.ResponseWriter, run func()) {
+			const file = "/n/t/metadata/tagged.metadata.json"
+			tagged := maps.Clone(s.tables["n/t"])
+			tagged["refs"] = object{"audit": object{"type": "tag", "snapshot-id": first.Ref().SnapshotID}}
+			if err := c.store.Put(t.Context(), file, must(json.Marshal(tagged))); err != nil {
+				t.Error(err)
+			}
+			run()
+			s.tables["n/t"]["metadata-log"] = []object{{"metadata-file": tagged["file"]}, {"metadata-file": file}}
+			_, answer := s.answer(s.tables["n/t"])
+			_ = json.NewEncoder(w).Encode(answer)
+		}
+	})
+	_, err := table.Expire(t.Context(), format.ExpireOptions{Cutoff: time.Now().Add(time.Hour)})
+	if err == nil || !strings.Contains(err.Error(), `the tag "audit"`) {
+		t.Errorf("got %v", err)
 	}
 }

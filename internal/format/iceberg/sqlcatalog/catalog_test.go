@@ -1,6 +1,7 @@
 package sqlcatalog
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -129,6 +130,24 @@ func TestForgottenMetadataFilesAreDeleted(t *testing.T) {
 
 func TestBadURLIsNotQuoted(t *testing.T) {
 	if _, err := OpenPostgres("postgres://me:hunter2@127.0.0.1:x/db", Options{}); err == nil || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestRegisteredTableIsReadOnlyOnceItsFolderHasGoneOn(t *testing.T) {
+	c := open(t, storetest.NewMemory())
+	byPath := iceberg.Open(c.store, "/folder")
+	commit := func(change *format.Change) {
+		must(byPath.Commit(t.Context(), must(byPath.Latest(t.Context())), change))
+	}
+	commit(&format.Change{Define: &format.Definition{Schema: must(schema.Parse("id long"))}})
+	must(c.install(t.Context()))
+	must(c.db.ExecContext(t.Context(), `INSERT INTO iceberg_tables VALUES ('default', 'n', 't', '/folder/metadata/v1.metadata.json', NULL, 'TABLE')`))
+	if err := must(tableIn(c, "n.t").Latest(t.Context())).Writable(); err != nil {
+		t.Fatal(err)
+	}
+	commit(&format.Change{})
+	if err := must(tableIn(c, "n.t").Latest(t.Context())).Writable(); !errors.Is(err, format.ErrUnsupported) {
 		t.Errorf("got %v", err)
 	}
 }

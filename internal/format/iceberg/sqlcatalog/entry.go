@@ -59,7 +59,7 @@ func (e *entry) Load(ctx context.Context, known *iceberg.State) (*iceberg.State,
 			return nil, missingErr
 		default:
 			// Others may have moved on and trimmed the file since the row was read.
-			state, err := iceberg.ReadState(ctx, e.store, file)
+			state, err := iceberg.ReadRegistered(ctx, e.store, file)
 			if !errors.Is(err, fs.ErrNotExist) {
 				return state, err
 			}
