@@ -302,6 +302,12 @@ def test_partitions_come_and_go(mirror):
             "DROP TABLE t3",
             True,
         ),
+        (
+            "CREATE TABLE t4 PARTITION OF t DEFAULT",
+            "INSERT INTO t VALUES (41, '2024-01-01')",
+            "TRUNCATE t4",
+            True,
+        ),
     ]
     for *statements, copies in steps:
         mirror.sql(*statements)

@@ -5,14 +5,19 @@ import random
 import shutil
 import subprocess
 import time
+import urllib.error
 import urllib.request
+import uuid
 from dataclasses import replace
+from pathlib import Path
 
+import psycopg
 import pytest
 
 from interop.harness import servers
 from interop.harness.follow import client, wait_for
 from interop.harness.readers import read_peer
+from interop.harness.rows import assert_same_rows
 
 pytestmark = pytest.mark.parametrize("table_format", ["iceberg-v2"])
 KEYED = "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a')"
@@ -73,27 +78,68 @@ def test_the_slot_advances_while_idle_but_never_past_an_unflushed_change(mirror)
     mirror.assert_equal()
 
 
-def test_reads_see_unflushed_changes_across_a_lost_connection(mirror):
-    mirror.sql(KEYED)
+def get(url):
+    """Returns the status, and the body's lines as JSON."""
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as answer:
+            return answer.status, [json.loads(line) for line in answer]
+    except urllib.error.HTTPError as refusal:
+        with refusal:
+            return refusal.status, [json.load(refusal)]
+
+
+def use_tls(server):
+    """Gives the server a certificate of its own, and returns the URL that insists on it."""
+    with psycopg.connect(server.url()) as connection:
+        folder = Path(connection.execute("SHOW data_directory").fetchone()[0])
+    key, certificate = folder / "server.key", folder / "server.crt"
+    request = ["openssl", "req", "-x509", "-nodes", "-newkey", "rsa:2048", "-subj", "/CN=test"]
+    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run(request, check=True, capture_output=True)
+    key.chmod(0o600)
+    shutil.chown(key, folder.owner())
+    server.execute("ALTER SYSTEM SET ssl = on")
+    server.restart()
+    return server.url().replace("sslmode=disable", f"sslmode=verify-full&sslrootcert={certificate}")
+
+
+def test_reads_see_unflushed_changes_across_restarts_of_a_server_with_tls(mirror):
     address = f"127.0.0.1:{servers.free_ports(1)[0]}"
 
     def read():
         now = mirror.value("SELECT pg_current_wal_lsn() - '0/0'")
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://{address}/v1/tables/public.t/rows?min_lsn={now}") as answer:
-            return sorted(json.loads(line)["id"] for line in answer)
+        _, rows = get(f"http://{address}/v1/tables/public.t/rows?min_lsn={now}")
+        return sorted(row["id"] for row in rows)
 
-    with mirror.following("--flush-every", "1h", "--listen", address):
-        mirror.sql("INSERT INTO t VALUES (2, 'b')")
-        assert read() == [1, 2]
-        assert "another lakeweir" in mirror.refuses()
-        mirror.sql(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'lakeweir'"
-        )
-        mirror.sql("INSERT INTO t VALUES (3, 'c')")
-        assert read() == [1, 2, 3]
-        assert read_peer(mirror.table()).num_rows == 1
-    mirror.assert_equal()
+    with servers.postgres() as server:
+        mirror = replace(mirror, url=use_tls(server))
+        mirror.sql(KEYED, "CREATE ROLE app SUPERUSER LOGIN")
+        follower = replace(mirror, url=mirror.url.replace("postgres@", "app@"))
+        with follower.following("--flush-every", "1h", "--listen", address):
+            mirror.sql("INSERT INTO t VALUES (2, 'b')")
+            assert read() == [1, 2]
+            assert "another lakeweir" in mirror.refuses()
+            # Too many connections is a passing fault, and lasts here until it has been seen.
+            mirror.sql("GRANT ALL ON t TO app; ALTER ROLE app NOSUPERUSER REPLICATION CONNECTION LIMIT 0")
+            server.restart()
+            wait_for(lambda: get(f"http://{address}/healthz")[0] == 503)
+            mirror.sql("INSERT INTO t VALUES (3, 'c')", "ALTER ROLE app CONNECTION LIMIT -1")
+            wait_for(lambda: get(f"http://{address}/healthz")[0] == 200)
+            assert read() == [1, 2, 3]
+            assert read_peer(mirror.table()).num_rows == 1
+        mirror.assert_equal()
+
+
+def test_a_mirror_in_a_bucket_outlives_its_state_folder(mirror, s3, tmp_path):
+    mirror.sql(KEYED, "INSERT INTO t VALUES (2, 'b'), (3, 'c')")
+    for table_format in ("iceberg-v2", "delta"):
+        root = f"s3://{s3.bucket}/{uuid.uuid4().hex}"
+        target = replace(mirror, lakeweir=mirror.lakeweir.with_env(s3.env), root=root, format=table_format)
+        target.once("--state-dir", tmp_path / table_format)
+        for state in (table_format, f"{table_format}-elsewhere"):
+            mirror.sql("UPDATE t SET v = v || '+' WHERE id < 3")
+            assert target.once("--state-dir", tmp_path / state)["changes"] == 2
+            assert_same_rows(read_peer(target.table(), s3), mirror.sql("SELECT * FROM t"))
 
 
 def test_a_table_that_joins_or_returns_is_copied(mirror):

@@ -108,7 +108,7 @@ func (f *Follower) Run(ctx context.Context) ([]TableResult, error) {
 // Its reads include changes that are not yet flushed. Without a bearer token, only
 // requests from this machine are answered.
 func (f *Follower) Handler(token string) http.Handler {
-	return httpapi.New(httpapi.Options{Env: f.inner.Env, Tables: f.inner, Token: token, Wait: f.inner.Wait})
+	return httpapi.New(httpapi.Options{Env: f.inner.Env, Tables: f.inner, Token: token, Source: f.inner})
 }
 
 // Unfollow drops the slot and the publication of a root, so that the server stops

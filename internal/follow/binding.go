@@ -82,10 +82,15 @@ func (b *binding) whyStale(ctx context.Context, source catalog, now *description
 		return reason, nil
 	}
 	for _, p := range now.Details {
-		if !b.hasPart(p.OID) {
-			if brought, err := source.broughtRows(ctx, p); brought || err != nil {
-				return "the partition " + p.Name + " was attached", err
-			}
+		if b.hasPart(p.OID) {
+			continue
+		}
+		if brought, err := source.broughtRows(ctx, p); brought || err != nil {
+			return "the partition " + p.Name + " was attached", err
+		}
+		// A table's first file has the table's own number.
+		if p.File != p.OID {
+			return "the new partition " + p.Name + " was truncated or rewritten", nil
 		}
 	}
 	return "", nil

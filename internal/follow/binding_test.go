@@ -12,7 +12,9 @@ func TestOnlyChangesWithoutEventsNeedACopy(t *testing.T) {
 		return func(d *description) { *d = *sourceOf(1, names...) }
 	}
 	partition := func(born bool) func(*description) {
-		return func(d *description) { d.Details = []partDetails{{part: part{OID: 9}, Name: "p", BornAttached: born}} }
+		return func(d *description) {
+			d.Details = []partDetails{{part: part{OID: 9, File: 9}, Name: "p", BornAttached: born}}
+		}
 	}
 	rewrite := func(d *description) { d.Parts[0].File++ }
 	touch := func(d *description) { d.Columns[1].Version = "later" }
@@ -25,6 +27,7 @@ func TestOnlyChangesWithoutEventsNeedACopy(t *testing.T) {
 		"dropped and renamed":  {[]func(*description){columns("id", "-", "x", "new")}, ""},
 		"partition created":    {[]func(*description){partition(true)}, ""},
 		"partition attached":   {[]func(*description){partition(false)}, "attached"},
+		"created and emptied":  {[]func(*description){partition(true), func(d *description) { d.Details[0].File++ }}, "truncated"},
 		"retyped in place":     {[]func(*description){rewrite, touch}, "type"},
 		"volatile default":     {[]func(*description){columns("id", "v", "w", "new"), rewrite}, "with values"},
 		"dropped and added":    {[]func(*description){columns("id", "v", "-", "w")}, "passed to another"},

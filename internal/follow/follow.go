@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -74,6 +75,8 @@ type Follower struct {
 	// connected is set once the server has accepted the follower. Until then,
 	// nothing is tried again.
 	connected bool
+	// cutOff is set from a failed connection until the server accepts another.
+	cutOff atomic.Bool
 }
 
 // New checks the options. It does no I/O.
@@ -160,6 +163,7 @@ func (f *Follower) persist(ctx context.Context) error {
 			return err
 		default:
 			failures++
+			f.cutOff.Store(true)
 			f.Env.Log.Warn("the connection failed, and will be made again", "error", err, "pause", pause)
 		}
 		select {
@@ -204,6 +208,9 @@ func (f *Follower) attempt(ctx context.Context) error {
 	f.Env.Log.Info("following", "slot", mark.Slot, "from", mark.Confirmed.String())
 	return s.run(link)
 }
+
+// CutOff reports whether the follower is trying to connect again.
+func (f *Follower) CutOff() bool { return f.cutOff.Load() }
 
 // Stream returns the stream of the table in the named folder, once it has one.
 func (f *Follower) Stream(_ context.Context, name string) (*stream.Stream, error) {

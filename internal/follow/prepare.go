@@ -43,6 +43,7 @@ func (f *Follower) prepare(ctx context.Context, db *database) (*bookmark, error)
 		f.Env.Log.Warn("the server's synchronous_standby_names has a *, so its commits may wait for our flushes; name the standbys instead")
 	}
 	f.connected = true
+	f.cutOff.Store(false)
 
 	if afresh {
 		if err := f.startAfresh(ctx, db, mark, source, slot); err != nil {

@@ -37,6 +37,15 @@ type Tables interface {
 	Open() map[string]*stream.Stream
 }
 
+// Source is what feeds the tables, if requests do not.
+type Source interface {
+	// Wait returns once a table has reached a position, even if its stream has had
+	// nothing to commit.
+	Wait(ctx context.Context, name string, lsn int64) error
+	// CutOff reports whether changes have stopped arriving.
+	CutOff() bool
+}
+
 // Options describes a handler.
 type Options struct {
 	Env    table.Env
@@ -44,9 +53,8 @@ type Options struct {
 	// Create makes a table, and reports false if an agreeing one exists. If it is
 	// nil, the routes that write are refused.
 	Create func(ctx context.Context, name string, definition Definition) (created bool, err error)
-	// Wait, if set, says when a table has reached a position. A source may know
-	// that of a table whose stream has had nothing to commit.
-	Wait func(ctx context.Context, name string, lsn int64) error
+	// Source is nil unless the tables mirror one.
+	Source Source
 	// Token is the bearer token. Without one, only this machine is served.
 	Token string
 	// AllowFiles are the canonical folders from which load events may read.
@@ -170,6 +178,9 @@ func serveOpenAPI(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (a *api) health(w http.ResponseWriter, _ *http.Request) error {
+	if a.Source != nil && a.Source.CutOff() {
+		return refusal(http.StatusServiceUnavailable, "the source cannot be reached; see the log")
+	}
 	for _, s := range a.Tables.Open() {
 		// Anyone may ask, so the answer names nothing.
 		if status := s.Status(); errors.Join(status.Err, status.FlushErr) != nil {

@@ -90,7 +90,7 @@ paths:
   /healthz:
     get:
       operationId: getHealth
-      summary: Whether every open table can be written
+      summary: Whether every open table can be written, and the source of follow be reached
       security: [{}]
       responses:
         "200": {description: All is well.}

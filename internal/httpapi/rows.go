@@ -104,13 +104,13 @@ func applyRows(ctx context.Context, s *stream.Stream, in *input.Input, key strin
 func (a *api) reach(ctx context.Context, name string, lsn int64) (s *stream.Stream, err error) {
 	waiting, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	if a.Wait != nil {
-		err = a.Wait(waiting, name, lsn)
+	if a.Source != nil {
+		err = a.Source.Wait(waiting, name, lsn)
 	}
 	if err == nil {
 		s, err = a.Tables.Stream(ctx, name)
 	}
-	if err == nil && a.Wait == nil {
+	if err == nil && a.Source == nil {
 		err = s.Wait(waiting, lsn)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {

@@ -68,6 +68,8 @@ class Postgres:
     """A PostgreSQL server with logical replication and no passwords."""
 
     port: int
+    restart: Callable[[], None]
+    """Stops the server without warning, and starts it again."""
 
     def url(self, database: str = "postgres") -> str:
         return f"postgres://postgres@127.0.0.1:{self.port}/{database}?sslmode=disable"
@@ -79,7 +81,13 @@ class Postgres:
 
 @contextmanager
 def postgres(**overrides: str) -> Iterator[Postgres]:
-    server = Postgres(*free_ports(1))
+    running = ExitStack()
+
+    def restart() -> None:
+        running.close()
+        running.enter_context(serving(command, lambda: server.execute("SELECT"), stop=signal.SIGQUIT, **how))
+
+    server = Postgres(free_ports(1)[0], restart)
     settings = {
         "port": server.port,
         "listen_addresses": "127.0.0.1",
@@ -105,7 +113,8 @@ def postgres(**overrides: str) -> Iterator[Postgres]:
             "data",
             *(f"--{key}={value}" for key, value in settings.items()),
         ]
-        with serving(command, lambda: server.execute("SELECT"), stop=signal.SIGQUIT, **how):
+        with running:
+            restart()
             yield server
 
 
