@@ -23,9 +23,11 @@ import (
 type app struct {
 	stdin          io.Reader
 	stdout, stderr *os.File
+	// status is stderr, for whatever may be written while a job runs.
+	status statusLine
 
 	json, quiet bool
-	memory      byteSize
+	memory      int64
 	threads     int
 	spillDir    string
 	catalog     catalogFlags
@@ -39,7 +41,7 @@ type app struct {
 func (a *app) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "print no progress and no summary")
-	flags.Var(&a.memory, "memory", "memory budget (default 1GiB, or less on a small machine)")
+	flags.Var(size(&a.memory), "memory", "memory budget (default 1GiB, or less on a small machine)")
 	flags.IntVar(&a.threads, "threads", 0, "parallelism (default: one for each core)")
 	flags.StringVar(&a.spillDir, "spill-dir", "", "`folder` for what does not fit in memory (default: the temporary folder)")
 	a.catalog.add(flags)
@@ -52,7 +54,7 @@ const minMemory = 32 << 20
 func (a *app) action(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		if a.memory == 0 {
-			a.memory = byteSize(budget.Default())
+			a.memory = budget.Default()
 		}
 		if a.memory < minMemory {
 			return usagef("--memory must be at least %s", byteSize(minMemory))
@@ -60,7 +62,7 @@ func (a *app) action(body func(ctx context.Context, args []string) error) func(*
 		if a.threads < 0 {
 			return usagef("--threads must not be negative")
 		}
-		budget.PaceCollector(int64(a.memory))
+		budget.PaceCollector(a.memory)
 		a.started = true
 		return body(command.Context(), args)
 	}
@@ -81,8 +83,8 @@ func (a *app) tableAction(
 
 func (a *app) options() lakeweir.Options {
 	return lakeweir.Options{
-		Memory: int64(a.memory), Threads: a.threads, SpillDir: a.spillDir,
-		Logger: slog.New(warnings{out: a.stderr}),
+		Memory: a.memory, Threads: a.threads, SpillDir: a.spillDir,
+		Logger: slog.New(warnings{out: &a.status}),
 		Clouds: []lakeweir.Cloud{
 			s3.New(s3.Options{Anonymous: a.anonymous}),
 			gcs.New(gcs.Options{Anonymous: a.anonymous}),

@@ -71,10 +71,13 @@ func isPath(name string) bool {
 
 // open returns the table that a person has named.
 func (a *app) open(ctx context.Context, name string) (*lakeweir.Table, error) {
-	if a.catalog.address() == "" && !isPath(name) {
-		return lakeweir.Open(name, a.options())
+	if a.catalog.address() != "" && !isPath(name) {
+		return a.reopen(ctx, name)
 	}
-	return a.reopen(ctx, name)
+	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && !strings.Contains(name, ".metadata.json") {
+		return nil, usagef("%s is a file, where a table's folder should be", name)
+	}
+	return lakeweir.Open(name, a.options())
 }
 
 // reopen returns a table by the name that it gives itself.

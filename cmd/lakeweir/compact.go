@@ -31,10 +31,9 @@ partitioning. No row changes, and other writers may go on meanwhile.`,
 				return err
 			}
 			started := time.Now()
-			var stop func()
-			options.Progress, stop = a.progress()
+			options.Progress = a.progress()
 			done, err := table.Compact(ctx, options)
-			if stop(); err == nil || done.Commits > 0 {
+			if err == nil || done.Commits > 0 {
 				a.report(done, compactionSummary(done, time.Since(started)))
 			}
 			return err
@@ -45,7 +44,7 @@ partitioning. No row changes, and other writers may go on meanwhile.`,
 	flags.BoolVar(&options.All, "all", false, "rewrite healthy files too")
 	flags.StringVar(&options.SortBy, "sort-by", "", "cluster each partition's rows by these `terms`, such as 'a,b desc'")
 	flags.Var(names(&options.ZOrder), "zorder", "cluster each partition's rows by all of these columns at once")
-	flags.Var((*byteSize)(&options.CommitBytes), "commit-size", "commit after this much input (default 16GiB)")
+	flags.Var(size(&options.CommitBytes), "commit-size", "commit after this much input (default 16GiB)")
 	flags.BoolVar(&dryRun, "dry-run", false, "print the groups of files that would be rewritten, and change nothing")
 	addFileFlags(command, &options.Compression, &options.TargetFileSize)
 	server.addToJob(command)

@@ -89,13 +89,6 @@ func TestCommandsAndLinksInTheDocsExist(t *testing.T) {
 	})
 }
 
-func eachCommand(command *cobra.Command, visit func(*cobra.Command)) {
-	visit(command)
-	for _, child := range command.Commands() {
-		eachCommand(child, visit)
-	}
-}
-
 func TestEveryCommandHasExamplesThatExist(t *testing.T) {
 	eachCommand(new(app).rootCommand(), func(command *cobra.Command) {
 		if !strings.Contains(command.Example, command.CommandPath()) {

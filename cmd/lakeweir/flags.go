@@ -62,7 +62,7 @@ func addWriteFlags(command *cobra.Command, o *lakeweir.WriteOptions) {
 func addFileFlags(command *cobra.Command, compression *string, targetSize *int64) {
 	addChoice(command, compression, "compression", "codec (default: the table's, else zstd for Iceberg and snappy for Delta)",
 		"zstd", "snappy", "gzip", "none")
-	command.Flags().Var((*byteSize)(targetSize), "target-file-size", "size of data files (default: the table's, else 256MiB)")
+	command.Flags().Var(size(targetSize), "target-file-size", "size of data files (default: the table's, else 256MiB)")
 }
 
 func addTokenFlag(command *cobra.Command, token *lakeweir.Token) {

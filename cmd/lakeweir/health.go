@@ -76,7 +76,6 @@ func (h *health) advise(ctx context.Context, snapshot *lakeweir.Snapshot, name s
 }
 
 func (h *health) print(g grid) {
-	const barWidth = 30
 	g.section("file sizes")
 	most := slices.MaxFunc(h.FileSizes, func(a, b sizeClass) int { return cmp.Compare(a.Files, b.Files) }).Files
 	for i, class := range h.FileSizes {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	_ "time/tzdata" // --time-zone must work on a machine that has no zone files
 
@@ -43,7 +44,7 @@ func (f *inputFlags) add(command *cobra.Command) {
 	flags.StringVar(&o.Thousands, "thousands", "", "the `mark` between groups of digits, or none")
 	addChoice(command, &o.DateOrder, "date-order", "order of day, month and year in dates", "dmy", "mdy", "ymd")
 	flags.StringVar(&o.TimeZone, "time-zone", "", "`zone` of timestamps that have none, such as Europe/Oslo (default UTC)")
-	flags.StringVar(&f.rejects, "rejects", "", "write bad rows to `FILE` as JSON Lines, and commit the good ones")
+	flags.StringVar(&f.rejects, "rejects", "", "add bad rows to `FILE` as JSON Lines, and commit the good ones")
 	flags.Var(rowCount(&f.maxRejects), "max-rejects", "fail if more than N rows are rejected (default: no limit)")
 }
 
@@ -95,12 +96,16 @@ func (f *inputFlags) open(a *app, inputs []string) (lakeweir.InputOptions, error
 	return options, nil
 }
 
+// checkNotInput keeps rejected rows from being read as input, by this run or the next.
 func checkNotInput(path string, inputs []string) error {
-	target, err := os.Stat(path)
-	for i := 0; err == nil && i < len(inputs); i++ {
-		if input, err := os.Stat(inputs[i]); err == nil && os.SameFile(input, target) {
-			return usagef("%s is an input; choose another file to write", path)
+	place, err := filepath.Abs(path)
+	for ; err == nil && place != filepath.Dir(place); place = filepath.Dir(place) {
+		if target, err := os.Stat(place); err == nil && slices.ContainsFunc(inputs, func(name string) bool {
+			input, err := os.Stat(name)
+			return err == nil && os.SameFile(input, target)
+		}) {
+			return usagef("%s is part of the input; choose another place for --rejects", path)
 		}
 	}
-	return nil
+	return err
 }

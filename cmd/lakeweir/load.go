@@ -41,19 +41,15 @@ exactly fails the load, and leaves the table as it was.`,
 			if options.Cluster, err = server.cluster(ctx, a); err != nil {
 				return err
 			}
-			return a.write(func() (lakeweir.Result, error) {
-				var stop func()
-				options.Input.Progress, stop = a.progress()
-				defer stop()
-				return table.Load(ctx, files, options)
-			})
+			options.Input.Progress = a.progress()
+			return a.write(func() (lakeweir.Result, error) { return table.Load(ctx, files, options) })
 		}),
 	}
 	addWriteFlags(command, &options.WriteOptions)
+	command.Flags().BoolVar(&explain, "explain", false, "print the guesses, the schema and the plan, and load nothing")
 	reading.add(command)
 	server.addToJob(command)
-	command.Flags().Var((*byteSize)(&server.options.TaskBytes), "task-size", "input for each task, with --temporal (default 1GiB)")
-	command.Flags().BoolVar(&explain, "explain", false, "print the guesses, the schema and the plan, and load nothing")
+	command.Flags().Var(size(&server.options.TaskBytes), "task-size", "input for each task, with --temporal (default 1GiB)")
 	return command
 }
 

@@ -24,7 +24,13 @@ const (
 	exitPartlyDone
 )
 
-func main() { os.Exit(run(os.Args[1:])) }
+const writeGroup = "Write:"
+
+func main() {
+	// Help lists commands in the order in which they are added, the usual ones first.
+	cobra.EnableCommandSorting = false
+	os.Exit(run(os.Args[1:]))
+}
 
 func run(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -32,7 +38,7 @@ func run(args []string) int {
 	// The first signal lets the command clean up. A second one ends it at once.
 	context.AfterFunc(ctx, stop)
 
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, status: statusLine{out: os.Stderr}}
 	defer a.close()
 	root := a.rootCommand()
 	root.SetArgs(args)
@@ -62,12 +68,22 @@ Exit status: 0 done, 1 failed and nothing committed, 2 wrong usage, 3 conflict,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.Flags().Bool("version", false, "print the version") // The library's own would take -v.
 	a.addFlags(root.PersistentFlags())
-	addGroup(root, "Write:", a.loadCommand(), a.deleteCommand(), a.createCommand(), a.addFilesCommand(), a.alterCommand(), a.sqlCommand(), a.txnCommand())
+	addGroup(root, writeGroup, a.loadCommand(), a.deleteCommand(), a.sqlCommand(), a.createCommand(), a.alterCommand(), a.addFilesCommand(), a.txnCommand())
 	addGroup(root, "Read:", a.scanCommand(), a.infoCommand(), a.filesCommand(), a.historyCommand(), a.tablesCommand())
 	addGroup(root, "Maintain:", a.compactCommand(), a.vacuumCommand(), a.verifyCommand(), a.checkpointCommand())
 	addGroup(root, "Keep running:", a.serveCommand(), a.followCommand(), a.unfollowCommand(), a.workerCommand())
+	// Flags that belong together are added together.
+	eachCommand(root, func(command *cobra.Command) { command.Flags().SortFlags = false })
 	return root
+}
+
+func eachCommand(command *cobra.Command, visit func(*cobra.Command)) {
+	visit(command)
+	for _, child := range command.Commands() {
+		eachCommand(child, visit)
+	}
 }
 
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
@@ -92,9 +108,11 @@ func (p partlyDone) Unwrap() error { return p.error }
 func (a *app) fail(command *cobra.Command, err error) int {
 	status := exitStatus(err)
 	if status == exitFailed && errors.Is(err, context.Canceled) {
-		err = errors.New("interrupted; nothing was committed")
+		if err = errors.New("interrupted"); command.GroupID == writeGroup {
+			err = errors.New("interrupted; nothing was committed")
+		}
 	}
-	fmt.Fprintf(a.stderr, "lakeweir: %s\n", printable(err.Error()))
+	fmt.Fprintf(&a.status, "lakeweir: %s\n", printable(err.Error()))
 	if status == exitUsage {
 		fmt.Fprintf(a.stderr, "Run '%s --help' for usage.\n", command.CommandPath())
 	}

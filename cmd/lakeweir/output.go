@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -50,7 +51,7 @@ func (f *outputFlags) chooseFormat(a *app, toFile bool) (string, error) {
 	case a.json:
 		return output.JSONLines, nil
 	case toFile:
-		return "", usagef("the name %s does not say which format to write; add --output-format", f.path)
+		return "", usagef("%s does not end in .csv, .tsv, .jsonl, .parquet or .arrow; rename it, or add --output-format", f.path)
 	case isTerminal(a.stdout) && !f.options.Spreadsheet:
 		return output.Grid, nil
 	default:
@@ -92,7 +93,7 @@ func replaceFile(path string, write func(*os.File) error) error {
 	}
 	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, permissions)
 	if err != nil {
-		return err
+		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
 	}
 	err = errors.Join(write(file), file.Close())
 	if temporary == path {

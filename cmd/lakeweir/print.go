@@ -7,8 +7,10 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"os/signal"
 	"strconv"
 	"strings"
+	"syscall"
 	"text/tabwriter"
 	"time"
 	"unicode"
@@ -24,7 +26,7 @@ func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 func printable(text string) string {
 	var safe strings.Builder
 	for _, r := range text {
-		if r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
 			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			safe.WriteRune(r)
@@ -58,6 +60,8 @@ func (a *app) printJSON(value any) error {
 // report prints what a command has done: as JSON, as a summary, or not at all.
 // The work stands even if that fails, so the exit status must not say otherwise.
 func (a *app) report(result any, summary string) {
+	a.status.clear()
+	signal.Ignore(syscall.SIGPIPE)
 	var err error
 	if a.json {
 		err = a.printJSON(result)
@@ -108,10 +112,12 @@ type grid struct{ *tabwriter.Writer }
 
 func newGrid(out io.Writer) grid { return grid{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)} }
 
+var inOneCell = strings.NewReplacer("\n", `\n`, "\t", `\t`)
+
 // row keeps any error for Flush.
 func (g grid) row(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = strings.ReplaceAll(printable(cell), "\n", `\n`)
+		cells[i] = inOneCell.Replace(printable(cell))
 	}
 	fmt.Fprintln(g, strings.Join(cells, "\t"))
 }

@@ -2,50 +2,94 @@ package main
 
 import (
 	"fmt"
-	"sync/atomic"
+	"io"
+	"strings"
+	"sync"
 	"time"
 
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
 
 	"github.com/lakeweir/lakeweir"
 )
 
-const barSteps = 1000
+const (
+	barWidth    = 24
+	redrawEvery = 150 * time.Millisecond
+)
 
-// progress shows a bar with rows, rate and time left, if standard error is a
-// terminal. update is nil otherwise. stop removes the bar.
-func (a *app) progress() (update func(lakeweir.Progress), stop func()) {
-	if a.quiet || !isTerminal(a.stderr) {
-		return nil, func() {}
+// statusLine is standard error, whose last line may be a progress bar. Whatever is
+// written takes the bar's place, so that no warning is drawn over.
+type statusLine struct {
+	mu  sync.Mutex
+	out io.Writer
+	// room is the terminal's width, and shown that of the bar on it.
+	room, shown    int
+	latest         lakeweir.Progress
+	started, drawn time.Time
+}
+
+// progress returns what draws the bar, or nil if nobody would see it.
+func (a *app) progress() func(lakeweir.Progress) {
+	width, _, err := term.GetSize(int(a.stderr.Fd()))
+	if a.quiet || err != nil {
+		return nil
 	}
-	var latest atomic.Pointer[lakeweir.Progress]
-	latest.Store(&lakeweir.Progress{})
-	started := time.Now()
-	display := mpb.New(mpb.WithOutput(a.stderr), mpb.WithWidth(30))
-	// The bar is never filled: committing comes after the last row.
-	bar := display.AddBar(barSteps+1, mpb.AppendDecorators(decor.Any(func(decor.Statistics) string {
-		return progressText(*latest.Load(), time.Since(started))
-	})))
-	update = func(p lakeweir.Progress) {
-		latest.Store(&p)
-		bar.SetCurrent(int64(min(p.Fraction, 1) * barSteps))
+	a.status.room = width
+	return a.status.update
+}
+
+func (s *statusLine) Write(text []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.draw("")
+	return s.out.Write(text)
+}
+
+// clear removes the bar. The next one starts afresh.
+func (s *statusLine) clear() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.draw("")
+	s.started = time.Time{}
+}
+
+func (s *statusLine) update(p lakeweir.Progress) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	// A load that starts over counts from zero again.
+	if s.started.IsZero() || p.Rows < s.latest.Rows/2 {
+		s.started, s.drawn = now, now
 	}
-	return update, func() {
-		bar.Abort(true)
-		display.Wait()
+	if s.latest = p; now.Sub(s.drawn) >= redrawEvery || p.Fraction >= 1 {
+		s.draw(progressText(p, now.Sub(s.started)))
+		s.drawn = now
 	}
 }
 
+func (s *statusLine) draw(line string) {
+	if s.room > 0 {
+		line = line[:min(len(line), s.room-1)]
+	}
+	if line != "" || s.shown > 0 {
+		fmt.Fprintf(s.out, "\r%-*s\r", s.shown, line)
+	}
+	s.shown = len(line)
+}
+
 func progressText(p lakeweir.Progress, elapsed time.Duration) string {
-	text := fmt.Sprintf("%s, %s/s", counted(p.Rows, "row"), grouped(int64(float64(p.Rows)/elapsed.Seconds())))
+	text := counted(p.Rows, "row")
+	if elapsed >= redrawEvery {
+		text += fmt.Sprintf(", %s/s", grouped(int64(float64(p.Rows)/elapsed.Seconds())))
+	}
 	switch {
 	case p.Fraction >= 1:
-		return text + ", finishing"
+		text += ", finishing"
 	case p.Fraction > 0:
 		left := time.Duration(float64(elapsed) * (1 - p.Fraction) / p.Fraction)
-		return fmt.Sprintf("%s, %s left", text, left.Round(time.Second))
+		text += fmt.Sprintf(", %s left", left.Round(time.Second))
 	default:
 		return text
 	}
+	return fmt.Sprintf("[%-*s] %s", barWidth, strings.Repeat("=", int(min(p.Fraction, 1)*barWidth)), text)
 }

@@ -45,7 +45,7 @@ describes the routes.`,
 	flags := command.Flags()
 	flags.DurationVar(&options.FlushEvery, "flush-every", 10*time.Second, "how long a commit may wait before it is in its table")
 	flags.StringArrayVar(&options.AllowFiles, "allow-files", nil, "let load events read from this `folder`; may be repeated")
-	flags.Var((*byteSize)(&options.MaxBodyBytes), "max-body", "largest request (default 1GiB)")
+	flags.Var(size(&options.MaxBodyBytes), "max-body", "largest request (default 1GiB)")
 	flags.StringVar(&options.StateDir, "state-dir", "", "local `folder` for logs and indexes (default: each table's own)")
 	flags.BoolVar(&options.TakeOver, "take-over", false, "displace a server whose state is lost, and give up what it had not flushed")
 	return command

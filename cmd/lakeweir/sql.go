@@ -7,7 +7,6 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -58,7 +57,7 @@ func (r *sqlRun) run(ctx context.Context, args []string) error {
 		return err
 	}
 	o := &r.options
-	o.Memory, o.Threads, o.SpillDir, o.Tables = int64(r.memory), r.threads, r.spillDir, map[string]*lakeweir.Table{}
+	o.Memory, o.Threads, o.SpillDir, o.Tables = r.memory, r.threads, r.spillDir, map[string]*lakeweir.Table{}
 	for name, location := range r.tables {
 		if o.Tables[name], err = r.open(ctx, location); err != nil {
 			return err
@@ -69,11 +68,9 @@ func (r *sqlRun) run(ctx context.Context, args []string) error {
 	}
 	// The other half is DuckDB's, which Go's collector does not see.
 	debug.SetMemoryLimit(o.Memory / 2)
-	display := &lateProgress{app: r.app}
-	defer display.stop()
-	o.Progress, r.started = display.update, time.Now()
+	o.Progress, r.started = r.progress(), time.Now()
 	return sql.Run(ctx, script, *o, func(result sql.Result) error {
-		display.stop()
+		r.status.clear()
 		defer func() { r.started = time.Now() }()
 		return r.print(result)
 	})
@@ -134,33 +131,4 @@ func (r *sqlRun) printPlan(result sql.Result) error {
 	}
 	_, err := io.WriteString(r.stdout, printable(text.String()))
 	return err
-}
-
-// lateProgress shows a bar only while a write takes rows, so that none stands among
-// the results of queries.
-type lateProgress struct {
-	*app
-	mu     sync.Mutex
-	show   func(lakeweir.Progress)
-	remove func()
-}
-
-func (p *lateProgress) update(progress lakeweir.Progress) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.remove == nil {
-		p.show, p.remove = p.progress()
-	}
-	if p.show != nil {
-		p.show(progress)
-	}
-}
-
-func (p *lateProgress) stop() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.remove != nil {
-		p.remove()
-	}
-	p.show, p.remove = nil, nil
 }

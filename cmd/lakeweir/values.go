@@ -11,32 +11,30 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// byteSize is a flag such as 512MiB or 1.5GB.
-type byteSize int64
-
 var byteUnits = map[string]float64{
 	"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
 	"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40,
 	"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40,
 }
 
-func (s *byteSize) Set(text string) error {
-	unit := strings.TrimLeft(text, "0123456789.")
-	number, err := strconv.ParseFloat(strings.TrimSuffix(text, unit), 64)
-	size := number * byteUnits[strings.ToLower(strings.TrimSpace(unit))]
-	if err != nil || size < 1 || size >= math.MaxInt64 {
-		return errors.New("write a size such as 512MiB or 2GB")
-	}
-	*s = byteSize(size)
-	return nil
+// size is a flag such as 512MiB or 1.5GB.
+func size(into *int64) parsed {
+	return parsed{"size", func(text string) error {
+		unit := strings.TrimLeft(text, "0123456789.")
+		number, err := strconv.ParseFloat(strings.TrimSuffix(text, unit), 64)
+		bytes := number * byteUnits[strings.ToLower(strings.TrimSpace(unit))]
+		if err != nil || bytes < 1 || bytes >= math.MaxInt64 {
+			return errors.New("write a size such as 512MiB or 2GB")
+		}
+		*into = int64(bytes)
+		return nil
+	}}
 }
 
-func (*byteSize) Type() string { return "size" }
+// byteSize prints for people.
+type byteSize int64
 
 func (s byteSize) String() string {
-	if s == 0 {
-		return "0" // Help shows no default for this.
-	}
 	size, units := float64(s), []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB"}
 	for ; size >= 1024 && len(units) > 1; size /= 1024 {
 		units = units[1:]
