@@ -55,6 +55,34 @@ func TestOverwriteSurvivesAFaultAtEveryStep(t *testing.T) {
 	})
 }
 
+func TestAScanThatMeetsAFaultSaysSo(t *testing.T) {
+	lake.Each(t, func(start *lake.Lake) {
+		start.Append("id", "1")
+		start.Append("id", "2")
+		scan := func(l *lake.Lake) ([]string, error) {
+			snapshot, err := l.Open().Snapshot(l.Context())
+			if err != nil {
+				return nil, err
+			}
+			rows, err := snapshot.Scan(l.Context(), lakeweir.ScanOptions{})
+			if err != nil {
+				return nil, err
+			}
+			return lake.Lines(rows)
+		}
+		clean := start.Clone()
+		want, err := scan(clean)
+		start.Check(err)
+		for step := 1; step <= clean.Store.Steps(); step++ {
+			l := start.Clone()
+			l.Store.Inject(step, storetest.Fail)
+			if got, err := scan(l); err == nil && !slices.Equal(got, want) {
+				l.Errorf("after a fault at step %d the scan gave %q and no error", step, got)
+			}
+		}
+	})
+}
+
 func tryEveryFault(start *lake.Lake, c crashCase) {
 	clean := start.Clone()
 	start.Check(c.write(clean))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"math"
 	"sync/atomic"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/scan"
 	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/source"
 	"github.com/lakeweir/lakeweir/internal/table"
 )
 
@@ -135,7 +135,7 @@ func (r *rowReader) Next() bool {
 	}
 	batch, err := r.batches.Next()
 	if err != nil {
-		if !errors.Is(err, io.EOF) {
+		if !source.Ended(err) {
 			r.err = err
 		}
 		return false

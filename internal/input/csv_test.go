@@ -148,6 +148,8 @@ func TestAmbiguityIsSettledOrAskedAbout(t *testing.T) {
 		{name: "UTC by default", text: "t\n2024-07-01 12:00\n", request: into("t timestamptz"), rows: rows("2024-07-01T12:00:00Z")},
 		{name: "declared zone", text: "t\n2024-07-01 12:00\n2024-01-01 12:00\n", request: with(input.Options{TimeZone: "Europe/Oslo"}), rows: rows("2024-07-01T10:00:00Z", "2024-01-01T11:00:00Z")},
 		{name: "repeated hour", text: "t\n2024-10-27 02:30\n", request: with(input.Options{TimeZone: "Europe/Oslo"}), fails: "skipped or repeated 2024-10-27 02:30:00"},
+		{name: "money", text: "n\n$5.00\n-$7\n", rows: rows(`"$5.00"`, `"-$7"`), says: `column "n" is text because values such as "$5.00" have a sign`},
+		{name: "shares", text: "n\n5 %\n", rows: rows(`"5 %"`), says: `values such as "5 %"`},
 		{name: "one odd value", text: "n\n1\n2\nabout 3\n4\n", rows: rows(`"1"`, `"2"`, `"about 3"`, `"4"`), says: `column "n" is text because of the value "about 3"`},
 	})
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/input/chunk"
 	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/source"
 )
 
 type format string
@@ -121,7 +122,18 @@ type meter struct {
 func (m meter) Read(p []byte) (int, error) {
 	n, err := m.Reader.Read(p)
 	m.advance(int64(n))
+	if !source.Ended(err) {
+		err = notAnEnd(err)
+	}
 	return n, err
+}
+
+// notAnEnd hides any io.EOF in a failure, since libraries take it for the end of their input.
+func notAnEnd(err error) error {
+	if errors.Is(err, io.EOF) {
+		return fmt.Errorf("the connection or the file ended early: %v", err)
+	}
+	return err
 }
 
 // access is how a file is going to be read.

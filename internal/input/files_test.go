@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -139,18 +141,41 @@ func TestCutFilesAreRefused(t *testing.T) {
 
 func TestFailedDownloadsAreRefused(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/cut.csv" {
+		switch r.URL.Path {
+		case "/cut.csv":
+			w.Header().Set("Content-Length", "100")
+			must(io.WriteString(w, "n\n1\n"))
+		case "/silent.csv":
+			panic(http.ErrAbortHandler)
+		default:
 			http.NotFound(w, r)
-			return
 		}
-		w.Header().Set("Content-Length", "100")
-		must(io.WriteString(w, "n\n1\n"))
 	}))
 	defer server.Close()
-	for name, message := range map[string]string{"/none.csv": "404 Not Found", "/cut.csv": "unexpected EOF"} {
-		_, err := request{}.read(store.Local(), server.URL+name)
+	good := write(t, t.TempDir(), "good.csv", "n\n1\n")
+	for name, message := range map[string]string{"/none.csv": "404 Not Found", "/cut.csv": "unexpected EOF", "/silent.csv": "silent.csv: "} {
+		_, err := request{}.read(store.Local(), good, server.URL+name)
 		example{fails: message}.check(t, nil, err)
 	}
+}
+
+// An HTTP client's error wraps io.EOF when a server hangs up.
+func TestABrokenConnectionIsNotTheEndOfAFile(t *testing.T) {
+	hungUp := fmt.Errorf("get: %w", io.EOF)
+	long := "n\n" + strings.Repeat("1234567\n", 200_000)
+	arrows := typedFile("arrows", "n long", `[{"n":1}]`)
+	for name, start := range map[string]string{"in the sample": "n\n1\n", "later": long, "between batches": arrows[:len(arrows)-8]} {
+		stdin := io.MultiReader(strings.NewReader(start), iotest.ErrReader(hungUp))
+		if r, err := with(input.Options{Stdin: stdin}).read(store.Local(), "-"); err == nil {
+			t.Errorf("%s: got %d rows and no error", name, len(r.rows))
+		}
+	}
+}
+
+func TestAFileThatIsNamedTwiceGetsAWarning(t *testing.T) {
+	dir := t.TempDir()
+	r, err := request{}.read(store.Local(), dir, write(t, dir, "a.csv", "n\n1\n"))
+	example{rows: rows("1", "1"), says: "a.csv: the file is named more than once"}.check(t, r, err)
 }
 
 func TestNamesExpandToFiles(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -115,7 +114,7 @@ func drain(ctx context.Context, src source.Source, threads int, emitter func() f
 	group.SetLimit(threads)
 	for {
 		split, err := src.Next(ctx)
-		if errors.Is(err, io.EOF) {
+		if source.Ended(err) {
 			return group.Wait()
 		} else if err != nil {
 			return errors.Join(err, group.Wait())

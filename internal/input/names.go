@@ -87,10 +87,16 @@ func (in *Input) expand(ctx context.Context, name string) ([]*file, error) {
 		}
 	}
 	if err == nil && len(files) == 0 {
-		err = fmt.Errorf("%s matches no file: %w", name, fs.ErrNotExist)
+		err = noFile(name)
 	}
 	return files, err
 }
+
+// noFile is a name that stands for nothing. It matches fs.ErrNotExist.
+type noFile string
+
+func (name noFile) Error() string { return string(name) + " matches no file" }
+func (noFile) Unwrap() error      { return fs.ErrNotExist }
 
 // splitGlob parts a name at the first of its folders that is a pattern.
 func splitGlob(name string) (folder string, pattern []string) {
@@ -198,7 +204,7 @@ func (in *Input) download(ctx context.Context, name string) ([]*file, error) {
 	return in.piped(shown.String(), shown.Path, func() (io.ReadCloser, error) {
 		response, err := http.DefaultClient.Do(request)
 		if failure, ok := errors.AsType[*url.Error](err); ok {
-			return nil, failure.Err
+			return nil, notAnEnd(failure.Err)
 		} else if err != nil {
 			return nil, err
 		}

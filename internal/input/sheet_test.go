@@ -67,6 +67,17 @@ func TestCellsGiveWhatIsStored(t *testing.T) {
 	}})
 }
 
+func TestStoredPointsNeverGroupThousands(t *testing.T) {
+	const refused = `"1.234" is not a number with ',' as the decimal mark`
+	commas := with(input.Options{Decimal: ","})
+	run(t, []example{
+		{name: "declared commas", text: workbook([]any{"n"}, []any{1.234}), request: commas, fails: refused},
+		{name: "beside text with commas", text: workbook([]any{"n"}, []any{"1,5"}, []any{1.234}), fails: refused},
+		{name: "only text", text: workbook([]any{"n"}, []any{"1,5"}, []any{2}), rows: rows("1.5", "2.0")},
+		{name: "declared groups", text: workbook([]any{"n"}, []any{"1.234,5"}), request: with(input.Options{Thousands: "."}), rows: rows("1234.5")},
+	})
+}
+
 func TestSheetsAreChosen(t *testing.T) {
 	book := excelize.NewFile()
 	fill(book, "Notes", []any{"Read me"}, []any{"first"})

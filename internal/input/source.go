@@ -74,7 +74,7 @@ func (r *reading) Next(ctx context.Context) (source.Split, error) {
 			return nil, err
 		}
 		if r.current != nil {
-			if split, err := r.current(); !errors.Is(err, io.EOF) {
+			if split, err := r.current(); !source.Ended(err) {
 				return split, err
 			}
 			r.current = nil
@@ -108,7 +108,7 @@ func (r *reading) readWhole(ctx context.Context, f *file, emit func(source.Batch
 	next, err := r.split(ctx, f)
 	for err == nil {
 		var split source.Split
-		if split, err = next(); errors.Is(err, io.EOF) {
+		if split, err = next(); source.Ended(err) {
 			return nil
 		} else if err == nil {
 			err = split.Read(ctx, emit)
@@ -192,7 +192,11 @@ func (r *reading) parser(f *file) func(*chunk.Output) error {
 			field = r.target[at]
 		}
 		field.Required = false
-		specs[i] = column.Spec{Field: field, Evidence: in.evidence.Find(name), Given: &in.csv.Notation, Guessed: !in.settled && r.Guessed[field.Name]}
+		evidence := in.evidence.Find(name)
+		if f.format == formatExcel {
+			evidence = evidence.WithoutPointGroups()
+		}
+		specs[i] = column.Spec{Field: field, Evidence: evidence, Given: &in.csv.Notation, Guessed: !in.settled && r.Guessed[field.Name]}
 	}
 	return func(out *chunk.Output) error { return f.layout.Parse(out, specs) }
 }

@@ -3,14 +3,13 @@ package input
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakeweir/lakeweir/internal/input/chunk"
 	"github.com/lakeweir/lakeweir/internal/input/guess"
+	"github.com/lakeweir/lakeweir/internal/source"
 )
 
 // relay runs tasks in parallel, and the last step of each in the order of their starts.
@@ -101,7 +100,7 @@ func (in *Input) eachChunk(ctx context.Context, f *file, visit func(*chunk.Chunk
 	tasks := newRelay(ctx, in.Threads)
 	for tasks.ctx.Err() == nil {
 		pending, err := reader.Next()
-		if errors.Is(err, io.EOF) {
+		if source.Ended(err) {
 			break
 		} else if err != nil {
 			return cmp.Or(tasks.Wait(), err)

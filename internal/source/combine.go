@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"errors"
 	"io"
 	"strings"
 )
@@ -48,7 +47,7 @@ func (c *concatenation) Describe() string {
 func (c *concatenation) Next(ctx context.Context) (Split, error) {
 	for ; c.current < len(c.sources); c.current++ {
 		split, err := c.sources[c.current].Next(ctx)
-		if err != io.EOF { //nolint:errorlint // an error that only wraps EOF is a truncated input, not its end
+		if !Ended(err) {
 			return split, err
 		}
 	}
@@ -59,7 +58,7 @@ func (c *concatenation) Next(ctx context.Context) (Split, error) {
 func Each(ctx context.Context, from Source, emit func(Batch) error) error {
 	for {
 		split, err := from.Next(ctx)
-		if errors.Is(err, io.EOF) {
+		if Ended(err) {
 			return nil
 		}
 		if err == nil {

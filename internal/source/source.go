@@ -10,6 +10,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -23,6 +24,10 @@ type Source interface {
 	// Describe says what is read, in one line of a plan.
 	Describe() string
 }
+
+// Ended reports whether err is the end of something that is read. An error that only
+// wraps io.EOF, as a broken connection's does, is a failure.
+func Ended(err error) bool { return err == io.EOF } //nolint:errorlint // see above
 
 // Sized is a Source that knows roughly how much it holds.
 type Sized interface {

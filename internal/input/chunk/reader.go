@@ -1,7 +1,6 @@
 package chunk
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -99,7 +98,7 @@ func Fill(stream io.Reader, into []byte) (n int, ended bool, err error) {
 		more, err = stream.Read(into[n:])
 		n += more
 	}
-	if errors.Is(err, io.EOF) {
+	if source.Ended(err) {
 		return n, true, nil
 	}
 	return n, false, err

@@ -2,6 +2,8 @@ package guess
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/schema"
 )
@@ -65,6 +67,17 @@ func (t *tally) dateOrder() DateOrder {
 	}
 }
 
+// WithoutPointGroups returns the evidence for a file whose own numbers have decimal
+// points, as a workbook's do. Beside decimal commas its 1.234 must not pass for 1234.
+func (c *Column) WithoutPointGroups() *Column {
+	if c == nil || c.Notation.Decimal != ',' || c.Notation.Thousands != nil {
+		return c
+	}
+	changed := *c
+	changed.Notation.Thousands = slices.DeleteFunc(slices.Clone(usualThousands), func(mark string) bool { return mark == "." })
+	return &changed
+}
+
 // Guess says how a settled column's values are read, where that is not plain.
 func (c *Column) Guess() string {
 	t, typ := &c.scalars, c.Type()
@@ -86,12 +99,17 @@ func (c *Column) Guess() string {
 	}
 }
 
+// amount matches a quoted number with a currency or a percent sign.
+var amount = regexp.MustCompile(`^"[-(]?(\p{Sc} ?-?\d[\d.,]*|\d[\d.,]* ?[\p{Sc}%])\)?"$`)
+
 // Surprise says why a column is text although it may not look so, or returns "".
 func (c *Column) Surprise() string {
 	const fewest, share = 3, 10
 	t := &c.scalars
 	typed := t.values - t.texts
 	switch {
+	case c.Type().Kind == schema.String && amount.MatchString(c.firstText):
+		return "values such as " + c.firstText + " have a sign that no number can keep; to get numbers, remove it"
 	case c.Type().Kind != schema.String || typed == 0 || t.yeses+t.noes == typed:
 		return ""
 	case t.texts > 0 && typed >= fewest && t.texts <= max(1, typed/share):

@@ -8,8 +8,8 @@ package storetest
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"slices"
 	"syscall"
@@ -17,8 +17,9 @@ import (
 	"github.com/lakeweir/lakeweir/internal/store"
 )
 
-// ErrInjected is the error of an operation that a fault hit.
-var ErrInjected = errors.New("injected fault")
+// ErrInjected is the error of an operation that a fault hit. It wraps io.EOF, as the
+// error of a broken connection does, which no reader may take for the end of its data.
+var ErrInjected = fmt.Errorf("injected fault: %w", io.EOF)
 
 // Kind names an operation of a store, a file or a writer.
 type Kind string
