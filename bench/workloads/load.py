@@ -4,6 +4,7 @@ import shlex
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from bench import check, data
@@ -110,9 +111,9 @@ def _twice_at_once(once: Contender) -> Contender:
     return replace(once, variant="1 thread, twice at once", command=["sh", "-c", script], check=lambda: None)
 
 
-def _tenfold(setting: Setting) -> list[Contender]:
-    large = Load().ours(replace(setting, scale=setting.scale * 10), "10x rows")
-    return _against([*Load().ours(setting, "1x rows"), *large], "1x rows")
+def _tenfold(load: Load, flags: Sequence[str], setting: Setting) -> list[Contender]:
+    large = load.ours(replace(setting, scale=setting.scale * 10), "10x rows", flags)
+    return _against([*load.ours(setting, "1x rows", flags), *large], "1x rows")
 
 
 _MONTHS, _DAYS, _SORTED = (
@@ -137,5 +138,8 @@ WORKLOADS = [
     Workload("text", "Documents of text", Load(data.text).contenders),
     Workload("nested", "Nested JSON Lines", Load(data.nested, "jsonl").contenders),
     Workload("threads", "lineitem with one thread and with two", _threads),
-    Workload("tenfold", "lineitem with ten times the rows", _tenfold),
+    Workload("tenfold", "lineitem with ten times the rows", partial(_tenfold, Load(), [])),
+    Workload(
+        "tenfold-sorted", "The same, sorted in 256 MiB", partial(_tenfold, _SORTED, ["--memory", "256MiB"])
+    ),
 ]
