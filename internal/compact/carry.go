@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/dv"
 	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/scan"
 	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/update"
 )
@@ -84,7 +85,7 @@ func (c *carrier) mark(ctx context.Context, lost map[int]*dv.Set, deletes update
 	marked := map[int]int64{}
 	markIn := func(m move, offset, rows int64) {
 		deletes.Of(c.Moves.Outputs[m.output]).AddRange(uint64(m.to+offset), uint64(m.to+offset+rows))
-		marked[m.from.file()] += rows
+		marked[m.from.File()] += rows
 	}
 	if err := c.buildIndex(ctx); err != nil {
 		return nil, err
@@ -93,7 +94,7 @@ func (c *carrier) mark(ctx context.Context, lost map[int]*dv.Set, deletes update
 		return marked, c.Moves.each(ctx, c.env.Store, func(m move) { markMove(m, lost, markIn) })
 	}
 	for file, rows := range lost {
-		moves := c.index[c.search(originOf(file, 0)):c.search(originOf(file+1, 0))]
+		moves := c.index[c.search(scan.OriginOf(file, 0)):c.search(scan.OriginOf(file+1, 0))]
 		if rows == nil || rows.GetCardinality() > uint64(len(moves)) {
 			for _, m := range moves {
 				markMove(m, lost, markIn)
@@ -101,8 +102,8 @@ func (c *carrier) mark(ctx context.Context, lost map[int]*dv.Set, deletes update
 			continue
 		}
 		for positions := rows.Iterator(); positions.HasNext(); {
-			row := originOf(file, int64(positions.Next()))
-			if i := c.search(row+1) - 1; i >= 0 && row < c.index[i].from+origin(c.index[i].rows) {
+			row := scan.OriginOf(file, int64(positions.Next()))
+			if i := c.search(row+1) - 1; i >= 0 && row < c.index[i].from+scan.Origin(c.index[i].rows) {
 				markIn(c.index[i], int64(row-c.index[i].from), 1)
 			}
 		}
@@ -111,8 +112,8 @@ func (c *carrier) mark(ctx context.Context, lost map[int]*dv.Set, deletes update
 }
 
 func markMove(m move, lost map[int]*dv.Set, markIn func(m move, offset, rows int64)) {
-	rows, changed := lost[m.from.file()]
-	first := uint64(m.from.position())
+	rows, changed := lost[m.from.File()]
+	first := uint64(m.from.Position())
 	switch {
 	case !changed:
 	case rows == nil:
@@ -130,8 +131,8 @@ func markMove(m move, lost map[int]*dv.Set, markIn func(m move, offset, rows int
 }
 
 // search returns the position of the first move that starts at or after a row.
-func (c *carrier) search(row origin) int {
-	i, _ := slices.BinarySearchFunc(c.index, row, func(m move, row origin) int { return cmp.Compare(m.from, row) })
+func (c *carrier) search(row scan.Origin) int {
+	i, _ := slices.BinarySearchFunc(c.index, row, func(m move, row scan.Origin) int { return cmp.Compare(m.from, row) })
 	return i
 }
 

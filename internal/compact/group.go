@@ -3,14 +3,10 @@ package compact
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/google/uuid"
 
-	"github.com/lakeweir/lakeweir/internal/batch"
 	"github.com/lakeweir/lakeweir/internal/envelope"
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/plan"
@@ -109,20 +105,18 @@ func (r *Result) Discard(ctx context.Context, env table.Env) {
 	env.Discard(ctx, append(r.outputPaths(), r.Moves.paths()...)...)
 }
 
-var originField = schema.Field{Name: "_origin", Type: schema.Of(schema.Long), Required: true}
-
 // Run writes the group's live rows to new, durable files. progress may be nil.
 func (g *Group) Run(ctx context.Context, env table.Env, progress func(rows int64)) (*Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	scanner, err := scan.New(env.Store, g.Layout, scan.Options{Position: true, Lineage: true, Dictionaries: true, Budget: env.Budget})
+	scanner, err := scan.New(env.Store, g.Layout, scan.Options{Origin: true, Lineage: true, Dictionaries: true, Budget: env.Budget})
 	if err != nil {
 		return nil, err
 	}
 	run := uuid.NewString()
 	recorder := newRecorder(ctx, env.Store, store.Join(g.Layout.Location, MovesFolder, run), len(g.Files))
 	job := plan.Job{
-		Source: g.withOrigins(scanner), Projected: true, Carried: schema.Schema{originField}, Observe: recorder.observe,
+		Source: scanner.Source(g.Files), Projected: true, Carried: scanner.OriginColumn(), Observe: recorder.observe,
 		Layout: g.Layout, Store: env.Store, Budget: env.Budget, Threads: env.Threads, Progress: progress,
 		Order: g.Order, ZOrder: g.ZOrder, Compression: g.Compression, TargetSize: g.TargetSize,
 		FilePrefix: strings.TrimSuffix(g.ID+"-"+g.Mark, "-"),
@@ -147,35 +141,6 @@ func (g *Group) Run(ctx context.Context, env table.Env, progress func(rows int64
 		result.Inputs = append(result.Inputs, Input{Path: file.Path, Deletes: file.Deletes, Copied: recorder.copied[i]})
 	}
 	return result, nil
-}
-
-// withOrigins returns the group's rows with their lineage, and last their origin.
-func (g *Group) withOrigins(scanner *scan.Scanner) source.Source {
-	numbers := make(map[string]int, len(g.Files))
-	for i := range g.Files {
-		numbers[g.Files[i].Path] = i
-	}
-	position, columns := len(g.Layout.Schema), scanner.Schema()
-	var kept []int
-	for i := range columns {
-		if i != position {
-			kept = append(kept, i)
-		}
-	}
-	like := append(slices.Delete(slices.Clone(columns), position, position+1), originField).Arrow()
-	return source.Map(scanner.Source(g.Files), func(b source.Batch, emit func(source.Batch) error) error {
-		file := numbers[b.Locate(0).File]
-		buffer, origins := batch.Allocate[origin](int(b.Rows.NumRows()))
-		for row, position := range batch.Values[int64](b.Rows.Column(position).Data()) {
-			origins[row] = originOf(file, position)
-		}
-		stored := batch.Select(b.Rows, kept)
-		defer stored.Release()
-		b.Rows = batch.Extend(like, stored,
-			batch.Array(batch.Assemble(arrow.PrimitiveTypes.Int64, len(origins), []*memory.Buffer{nil, buffer})))
-		defer b.Rows.Release()
-		return emit(b)
-	})
 }
 
 // readAhead is a source whose batches other threads have decoded, in order.

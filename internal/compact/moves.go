@@ -15,7 +15,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/lakeweir/lakeweir/internal/batch"
+	"github.com/lakeweir/lakeweir/internal/scan"
 	"github.com/lakeweir/lakeweir/internal/store"
 )
 
@@ -25,19 +25,9 @@ const MovesFolder = "_lakeweir/moves"
 // maxInline keeps results small. Only a run that sorts has more moves than this.
 const maxInline = 256 << 10
 
-// origin is the number of an input file, and a row's position in it.
-type origin int64
-
-const positionBits = 36
-
-func originOf(file int, position int64) origin { return origin(int64(file)<<positionBits | position) }
-
-func (o origin) file() int       { return int(o >> positionBits) }
-func (o origin) position() int64 { return int64(o) & (1<<positionBits - 1) }
-
 // move is consecutive rows of an input that are consecutive in an output.
 type move struct {
-	from   origin
+	from   scan.Origin
 	to     int64
 	output int32
 	rows   int32
@@ -84,9 +74,8 @@ func newRecorder(ctx context.Context, st store.Store, path string, inputs int) *
 }
 
 func (r *recorder) observe(path string, first int64, rows arrow.RecordBatch) error {
-	plain := batch.Expand(rows.Column(int(rows.NumCols()) - 1).Data())
-	defer plain.Release()
-	origins := batch.Values[origin](plain)
+	origins, release := scan.Origins(rows)
+	defer release()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	output := len(r.moves.Outputs) - 1
@@ -102,8 +91,8 @@ func (r *recorder) observe(path string, first int64, rows arrow.RecordBatch) err
 			end++
 		}
 		from := origins[start]
-		body = appendUvarints(body, int64(from.file()), from.position(), int64(end-start))
-		r.copied[from.file()] += int64(end - start)
+		body = appendUvarints(body, int64(from.File()), from.Position(), int64(end-start))
+		r.copied[from.File()] += int64(end - start)
 		count++
 	}
 	r.moves.Count += count
@@ -182,7 +171,7 @@ func (m *Moves) each(ctx context.Context, st store.Store, visit func(move)) erro
 			err = errors.Join(err, errors.New("it names no output"))
 		}
 		for ; count > 0 && err == nil; count, left = count-1, left-1 {
-			run := move{from: originOf(int(next()), next()), rows: int32(next()), to: to, output: int32(output)}
+			run := move{from: scan.OriginOf(int(next()), next()), rows: int32(next()), to: to, output: int32(output)}
 			to += int64(run.rows)
 			visit(run)
 		}

@@ -16,8 +16,8 @@ type Placement struct {
 	Groups []int32
 	// Keys are of the same types in every batch of a sort. There may be none.
 	Keys []batch.KeyColumn
-	// Sequence orders rows that tie, across feeders. Each number goes to one
-	// feeder only, and a feeder's numbers do not decrease.
+	// Sequence orders rows that tie, across feeders. A feeder's numbers do not
+	// decrease. Rows that two feeders are given under one number come in either order.
 	Sequence uint32
 }
 

@@ -80,12 +80,6 @@ func (r *reducer) reduce(rules Rules, rows arrow.RecordBatch, positions []int) {
 	r.rows, r.ranks = batch.Resize(r.rows, n), batch.Resize(r.ranks, n)
 }
 
-// lastLongs returns a batch's last column, and what to call when done with it.
-func lastLongs(rows arrow.RecordBatch) ([]int64, func()) {
-	plain := batch.Expand(rows.Column(int(rows.NumCols()) - 1).Data())
-	return batch.Values[int64](plain), plain.Release
-}
-
 func firstPositions(n int) []int {
 	positions := make([]int, n)
 	for i := range positions {

@@ -83,9 +83,9 @@ func (in *Intake) observer(positions []int) write.Observer {
 		if rows.NumRows() == 0 {
 			return nil
 		}
-		ranks, release := lastLongs(rows)
-		defer release()
-		if err := in.ranks.add(path, first, ranks); err != nil {
+		ranks := batch.Expand(rows.Column(int(rows.NumCols()) - 1).Data())
+		defer ranks.Release()
+		if err := in.ranks.add(path, first, batch.Values[int64](ranks)); err != nil {
 			return err
 		}
 		r := reducers.Get().(*reducer)

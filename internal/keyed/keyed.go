@@ -16,6 +16,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/dv"
 	"github.com/lakeweir/lakeweir/internal/format"
+	"github.com/lakeweir/lakeweir/internal/scan"
 	"github.com/lakeweir/lakeweir/internal/schema"
 	"github.com/lakeweir/lakeweir/internal/update"
 )
@@ -95,16 +96,14 @@ func (r Rules) keyFiles(table *format.Layout) *format.Layout {
 	return layout
 }
 
-// rowID is the number of a file, in its high bits, and a position in that file.
+// rowID is a scan.Origin as a dv.Set holds it.
 type rowID = uint64
 
-const positionBits = 40
+func firstRowOf(file int) rowID { return rowID(scan.OriginOf(file, 0)) }
 
-func firstRowOf(file int) rowID { return rowID(file) << positionBits }
+func fileOf(row rowID) int { return scan.Origin(row).File() }
 
-func fileOf(row rowID) int { return int(row >> positionBits) }
-
-func positionOf(row rowID) uint64 { return row & (1<<positionBits - 1) }
+func positionOf(row rowID) uint64 { return uint64(scan.Origin(row).Position()) }
 
 // byPath adds a set of rowIDs to rows.
 func byPath(set *dv.Set, path func(file int) string, rows update.Rows) {

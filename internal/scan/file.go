@@ -28,6 +28,7 @@ const (
 type openFile struct {
 	*Scanner
 	file    *format.LiveFile
+	number  int // among the files of the scan
 	handle  store.File
 	parquet *parquet.File
 	users   atomic.Int32
@@ -40,13 +41,13 @@ type openFile struct {
 }
 
 // open returns a file that has one user.
-func (s *Scanner) open(ctx context.Context, file *format.LiveFile) (*openFile, error) {
+func (s *Scanner) open(ctx context.Context, file *format.LiveFile, number int) (*openFile, error) {
 	whole := file.Size <= tinyFileBytes || file.Size <= smallFileBytes && 2*len(s.columns) > len(s.layout.Schema)
 	handle, footer, err := s.openParquet(ctx, file.Path, whole && file.Size > 0)
 	if err != nil {
 		return nil, err
 	}
-	f := &openFile{Scanner: s, file: file, handle: handle, parquet: footer, resolver: newResolver(s.layout, &file.DataFile)}
+	f := &openFile{Scanner: s, file: file, number: number, handle: handle, parquet: footer, resolver: newResolver(s.layout, &file.DataFile)}
 	f.users.Store(1)
 	f.loadDeletes = sync.OnceValues(func() (*dv.Set, error) { return s.readPositions(ctx, file.Recorded, s.deletesOf(file)) })
 	if err := f.resolveColumns(); err != nil {

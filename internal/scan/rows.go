@@ -134,30 +134,36 @@ func (g *groupReader) buildColumns() ([]arrow.Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g.options.Position {
-		columns = append(columns, sequence(g.stored.first, 1, g.stored.len(), nil))
-	}
-	lineage, err := g.stored.build(g.lineage)
+	lineage, err := g.buildLineage()
 	if err != nil {
 		releaseAll(columns)
 		return nil, err
 	}
-	if len(lineage) == 0 || g.file.FirstRowID == schema.Unknown {
-		return append(columns, lineage...), nil
+	if columns = append(columns, lineage...); g.options.Origin {
+		columns = append(columns, batch.Sequence(int64(OriginOf(g.number, g.stored.first)), g.stored.len()))
 	}
-	defer releaseAll(lineage)
-	return append(columns,
-		sequence(g.file.FirstRowID+g.stored.first, 1, g.stored.len(), lineage[0]),
-		sequence(g.file.RowVersion, 0, g.stored.len(), lineage[1])), nil
+	return columns, nil
+}
+
+func (g *groupReader) buildLineage() ([]arrow.Array, error) {
+	stored, err := g.stored.build(g.lineage)
+	if len(stored) == 0 || g.file.FirstRowID == schema.Unknown {
+		return stored, err
+	}
+	defer releaseAll(stored)
+	return []arrow.Array{
+		sequence(g.file.FirstRowID+g.stored.first, 1, stored[0]), sequence(g.file.RowVersion, 0, stored[1]),
+	}, nil
 }
 
 // sequence returns longs that count from first, except where overrides has a value.
-func sequence(first, step int64, rows int, overrides arrow.Array) arrow.Array {
+func sequence(first, step int64, overrides arrow.Array) arrow.Array {
+	rows := overrides.Len()
 	buffer, values := batch.Allocate[int64](rows)
 	for i := range values {
 		values[i] = first + step*int64(i)
 	}
-	if overrides != nil && overrides.NullN() < rows {
+	if overrides.NullN() < rows {
 		expanded := batch.Expand(overrides.Data())
 		defer expanded.Release()
 		for i, v := range batch.Values[int64](expanded) {

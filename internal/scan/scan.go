@@ -24,10 +24,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/store"
 )
 
-const (
-	defaultMemory = 1 << 30
-	positionID    = 2147483645 // reserved for this use by Iceberg
-)
+const defaultMemory = 1 << 30
 
 // Options says what a scan returns.
 type Options struct {
@@ -37,10 +34,10 @@ type Options struct {
 	Filter *expr.Predicate
 	// PruneOnly makes Filter skip files and row groups, and test no row.
 	PruneOnly bool
-	// Position adds a long column after those: the row's place in its file, from 0.
-	Position bool
-	// Lineage adds the row id and the version after that, if the layout has them.
+	// Lineage adds the row id and the version after those columns, if the layout has them.
 	Lineage bool
+	// Origin adds a last column, of each row's Origin.
+	Origin bool
 	// KeepDeleted ignores all deletes.
 	KeepDeleted bool
 	// Dictionaries lets columns stay dictionary-encoded.
@@ -91,11 +88,11 @@ func New(st store.Store, layout *format.Layout, o Options) (*Scanner, error) {
 		s.filterArrow = s.filterSchema.Arrow()
 	}
 	s.schema = pick(layout.Schema, s.columns)
-	if o.Position {
-		s.schema = append(s.schema, positionField(layout.Schema))
-	}
 	if o.Lineage {
 		s.schema = append(s.schema, layout.Lineage.RowID, layout.Lineage.Version)
+	}
+	if o.Origin {
+		s.schema = append(s.schema, s.OriginColumn()...)
 	}
 	s.arrow = s.schema.Arrow()
 	return s, nil
@@ -127,28 +124,19 @@ func pick[T any](all []T, positions []int) []T {
 	return picked
 }
 
-// positionField has a name that no column of the table has.
-func positionField(columns schema.Schema) schema.Field {
-	name := "_pos"
-	for columns.Index(name) >= 0 {
-		name += "_"
-	}
-	return schema.Field{ID: positionID, Name: name, Type: schema.Of(schema.Long), Required: true}
-}
-
 // Schema returns the columns of the batches.
 func (s *Scanner) Schema() schema.Schema { return s.schema }
 
 // ReadFile lends the rows of one file to emit, in order. No batch is empty.
 func (s *Scanner) ReadFile(ctx context.Context, file format.LiveFile, emit func(arrow.RecordBatch) error) error {
-	return s.readFile(ctx, &file, func(b source.Batch) error { return emit(b.Rows) })
+	return s.readFile(ctx, &file, 0, func(b source.Batch) error { return emit(b.Rows) })
 }
 
-func (s *Scanner) readFile(ctx context.Context, file *format.LiveFile, emit func(source.Batch) error) error {
+func (s *Scanner) readFile(ctx context.Context, file *format.LiveFile, number int, emit func(source.Batch) error) error {
 	if !s.mayMatch(file) {
 		return nil
 	}
-	open, err := s.open(ctx, file)
+	open, err := s.open(ctx, file, number)
 	if err != nil {
 		return err
 	}
@@ -172,7 +160,7 @@ func (s *Scanner) mustMatch(file *format.LiveFile) bool {
 func (s *Scanner) Count(ctx context.Context, files []format.LiveFile, threads int) (int64, error) {
 	counter := *s
 	counter.columns, counter.schema, counter.arrow = nil, nil, arrow.NewSchema(nil, nil)
-	counter.options.Position, counter.options.Lineage, counter.options.Dictionaries = false, false, true
+	counter.options.Origin, counter.options.Lineage, counter.options.Dictionaries = false, false, true
 
 	var total int64
 	var unsettled []format.LiveFile

@@ -202,8 +202,8 @@ func TestPrunedRowGroupsAreNotRead(t *testing.T) {
 	content[5] ^= 0xFF
 	file.Path = f.put(content)
 	f.expectError("damaged", file)
-	f.expect("4,4 5,5 6,6 7,7 8,8", Options{Filter: f.where("id > 3"), Position: true}, file)
-	f.expect("4", Options{Filter: f.where("id = 4"), Columns: []int{}, Position: true}, file)
+	f.expect("4,4 5,5 6,6 7,7 8,8", Options{Filter: f.where("id > 3"), Origin: true}, file)
+	f.expect("4", Options{Filter: f.where("id = 4"), Columns: []int{}, Origin: true}, file)
 }
 
 func TestAFewMatchingRowsAreFoundByTheFiltersColumns(t *testing.T) {
@@ -226,7 +226,7 @@ func TestAFewMatchingRowsAreFoundByTheFiltersColumns(t *testing.T) {
 				want = append(want, fmt.Sprintf("%d,s%[1]d,[%[1]d],%d", 2*position, position))
 			}
 		}
-		f.expect(strings.Join(want, " "), Options{Filter: f.where("id IN (" + strings.Join(ids, ",") + ")"), Position: true}, file)
+		f.expect(strings.Join(want, " "), Options{Filter: f.where("id IN (" + strings.Join(ids, ",") + ")"), Origin: true}, file)
 	}
 
 	content := must(f.store.ReadAll(f.Context(), file.Path))
@@ -247,7 +247,8 @@ func TestDeletesByPosition(t *testing.T) {
 	first.Deletes = []format.DeleteFile{f.vector(3, 4, 5, 7), positions}
 	second.Deletes = []format.DeleteFile{positions, {Kind: format.Vector, Inline: frame[4 : len(frame)-4], Rows: 1}}
 	f.expect("1 2 6 8 0", Options{}, first, second)
-	f.expect("2,2 6,6", Options{Filter: f.where("id BETWEEN 2 AND 7"), Position: true}, first, second)
+	f.expect("2,2 6,6", Options{Filter: f.where("id BETWEEN 2 AND 7"), Origin: true}, first, second)
+	f.expect(fmt.Sprint("1,1 0,", OriginOf(1, 0)), Options{Filter: f.where("id < 2"), Origin: true}, first, second)
 	f.expect("0 1 2", Options{KeepDeleted: true}, second)
 
 	s := must(New(f.store, f.layout, Options{}))

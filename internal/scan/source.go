@@ -34,6 +34,7 @@ type fileSource struct {
 // opened is nil.
 type upcomingFile struct {
 	file   *format.LiveFile
+	number int
 	opened chan struct{}
 	open   *openFile
 	err    error
@@ -62,6 +63,9 @@ func (s *fileSource) Size() (size int64) {
 }
 
 func (s *fileSource) Next(ctx context.Context) (source.Split, error) {
+	if s.scanner.options.Origin && s.count > maxFiles {
+		return nil, fmt.Errorf("the rows of more than %d files cannot be told apart; compact the table first", maxFiles)
+	}
 	for len(s.groups) == 0 {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -101,7 +105,7 @@ func (s *fileSource) lookAhead(ctx context.Context) {
 		if !s.scanner.mayMatch(file) {
 			continue
 		}
-		next := &upcomingFile{file: file}
+		next := &upcomingFile{file: file, number: s.count - len(s.files)}
 		if s.ahead = append(s.ahead, next); isRemote(file.Path) || !isOneSplit(file) {
 			next.opened = make(chan struct{})
 			go next.prepare(ctx, s.scanner)
@@ -111,7 +115,7 @@ func (s *fileSource) lookAhead(ctx context.Context) {
 
 func (u *upcomingFile) prepare(ctx context.Context, s *Scanner) {
 	defer close(u.opened)
-	if u.open, u.err = s.open(ctx, u.file); u.err != nil {
+	if u.open, u.err = s.open(ctx, u.file, u.number); u.err != nil {
 		return
 	}
 	u.claim = context.AfterFunc(ctx, u.open.release)
@@ -129,7 +133,7 @@ func (u *upcomingFile) release() {
 func (s *fileSource) wholeFile(u *upcomingFile) source.Split {
 	return source.SplitFunc(func(ctx context.Context, emit func(source.Batch) error) error {
 		if u.opened == nil {
-			return s.scanner.readFile(ctx, u.file, emit)
+			return s.scanner.readFile(ctx, u.file, u.number, emit)
 		}
 		if <-u.opened; u.err != nil {
 			return u.err

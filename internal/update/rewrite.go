@@ -7,7 +7,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/lakeweir/lakeweir/internal/batch"
 	"github.com/lakeweir/lakeweir/internal/format"
 	"github.com/lakeweir/lakeweir/internal/plan"
 	"github.com/lakeweir/lakeweir/internal/scan"
@@ -67,7 +66,7 @@ func (d *draft) job(rows source.Source) plan.Job {
 
 func (d *draft) copyRows(ctx context.Context, file format.LiveFile, threads int, p *product) error {
 	scanner, err := scan.New(d.env.Store, d.Layout, scan.Options{
-		Position: d.options.TrackMoves, Lineage: true, Dictionaries: true, Budget: d.env.Budget,
+		Origin: d.options.TrackMoves, Lineage: true, Dictionaries: true, Budget: d.env.Budget,
 	})
 	if err != nil {
 		return err
@@ -80,41 +79,23 @@ func (d *draft) copyRows(ctx context.Context, file format.LiveFile, threads int,
 		job.Extra = schema.Schema{lineage.RowID, lineage.Version}
 	}
 	if d.options.TrackMoves {
-		position := len(d.Layout.Schema)
-		job.Carried = scanner.Schema()[position : position+1]
-		job.Source = source.Map(job.Source, moveLast(position, len(scanner.Schema())))
-		job.Observe = p.recordMoves(file.Path)
+		job.Carried, job.Observe = scanner.OriginColumn(), p.recordMoves(file.Path)
 	}
 	written, err := plan.Run(ctx, job)
 	p.files = written.Files
 	return err
 }
 
-// moveLast returns a step that puts one of so many columns after the others.
-func moveLast(column, columns int) source.Step {
-	var order []int
-	for i := range columns {
-		if i != column {
-			order = append(order, i)
-		}
-	}
-	order = append(order, column)
-	return func(b source.Batch, emit func(source.Batch) error) error {
-		b.Rows = batch.Select(b.Rows, order)
-		defer b.Rows.Release()
-		return emit(b)
-	}
-}
-
-// recordMoves takes the rows' old positions from their last column.
+// recordMoves takes rows that end in their origin.
 func (p *product) recordMoves(from string) write.Observer {
 	var mu sync.Mutex
 	return func(to string, first int64, rows arrow.RecordBatch) error {
-		positions := batch.Expand(rows.Column(int(rows.NumCols()) - 1).Data())
-		defer positions.Release()
+		origins, release := scan.Origins(rows)
+		defer release()
 		mu.Lock()
 		defer mu.Unlock()
-		for i, position := range batch.Values[int64](positions) {
+		for i, origin := range origins {
+			position := origin.Position()
 			if last := len(p.moves) - 1; i > 0 && p.moves[last].FromFirst+p.moves[last].Rows == position {
 				p.moves[last].Rows++
 			} else {

@@ -37,6 +37,22 @@ func (r Rows) Merge(other Rows) {
 	}
 }
 
+// Add takes in rows of the files of a scan, and reports whether one was there before.
+func (r Rows) Add(files []format.LiveFile, origins []scan.Origin) (repeated bool) {
+	var buffer []uint64
+	for len(origins) > 0 {
+		file := origins[0].File()
+		for buffer = buffer[:0]; len(origins) > 0 && origins[0].File() == file; origins = origins[1:] {
+			buffer = append(buffer, uint64(origins[0].Position()))
+		}
+		set := r.Of(files[file].Path)
+		before := set.GetCardinality()
+		set.AddMany(buffer)
+		repeated = repeated || set.GetCardinality() < before+uint64(len(buffer))
+	}
+	return repeated
+}
+
 // MarshalJSON spells each set as the frame of a deletion vector.
 func (r Rows) MarshalJSON() ([]byte, error) {
 	frames := make(map[string][]byte, len(r))
@@ -98,7 +114,7 @@ type GoneReader struct{ live, all *scan.Scanner }
 
 // NewGoneReader returns a reader for files of the layout.
 func NewGoneReader(env table.Env, layout *format.Layout) (*GoneReader, error) {
-	live, err := scan.New(env.Store, layout, scan.Options{Columns: []int{}, Position: true, Budget: env.Budget})
+	live, err := scan.New(env.Store, layout, scan.Options{Columns: []int{}, Origin: true, Budget: env.Budget})
 	if err != nil {
 		return nil, err
 	}

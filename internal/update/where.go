@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/lakeweir/lakeweir/internal/batch"
 	"github.com/lakeweir/lakeweir/internal/commit"
 	"github.com/lakeweir/lakeweir/internal/dv"
 	"github.com/lakeweir/lakeweir/internal/expr"
@@ -89,7 +88,7 @@ func (d *deletion) edit(ctx context.Context, snapshot format.Snapshot) (Edit, er
 
 func (d *deletion) search(ctx context.Context, layout *format.Layout, files []format.LiveFile) error {
 	scanner, err := scan.New(d.env.Store, layout, scan.Options{
-		Columns: []int{}, Filter: d.predicate, Position: true, KeepDeleted: true, Dictionaries: true, Budget: d.env.Budget,
+		Columns: []int{}, Filter: d.predicate, Origin: true, KeepDeleted: true, Dictionaries: true, Budget: d.env.Budget,
 	})
 	if err != nil {
 		return err
@@ -100,9 +99,11 @@ func (d *deletion) search(ctx context.Context, layout *format.Layout, files []fo
 	}
 	var mu sync.Mutex
 	err = scan.Unordered(ctx, scanner.Source(files), d.env.Threads, func(b source.Batch) error {
+		origins, release := scan.Origins(b.Rows)
+		defer release()
 		mu.Lock()
 		defer mu.Unlock()
-		found[b.Locate(0).File].AddMany(batch.Values[uint64](b.Rows.Column(0).Data()))
+		found.Add(files, origins)
 		return nil
 	})
 	if err == nil {

@@ -148,17 +148,11 @@ type deletions struct {
 
 // add takes the ids in the last column, and reports whether one came before.
 func (d *deletions) add(rows arrow.RecordBatch) (repeated bool) {
-	ids := batch.Values[int64](rows.Column(int(rows.NumCols()) - 1).Data())
+	origins, release := scan.Origins(rows)
+	defer release()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for len(ids) > 0 {
-		file := ids[0] >> positionBits
-		positions := d.rows.Of(d.of.files[file].Path)
-		for ; len(ids) > 0 && ids[0]>>positionBits == file; ids = ids[1:] {
-			repeated = !positions.CheckedAdd(uint64(ids[0]&(1<<positionBits-1))) || repeated
-		}
-	}
-	return repeated
+	return d.rows.Add(d.of.files, origins)
 }
 
 // replace deletes the old rows, and passes the new ones on.

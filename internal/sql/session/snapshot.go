@@ -10,9 +10,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/memory"
-
 	"github.com/lakeweir/lakeweir/internal/batch"
 	"github.com/lakeweir/lakeweir/internal/commit"
 	"github.com/lakeweir/lakeweir/internal/expr"
@@ -25,9 +22,8 @@ import (
 )
 
 const (
-	// A row's id is the index of its file in the snapshot's list, then its position.
-	rowIDColumn  = "lakeweir row"
-	positionBits = 40
+	// rowIDColumn holds each row's scan.Origin among the snapshot's files.
+	rowIDColumn = "lakeweir row"
 	// targetView is the table that a statement changes, with that column.
 	targetView = "lakeweir target"
 
@@ -175,7 +171,7 @@ func (r reading) Read(positions []int) (duck.Batches, error) {
 		return nil, err
 	}
 	rowID := slices.Index(positions, len(columns))
-	options := scan.Options{Columns: []int{}, Filter: r.filter, Position: rowID >= 0, Budget: r.Env.Budget}
+	options := scan.Options{Columns: []int{}, Filter: r.filter, Origin: rowID >= 0, Budget: r.Env.Budget}
 	for _, position := range positions {
 		if position < len(columns) {
 			options.Columns = append(options.Columns, columns[position].ID)
@@ -187,35 +183,21 @@ func (r reading) Read(positions []int) (duck.Batches, error) {
 	}
 	rows := scanner.Source(files)
 	if rowID >= 0 {
-		rows = source.Map(rows, identify(files, rowID))
+		rows = source.Map(rows, moveLastTo(rowID, len(positions)))
 	}
 	return scan.NewReader(ctx, rows, r.Env.Threads), nil
 }
 
-// identify turns the last column, of positions, into row ids at the given place.
-func identify(files []format.LiveFile, place int) source.Step {
-	indexes := make(map[string]int64, len(files))
-	for i := range files {
-		indexes[files[i].Path] = int64(i)
+// moveLastTo returns a step that puts the last of so many columns in another place.
+func moveLastTo(place, columns int) source.Step {
+	order := make([]int, columns-1)
+	for i := range order {
+		order[i] = i
 	}
+	order = slices.Insert(order, place, columns-1)
 	return func(b source.Batch, emit func(source.Batch) error) error {
-		path, count, last := b.Locate(0).File, int(b.Rows.NumRows()), int(b.Rows.NumCols())-1
-		file, listed := indexes[path]
-		if !listed || file >= 1<<(63-positionBits) {
-			return fmt.Errorf("the rows of %s cannot be told from others; compact the table first", path)
-		}
-		buffer, ids := batch.Allocate[int64](count)
-		for i, position := range batch.Values[int64](b.Rows.Column(last).Data()) {
-			ids[i] = file<<positionBits | position
-		}
-		columns := slices.Clone(b.Rows.Columns()[:last])
-		for _, column := range columns {
-			column.Retain()
-		}
-		columns = slices.Insert(columns, place, batch.Array(batch.Assemble(arrow.PrimitiveTypes.Int64, count, []*memory.Buffer{nil, buffer})))
-		fields := b.Rows.Schema().Fields()
-		rows := batch.New(arrow.NewSchema(slices.Insert(fields[:last], place, fields[last]), nil), columns, count)
-		defer rows.Release()
-		return emit(source.Batch{Rows: rows})
+		b.Rows = batch.Select(b.Rows, order)
+		defer b.Rows.Release()
+		return emit(b)
 	}
 }
