@@ -1,6 +1,7 @@
 package lakeweir_test
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -118,5 +119,16 @@ func TestFilesThatDoNotFitAreRefusedAndKept(t *testing.T) {
 		}
 		l.Check(addFiles(l, inPlace, l.Parquet("/in/good.parquet", l.Batch("id long", `[{"id": 1}]`))))
 		l.Want("1,null")
+	})
+}
+
+func TestFileWithoutIDsIsNotAddedAcrossARename(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Create("a long, b long", lakeweir.Definition{})
+		file := l.Parquet("/in/a.parquet", l.Batch("a long, b long", `[{"a": 1, "b": 2}]`))
+		beforeCommit(l, func() { l.Check(alter(l, lakeweir.Alteration{RenameColumns: map[string]string{"a": "b", "b": "a"}})) })
+		if err := addFiles(l, inPlace, file); !errors.Is(err, lakeweir.ErrConflict) {
+			l.Errorf("got %v, and the rows %q", err, l.Rows(""))
+		}
 	})
 }

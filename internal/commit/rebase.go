@@ -32,6 +32,8 @@ type Rebased struct {
 	Layout *format.Layout
 	// Define is for the Change. It is nil if another writer has done the same.
 	Define *format.Definition
+	// Renamed is set if only their field ids lead from the files' columns to the table's.
+	Renamed bool
 
 	written *format.Layout
 	// ids maps the field ids that the files were described with to the table's.
@@ -129,6 +131,7 @@ func (r *Rebased) matchFields(written, current []schema.Field, known schema.Sche
 		match := unmatched[i]
 		unmatched = slices.Delete(unmatched, i, i+1)
 		r.ids[field.ID] = match.ID
+		r.Renamed = r.Renamed || field.StoredName() != match.StoredName()
 		if match.Required && !field.Required {
 			return fmt.Errorf("column %q is now required", match.Name)
 		}

@@ -77,6 +77,10 @@ func (c *committer) change(ctx context.Context, attempt commit.Attempt) (*format
 	if err != nil {
 		return nil, err
 	}
+	withoutIDs := slices.ContainsFunc(c.messages, func(m *Message) bool { return m.WithoutIDs })
+	if withoutIDs && rebased.Renamed {
+		return nil, fmt.Errorf("%w: a column was renamed, and the files have no field ids by which to follow it", commit.ErrLayoutChanged)
+	}
 	if c.require != nil {
 		if err := c.require(ctx, attempt); err != nil {
 			return nil, err
@@ -98,8 +102,7 @@ func (c *committer) change(ctx context.Context, attempt commit.Attempt) (*format
 			return nil, err
 		}
 	}
-	change.Define = rebased.Define
-	change.Adopted = slices.ContainsFunc(c.messages, func(m *Message) bool { return m.WithoutIDs })
+	change.Define, change.Adopted = rebased.Define, withoutIDs
 	// A shared transaction always makes a version, by which a repeat is known.
 	if update.IsEmpty(change) && !c.shared.Load() {
 		return nil, nil

@@ -139,9 +139,9 @@ func pathsOf(messages []*Message) []string {
 }
 
 func filesOf(messages []*Message) []format.DataFile {
-	var files []format.DataFile
-	for _, m := range messages {
-		files = append(files, m.Files...)
+	each := make([][]format.DataFile, len(messages))
+	for i, m := range messages {
+		each[i] = m.Files
 	}
-	return files
+	return slices.Concat(each...)
 }

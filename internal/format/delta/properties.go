@@ -67,6 +67,9 @@ func (p properties) on(key string) bool  { return strings.EqualFold(p[key], "tru
 func (p properties) off(key string) bool { return strings.EqualFold(p[key], "false") }
 
 func (p properties) number(key string, fallback int64) int64 {
+	if p[key] == "" {
+		return fallback // An error would be allocated for each bound of each file.
+	}
 	n, err := strconv.ParseInt(strings.TrimSpace(p[key]), 10, 64)
 	if err != nil {
 		return fallback

@@ -73,6 +73,7 @@ func (a *attempt) dataEntries() []manifest.Entry {
 		if a.next.Order(file.OrderID) != nil {
 			entries[i].OrderID = file.OrderID
 		}
+		entries[i].Grow(min(len(columns), len(file.Stats)))
 		for _, column := range columns {
 			if stats, known := file.Stats[column.ID]; known {
 				entries[i].Add(column.ID, column.Type, column.shorten(stats))

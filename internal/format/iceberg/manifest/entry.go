@@ -6,6 +6,7 @@ package manifest
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/lakeweir/lakeweir/internal/partition"
@@ -121,6 +122,12 @@ func (e *Entry) pathBounds() (lower, upper []byte) {
 		return nil
 	}
 	return find(e.Lower), find(e.Upper)
+}
+
+// Grow makes room for more columns.
+func (m *Metrics) Grow(n int) {
+	m.Sizes, m.Values, m.Nulls = slices.Grow(m.Sizes, n), slices.Grow(m.Values, n), slices.Grow(m.Nulls, n)
+	m.Lower, m.Upper = slices.Grow(m.Lower, n), slices.Grow(m.Upper, n)
 }
 
 // Add records what is known of one column.
