@@ -172,12 +172,6 @@ func TestABrokenConnectionIsNotTheEndOfAFile(t *testing.T) {
 	}
 }
 
-func TestAFileThatIsNamedTwiceGetsAWarning(t *testing.T) {
-	dir := t.TempDir()
-	r, err := request{}.read(store.Local(), dir, write(t, dir, "a.csv", "n\n1\n"))
-	example{rows: rows("1", "1"), says: "a.csv: the file is named more than once"}.check(t, r, err)
-}
-
 func TestNamesExpandToFiles(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{"a.csv", "b.txt", "sub/c.csv", "sub/_k=1/d.csv", "[x].csv", "_SUCCESS", ".a.csv.crc", "_tmp/e.csv", "sub/.f.csv", "../" + store.Base(dir) + "-table/_delta_log/0.json"} {

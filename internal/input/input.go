@@ -62,7 +62,6 @@ func Open(ctx context.Context, st store.Store, names []string, o Options) (_ *In
 	if err := in.addFiles(ctx, names); err != nil {
 		return nil, err
 	}
-	warnOfRepeats(in.files)
 	// Looking at a file is mostly waiting for it.
 	const atOnce = 16
 	all, tasks := guess.NewRow(in.csv.Notation), newRelay(ctx, atOnce)
@@ -79,17 +78,6 @@ func Open(ctx context.Context, st store.Store, names []string, o Options) (_ *In
 		return nil, err
 	}
 	return in, in.settle(all)
-}
-
-// warnOfRepeats notices a file that two names stand for, such as a folder and a glob.
-func warnOfRepeats(files []*file) {
-	seen := map[string]bool{}
-	for _, f := range files {
-		if f.spool == nil && seen[f.path] {
-			f.warnings = append(f.warnings, "the file is named more than once, and is read each time")
-		}
-		seen[f.path] = true
-	}
 }
 
 func (in *Input) inspect(ctx context.Context, f *file) (evidence *guess.Column, err error) {
