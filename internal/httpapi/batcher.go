@@ -62,15 +62,13 @@ func newBatcher(s *stream.Stream) *batcher {
 	return b
 }
 
-var errNoKey = errors.New("it is missing, and is needed to identify a row")
-
 func (b *batcher) startRows() {
 	layout := b.stream.Layout()
 	b.columns = eventColumns(layout)
 	b.rows = json.NewRows(b.columns)
 	for i, column := range b.columns {
 		if slices.Contains(layout.Key, column.ID) {
-			b.rows.Require(i, errNoKey)
+			b.rows.Require(i, stream.ErrNoKey)
 		}
 	}
 }

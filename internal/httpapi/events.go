@@ -84,7 +84,7 @@ func (a *api) readEvents(r *http.Request, b *batcher) error {
 }
 
 func (a *api) load(ctx context.Context, b *batcher, e event, line int64) error {
-	if b.unnamed || e.Txn != "" || len(e.Files) == 0 || e.LSN < 1 {
+	if b.unnamed || e.Txn != "" || e.Row != nil || e.Key != nil || len(e.Files) == 0 || e.LSN < 1 {
 		return atLine(line, Invalid(errors.New(`a load is a transaction of its own, with "files" and an "lsn"`)))
 	}
 	for i, file := range e.Files {

@@ -132,7 +132,7 @@ func (sh *shape) identityIn(rows arrow.RecordBatch) (positions []int, err error)
 	}
 	for i, column := range sh.identity.Columns {
 		if !found[sh.identity.Positions[i]] && sh.layout.Rows.Generated[column.ID] == "" {
-			return nil, fmt.Errorf("column %q is missing, and is needed to identify a row", column.Name)
+			return nil, fmt.Errorf("column %q: %w", column.Name, ErrNoKey)
 		}
 	}
 	return positions, nil

@@ -80,6 +80,8 @@ type Receipt struct {
 var (
 	// ErrInvalid means that the input is at fault. Nothing of it was applied.
 	ErrInvalid = errors.New("bad input")
+	// ErrNoKey is the fault of a column of the key that rows leave out.
+	ErrNoKey = errors.New("it is missing, and is needed to identify a row")
 	// ErrMixedPositions means that a table was to take positions both from a sender
 	// and from the stream.
 	ErrMixedPositions = errors.New("a table takes its positions either from its sender or from the stream, never both")

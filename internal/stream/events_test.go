@@ -32,7 +32,7 @@ func TestBadEventRefusesItsWholeCall(t *testing.T) {
 		keeping.Kept = []stream.Kept{{Columns: []string{"id"}}}
 		for phrase, bad := range map[string]stream.Event{
 			`no column "w"`:         {Op: stream.Upsert, Rows: f.Batch("id long, w string", `[{"id": 1}]`)},
-			`"id" is missing`:       {Op: stream.Delete, Rows: f.Batch("v string", `[{"v": "a"}]`)},
+			`"id": it is missing`:   {Op: stream.Delete, Rows: f.Batch("v string", `[{"v": "a"}]`)},
 			`row 2, column "id"`:    mixed,
 			"outside the key":       keeping,
 			"no rows":               {Op: stream.Insert},

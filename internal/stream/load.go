@@ -96,11 +96,8 @@ func (l *loader) take(ctx context.Context, files []string) error {
 	l.env = opened.Env
 	fitting := make([]*adopt.Imported, len(files))
 	for i, path := range files {
-		imported, err := adopt.Inspect(ctx, l.env, l.shape.layout, path)
-		if err == nil {
-			fitting[i] = &imported
-		} else if !errors.Is(err, adopt.ErrNeedsRewrite) {
-			return blame(ctx, err)
+		if fitting[i], err = l.inspect(ctx, path); err != nil {
+			return err
 		}
 	}
 	for i, imported := range fitting {
@@ -114,6 +111,28 @@ func (l *loader) take(ctx context.Context, files []string) error {
 		}
 	}
 	return l.env.Store.Sync(ctx, l.copies...)
+}
+
+// inspect returns nil for a file that must be rewritten. It decodes every page of
+// any other, since the copy may soon be the only one.
+func (l *loader) inspect(ctx context.Context, path string) (*adopt.Imported, error) {
+	layout := l.shape.layout
+	imported, err := adopt.Inspect(ctx, l.env, layout, path)
+	if errors.Is(err, adopt.ErrNeedsRewrite) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, blame(ctx, err)
+	}
+	return &imported, readParquet(ctx, l.env.Store, path, l.shelf.chunkSize(), func(b source.Batch) error {
+		for _, column := range l.shape.identity.Columns {
+			// A partition's value may come from the file's path.
+			if l.shape.keyed() && !b.Rows.Schema().HasField(column.StoredName()) && layout.Spec.IdentityOf(column.ID) < 0 {
+				return fmt.Errorf("%s: column %q: %w", path, column.Name, ErrNoKey)
+			}
+		}
+		return nil
+	})
 }
 
 // blame takes a failure to read a file for the sender's fault, unless it is the store's.

@@ -51,8 +51,12 @@ func TestBadFileRefusesOnlyItsLoad(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
 		f := keyed(l)
 		good := f.Parquet("/in/good.parquet", f.Batch(columns, `[{"id": 1, "v": "a"}]`))
+		body, err := f.Store.ReadAll(f.Context(), good)
+		f.Check(err)
+		f.Check(f.Store.Put(f.Context(), "/in/damaged.parquet", slices.Concat(body[:4], make([]byte, 8), body[12:])))
 		for _, bad := range []string{
-			"/in/missing.parquet", f.CSV("id", "1"),
+			"/in/missing.parquet", "/in/damaged.parquet", f.CSV("id", "1"),
+			f.Parquet("/in/keyless.parquet", f.Batch("v string", `[{"v": "a"}, {"v": "b"}]`)),
 			f.Parquet("/in/unknown.parquet", f.Batch("id long, w string", `[{"id": 1}]`)),
 			f.Parquet("/in/lossy.parquet", f.Batch("id double", `[{"id": 1.5}]`)),
 		} {
