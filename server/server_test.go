@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -230,6 +231,26 @@ func TestRowsHonourTheirIdempotencyKeyAcrossRestarts(t *testing.T) {
 		c.want(200, `{"committed_lsn":1,"skipped":1}`, rows, "id,v\n1,old\n", "Idempotency-Key", "first")
 		c.wantRows("", `{"id":1,"v":"new"}`)
 		c.want(http.StatusConflict, "", events, `{"op": "commit", "lsn": 50}`)
+	})
+}
+
+func TestABodyThatIsCutShortCommitsNothing(t *testing.T) {
+	var arrow strings.Builder
+	rows := lake.New(t, lakeweir.Definition{}).Batch("id long", `[{"id": 1}]`)
+	if err := ipc.NewWriter(&arrow, ipc.WithSchema(rows.Schema())).Write(rows); err != nil {
+		t.Fatal(err)
+	}
+	eachFormat(t, Options{}, func(c *client) {
+		for _, r := range [][2]string{
+			{"rows", "id,v\n1,a\n"}, {"rows", "id,v\n" + strings.Repeat("1,a\n", 1<<19)}, {"rows", `{"id": 1}` + "\n"}, {"rows", arrow.String()},
+			{"events", `{"op": "insert", "row": {"id": 1}}` + "\n" + `{"op": "commit", "lsn": 1}`},
+		} {
+			body := io.MultiReader(strings.NewReader(r[1]), iotest.ErrReader(io.ErrUnexpectedEOF))
+			if answer := c.send("POST /v1/tables/t/"+r[0], body); answer.Code != http.StatusBadRequest {
+				c.Errorf("%.40q: got %d %s, want 400", r[1], answer.Code, answer.Body)
+			}
+		}
+		c.wantRows("")
 	})
 }
 

@@ -161,7 +161,7 @@ func copyRows(w io.Writer, form string, rows *stream.Reader) error {
 	writer, err := output.New(w, form, rows.Schema(), output.Options{})
 	for err == nil {
 		batch, readErr := rows.Next()
-		if errors.Is(readErr, io.EOF) {
+		if source.Ended(readErr) {
 			return writer.Close()
 		}
 		if err = readErr; err == nil {
