@@ -3,6 +3,8 @@ package lakeweir_test
 import (
 	"encoding"
 	"errors"
+	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -132,6 +134,28 @@ func TestAbortSparesACommitThatMayStillLand(t *testing.T) {
 		}
 		l.Want("1,a", "2,b")
 	})
+}
+
+func TestRolledBackTransactionKeepsItsFiles(t *testing.T) {
+	l := lake.New(t, lake.Kinds["iceberg-v2"])
+	before := l.Append("id,p", "1,a")
+	txn := begin(l, lakeweir.WriteOptions{Token: lakeweir.Token{App: "job", N: 1}})
+	message := runTask(l, txn, 0, `[{"id": 2, "p": "b"}]`)
+	first, err := txn.Commit(l.Context(), message)
+	l.Check(err)
+	committed, err := l.Store.ReadAll(l.Context(), lake.Location+"/metadata/v2.metadata.json")
+	l.Check(err)
+	head := regexp.MustCompile(`("current-snapshot-id":|"main":\{"snapshot-id":)\d+`)
+	rolledBack := head.ReplaceAll(committed, fmt.Append(nil, "${1}", before.SnapshotID))
+	l.Check(l.Store.Put(l.Context(), lake.Location+"/metadata/v3.metadata.json", rolledBack))
+	l.Want("1,a")
+
+	l.WantError(resume(l, txn).Abort(l.Context()), "was committed")
+	again, err := resume(l, txn).Commit(l.Context(), message)
+	if err != nil || !again.AlreadyCommitted || again.Version != first.Version || len(l.Stored(".parquet")) != 2 {
+		l.Errorf("got %+v, %v, and the files %q", again, err, l.Stored(".parquet"))
+	}
+	l.Want("1,a")
 }
 
 func TestReplayedTransactionWritesNothing(t *testing.T) {

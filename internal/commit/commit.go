@@ -184,7 +184,7 @@ func (l *loop) look(ctx context.Context) (Attempt, *Result, error) {
 		return Attempt{}, nil, err
 	}
 	since, historyErr := l.request.History(ctx, snapshot)
-	if own, found := l.request.Find(since); found {
+	if own, found := l.request.Find(snapshot, since); found {
 		if l.sentOn == nil {
 			return Attempt{}, &Result{Commit: own, Outcome: Repeated}, nil
 		}

@@ -46,13 +46,12 @@ func (r Request) History(ctx context.Context, snapshot format.Snapshot) ([]forma
 	return since, err
 }
 
-// Find returns the request's own commit, if it is among the given ones.
-func (r Request) Find(commits []format.Commit) (format.Commit, bool) {
-	i := slices.IndexFunc(commits, func(c format.Commit) bool { return c.ID == r.ID })
-	if i < 0 {
-		return format.Commit{}, false
+// Find returns the request's own commit, if it is in its History or was rolled back.
+func (r Request) Find(snapshot format.Snapshot, history []format.Commit) (format.Commit, bool) {
+	if i := slices.IndexFunc(history, func(c format.Commit) bool { return c.ID == r.ID }); i >= 0 {
+		return history[i], true
 	}
-	return commits[i], true
+	return snapshot.Recall(r.ID)
 }
 
 // tokenTaken reports whether the table has the request's token, or a later one.

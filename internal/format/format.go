@@ -81,7 +81,10 @@ type Snapshot interface {
 	History(ctx context.Context) ([]Commit, error)
 	// Since returns every commit after base, oldest first, or ErrHistoryGone.
 	Since(ctx context.Context, base Ref) ([]Commit, error)
-	// Touched returns the files that one of those commits added, removed or
+	// Recall finds by its id a commit that Since misses because a rollback has taken
+	// it out of this version's history. The table still needs its files.
+	Recall(id string) (Commit, bool)
+	// Touched returns the files that a commit from Since added, removed or
 	// deleted rows from. Only their paths and partitions need be set.
 	Touched(ctx context.Context, commit Ref) ([]DataFile, error)
 	// Check reads all of the version's metadata, and returns the faults in it

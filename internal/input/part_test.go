@@ -1,15 +1,18 @@
 package input_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/lakeweir/lakeweir/internal/input"
 	"github.com/lakeweir/lakeweir/internal/store"
+	"github.com/lakeweir/lakeweir/internal/testkit/promise"
 )
 
 // readParts reads each part as a worker would, after sending it as JSON.
@@ -46,6 +49,27 @@ func TestPartsReadAsTheWholeDoes(t *testing.T) {
 			t.Errorf("%d parts of %d bytes:\n%v %v\nwant\n%v %v", count, partBytes, got.places, got.rejected, want.places, want.rejected)
 		}
 	}
+}
+
+// A part travels in a task of a job, and so its field names are a stored format.
+func TestPartsKeepTheirRecordedFields(t *testing.T) {
+	promise.Keep(t, "../../testdata/api/input-part.txt", encodedFields("", reflect.TypeFor[input.Part](), nil))
+}
+
+func encodedFields(path string, t reflect.Type, within []reflect.Type) (fields []string) {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct || slices.Contains(within, t) {
+		return []string{path + " " + t.Kind().String()}
+	}
+	for _, field := range reflect.VisibleFields(t) {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if field.IsExported() && !field.Anonymous && name != "-" {
+			fields = append(fields, encodedFields(path+"."+cmp.Or(name, field.Name), field.Type, append(within, t))...)
+		}
+	}
+	return fields
 }
 
 func TestPartsCheckTheGuessesAndTheFile(t *testing.T) {

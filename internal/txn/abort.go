@@ -119,7 +119,7 @@ func (t *Txn) checkUncommitted(ctx context.Context) error {
 		return err
 	}
 	since, err := t.state.Request.History(ctx, snapshot)
-	if own, found := t.state.Request.Find(since); found {
+	if own, found := t.state.Request.Find(snapshot, since); found {
 		return fmt.Errorf("the transaction was committed as version %d, so no file was removed", own.Version)
 	}
 	return err

@@ -58,6 +58,9 @@ func (l *listing) runTo(version int64) []logFile {
 	return files
 }
 
+// Recall implements format.Snapshot. A restore is one more commit, and takes none back.
+func (s *snapshot) Recall(string) (format.Commit, bool) { return format.Commit{}, false }
+
 // Since implements format.Snapshot.
 func (s *snapshot) Since(ctx context.Context, base format.Ref) ([]format.Commit, error) {
 	if base.Version > s.version || base.TableID != "" && base.TableID != s.Ref().TableID {

@@ -51,6 +51,13 @@ func (s *snapshot) Since(_ context.Context, base format.Ref) ([]format.Commit, e
 	return commits, nil
 }
 
+func (s *snapshot) Recall(id string) (format.Commit, bool) {
+	if found := s.state.SnapshotWith(summaryID, id); found != nil {
+		return commitOf(s.state.UUID, found), true
+	}
+	return format.Commit{}, false
+}
+
 func (s *snapshot) Touched(ctx context.Context, commit format.Ref) ([]format.DataFile, error) {
 	of, err := s.state.Snapshot(metadata.SnapshotID(commit.SnapshotID))
 	if err != nil {

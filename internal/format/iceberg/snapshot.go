@@ -137,6 +137,7 @@ func (v *vacancy) Writable() error                                              
 func (v *vacancy) Token(context.Context, string) (int64, bool, error)             { return 0, false, nil }
 func (v *vacancy) History(context.Context) ([]format.Commit, error)               { return nil, nil }
 func (v *vacancy) Touched(context.Context, format.Ref) ([]format.DataFile, error) { return nil, nil }
+func (v *vacancy) Recall(string) (format.Commit, bool)                            { return format.Commit{}, false }
 func (v *vacancy) Check(context.Context) ([]string, error)                        { return nil, nil }
 
 func (v *vacancy) Files(context.Context, format.FileQuery) ([]format.LiveFile, error) {

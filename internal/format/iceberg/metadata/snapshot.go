@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -160,6 +161,20 @@ func (t *Table) Snapshot(id SnapshotID) (*Snapshot, error) {
 		return stored.decode()
 	}
 	return nil, nil
+}
+
+// SnapshotWith returns a snapshot whose summary gives key a value that JSON does not
+// escape, or nil.
+func (t *Table) SnapshotWith(key, value string) *Snapshot {
+	for _, stored := range t.snapshots.all {
+		if !bytes.Contains(stored.text, []byte(value)) {
+			continue
+		}
+		if found, err := stored.decode(); err == nil && found.Summary[key] == value {
+			return found
+		}
+	}
+	return nil
 }
 
 // Snapshots returns the snapshots of every branch.
