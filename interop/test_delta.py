@@ -212,10 +212,11 @@ def test_time_partitions_are_utc_in_any_session_zone(lakeweir, spark, table, tra
 
 
 def test_spark_reads_our_alterations(lakeweir, spark, table):
-    first = pa.table({"id": pa.array([1], pa.int32()), "v": ["v1"], "gone": [1.5], "p": ["a"]})
+    narrow = pa.array([{"x": 1}], pa.struct({"x": pa.int32()}))
+    first = pa.table({"id": pa.array([1], pa.int32()), "v": ["v1"], "gone": [1.5], "p": ["a"], "s": narrow})
     lakeweir.load(table, first, "--partition-by", "p", "--sort-by", "id")
     edits = ["--rename-column", "v=the v", "--rename-column", "p=q", "--drop-column", "gone"]
-    lakeweir.run("alter", table, *edits, "--widen-column", "id long")
+    lakeweir.run("alter", table, *edits, "--widen-column", "id long", "--widen-column", "s struct<x long>")
     tracking = [
         "--property",
         "delta.enableRowTracking=true",
@@ -227,8 +228,8 @@ def test_spark_reads_our_alterations(lakeweir, spark, table):
     spark.sql(f"ALTER TABLE {spark.name(table)} RENAME COLUMN id TO n")
 
     want = [
-        {"n": 1, "the v": "v1", "gone": None, "q": "a"},
-        {"n": 2**40, "the v": "v2", "gone": "back", "q": "b"},
+        {"n": 1, "the v": "v1", "gone": None, "q": "a", "s": {"x": 1}},
+        {"n": 2**40, "the v": "v2", "gone": "back", "q": "b", "s": None},
     ]
     assert_same_rows(spark.read(table), want)
     assert_same_rows(lakeweir.scan(table), want)

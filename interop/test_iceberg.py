@@ -129,19 +129,20 @@ def test_spark_and_we_each_replace_the_others_deletes(lakeweir, spark, table):
 
 
 def test_peers_follow_each_kind_of_alteration(lakeweir, spark, table, tmp_path):
-    first = pa.table({"id": pa.array([1], pa.int32()), "old": ["a"], "gone": [1.5], "s": [{"x": 1}]})
+    narrow = pa.array([{"x": 1}], pa.struct({"x": pa.int32()}))
+    first = pa.table({"id": pa.array([1], pa.int32()), "old": ["a"], "gone": [1.5], "s": narrow})
     lakeweir.load(table, first, "--partition-by", "id")
     pq.write_table(first.set_column(0, "id", pa.array([2], pa.int32())), tmp_path / "plain.parquet")
     lakeweir.run("add-files", table, tmp_path / "plain.parquet")
     for change in (
-        ["--widen-column", "id long"],
+        ["--widen-column", "id long", "--widen-column", "s struct<x long>"],
         ["--rename-column", "old=new", "--rename-column", "s.x=y"],
         ["--drop-column", "gone"],
         ["--add-column", "gone string"],
         ["--partition-by", "bucket(4,id),new", "--sort-by", "id desc"],
     ):
         lakeweir.run("alter", table, *change)
-    last = {"id": 2**40, "new": "b", "s": {"y": 2}, "gone": "back"}
+    last = {"id": 2**40, "new": "b", "s": {"y": 2**41}, "gone": "back"}
     lakeweir.load(table, pa.Table.from_pylist([last]))
     want = [last, *({"id": n, "new": "a", "s": {"y": 1}, "gone": None} for n in (1, 2))]
     assert_same_rows(spark.read(table), want)
