@@ -97,7 +97,7 @@ func ExampleSnapshot_PlanCompaction() {
 	for _, group := range must(must(table.Snapshot(ctx)).PlanCompaction(ctx, lakeweir.CompactOptions{})) {
 		messages = append(messages, must(group.Run(ctx)))
 	}
-	summary := must(table.CommitCompaction(ctx, messages...))
-	fmt.Println(summary.FilesRemoved, "files became", summary.FilesAdded)
+	result := must(table.CommitCompaction(ctx, messages...))
+	fmt.Println(result.FilesRemoved, "files became", result.FilesAdded)
 	// Output: 3 files became 1
 }

@@ -45,10 +45,12 @@ func names(into *[]string) parsed {
 	}}
 }
 
+const defaultMode = "(default: upsert if it has a key, else append)"
+
 // addWriteFlags adds the options of a write, and of the table that it may make.
 func addWriteFlags(command *cobra.Command, o *lakeweir.WriteOptions) {
 	addDefinitionFlags(command, &o.Definition)
-	addChoice(command, &o.Mode, "mode", "what becomes of the table's rows (default: upsert if it has a key, else append)",
+	addChoice(command, &o.Mode, "mode", "what becomes of the table's rows "+defaultMode,
 		"append", "overwrite", "replace-partitions", "upsert")
 	addTokenFlag(command, &o.Token)
 	addFileFlags(command, &o.Compression, &o.TargetFileSize)

@@ -118,7 +118,12 @@ func (a *app) printInfo(info tableInfo) error {
 		g.section("properties")
 	}
 	for _, name := range slices.Sorted(maps.Keys(info.Properties)) {
-		g.row("  "+name, info.Properties[name])
+		const longest = 80
+		value := []rune(info.Properties[name])
+		if len(value) > longest {
+			value = append(value[:longest], []rune("… (--json has all)")...)
+		}
+		g.row("  "+name, string(value))
 	}
 	info.Health.print(g)
 	return g.Flush()

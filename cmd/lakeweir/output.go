@@ -95,11 +95,10 @@ func replaceFile(path string, write func(*os.File) error) error {
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
 	}
-	err = errors.Join(write(file), file.Close())
 	if temporary == path {
-		return err
+		return errors.Join(write(file), file.Close())
 	}
-	if err == nil {
+	if err = errors.Join(write(file), file.Sync(), file.Close()); err == nil {
 		err = os.Rename(temporary, path)
 	}
 	if err != nil {

@@ -47,6 +47,8 @@ commit. A value that its column cannot hold exactly fails the statement.`,
 	command.Flags().Var(pairs(&r.tables, "NAME=TABLE"), "table", "give a table its name in the statements; may be repeated")
 	command.Flags().StringVarP(&r.file, "file", "f", "", "read the statements from `FILE`")
 	addWriteFlags(command, &r.options.Write)
+	mode := command.Flags().Lookup("mode")
+	mode.Usage = strings.Replace(mode.Usage, defaultMode, "(default: what the statement says)", 1)
 	r.output.add(command)
 	return command
 }

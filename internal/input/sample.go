@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"unicode/utf8"
 
 	"github.com/lakeweir/lakeweir/internal/input/chunk"
@@ -116,12 +117,20 @@ func (f *file) settleEncoding(evidence byteEvidence) error {
 	return err
 }
 
+var markup = regexp.MustCompile(`(?i)^\s*<(!doctype html|html[ >]|\?xml )`)
+
 func (in *Input) detect(f *file, head []byte) (*guess.Column, error) {
 	evidence := guess.NewRow(in.csv.Notation)
 	if f.empty = len(bytes.TrimSpace(head)) == 0 && f.seen; f.empty {
 		return evidence, nil
 	}
+	if in.format == "" && f.format != formatExcel && markup.Match(head[:min(len(head), 1<<10)]) {
+		return nil, errors.New("the file is a web page or XML, not rows; for a URL, use that of the raw file")
+	}
 	if f.format == "" {
+		if bytes.IndexByte(head[:min(len(head), 1<<10)], 0) >= 0 {
+			return nil, errors.New("the file is neither text nor in a known format; if it is text, give --input-format")
+		}
 		if f.format = formatCSV; json.Starts(head) {
 			f.format = formatJSON
 		}

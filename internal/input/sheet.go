@@ -25,5 +25,8 @@ func (in *Input) convertSheet(ctx context.Context, f *file) error {
 	if len(sheet.Others) > 0 {
 		f.warnings = append(f.warnings, fmt.Sprintf("only sheet %q is read, not %q (--sheet)", sheet.Name, sheet.Others))
 	}
+	if sheet.Uncalculated {
+		f.warnings = append(f.warnings, "some formulas have no stored result, and are read as null; open and save the workbook in a spreadsheet")
+	}
 	return in.replace(f, sheet.CSV)
 }

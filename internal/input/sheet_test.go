@@ -93,15 +93,32 @@ func TestSheetsAreChosen(t *testing.T) {
 	})
 }
 
-func TestCutSheetIsRefused(t *testing.T) {
-	text := workbook([]any{"n"}, []any{1}, []any{2})
-	var damaged bytes.Buffer
-	out := zip.NewWriter(&damaged)
+// edited returns a workbook in which each part has been through edit.
+func edited(text string, edit func(string) string) string {
+	var changed bytes.Buffer
+	out := zip.NewWriter(&changed)
 	for _, part := range must(zip.NewReader(strings.NewReader(text), int64(len(text)))).File {
-		kept, _, _ := strings.Cut(string(must(io.ReadAll(must(part.Open())))), `<row r="3"`)
-		must(fmt.Fprint(must(out.Create(part.Name)), kept))
+		must(fmt.Fprint(must(out.Create(part.Name)), edit(string(must(io.ReadAll(must(part.Open())))))))
 	}
 	must(0, out.Close())
-	_, err := request{}.text(damaged.String())
+	return changed.String()
+}
+
+func TestCutSheetIsRefused(t *testing.T) {
+	_, err := request{}.text(edited(workbook([]any{"n"}, []any{1}, []any{2}), func(part string) string {
+		kept, _, _ := strings.Cut(part, `<row r="3"`)
+		return kept
+	}))
 	example{fails: "not a sound Excel workbook"}.check(t, nil, err)
+}
+
+func TestFormulasWithoutAResultGetAWarning(t *testing.T) {
+	for cell, warns := range map[string]bool{
+		`><f>A2</f><v>1</v>`: false, ` t="str"><f>""</f><v></v>`: false, `><f>A2</f><v></v>`: true, ` t="str"><f>A2</f>`: true,
+	} {
+		r := must(request{}.text(edited(workbook([]any{"a", "b"}, []any{1, 7}), strings.NewReplacer(`><v>7</v>`, cell).Replace)))
+		if strings.Contains(r.said, "no stored result") != warns {
+			t.Errorf("of %s it said %q", cell, r.said)
+		}
+	}
 }

@@ -2,7 +2,6 @@ package output
 
 import (
 	"bufio"
-	"cmp"
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -20,9 +19,9 @@ const (
 
 type parquetFile struct{ *parquet.Writer }
 
-func newParquet(w io.Writer, s schema.Schema, o Options) (Writer, error) {
+func newParquet(w io.Writer, s schema.Schema) (Writer, error) {
 	underOwnNames := s.Rewrite(func(f *schema.Field) { f.Stored = "" })
-	file, err := parquet.NewWriter(w, underOwnNames, parquet.WriterOptions{Compression: cmp.Or(o.Compression, "zstd")})
+	file, err := parquet.NewWriter(w, underOwnNames, parquet.WriterOptions{Compression: "zstd"})
 	if err != nil {
 		return nil, err
 	}

@@ -44,8 +44,6 @@ type Options struct {
 	NoHeader bool
 	// Width is the room for a grid, in terminal cells. Zero means any.
 	Width int
-	// Compression is Parquet's: zstd, snappy, gzip or none. Empty means zstd.
-	Compression string
 }
 
 // New returns a writer of rows of s.
@@ -60,7 +58,7 @@ func New(w io.Writer, format string, s schema.Schema, o Options) (Writer, error)
 	case JSONLines:
 		return newJSONLines(w, s), nil
 	case Parquet:
-		return newParquet(w, s, o)
+		return newParquet(w, s)
 	case Arrow, ArrowStream:
 		return newArrow(w, s, format == ArrowStream)
 	default:

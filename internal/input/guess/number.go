@@ -120,6 +120,7 @@ const (
 	beyondLong                     // an integer that a long does not hold
 	beyondDouble                   // more digits than a double holds
 	nonFinite
+	address // 192.168.100.200
 )
 
 // numbers describes a column's values that are numbers under one decimal mark.

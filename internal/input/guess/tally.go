@@ -2,6 +2,7 @@ package guess
 
 import (
 	"bytes"
+	"net/netip"
 
 	"github.com/lakeweir/lakeweir/internal/literal"
 	"github.com/lakeweir/lakeweir/internal/schema"
@@ -98,18 +99,30 @@ func (t *tally) observeNumber(text []byte, given *Notation) bool {
 	case whole > 0 && whole+1 < len(text) && (text[whole] == '-' || text[whole] == '/'):
 	default:
 		point, comma = given.describeCell(text, '.'), given.describeCell(text, ',')
+		if comma.count > point.count && given.Decimal == 0 && isAddress(text) {
+			comma.traits |= address
+		}
 	}
 	t.point.merge(point)
 	t.comma.merge(comma)
 	switch {
 	case point.count > comma.count:
 		t.onlyPoint++
+	case comma.traits&address != 0:
 	case comma.count > point.count && comma.traits&fractional == 0:
 		t.pointGrouped++
 	case comma.count > point.count:
 		t.onlyComma++
 	}
 	return point.count+comma.count > 0
+}
+
+func isAddress(text []byte) bool {
+	if bytes.Count(text, []byte(".")) != 3 {
+		return false
+	}
+	_, err := netip.ParseAddr(string(text))
+	return err == nil
 }
 
 func (n *Notation) describeCell(text []byte, decimal byte) numbers {
@@ -186,6 +199,8 @@ func (t *tally) narrowest(n *Notation) schema.Type {
 	// A column that only ever says NO may be about Norway.
 	case t.booleans+t.yeses+t.noes == t.values && (t.yeses > 0) == (t.noes > 0):
 		return schema.Of(schema.Boolean)
+	// An address counts as a number only beside numbers that are grouped as it is.
+	case t.numbers(n).traits&address != 0 && t.pointGrouped+t.onlyComma == 0:
 	case t.numbers(n).count == t.values:
 		return t.numbers(n).narrowest()
 	// Not every table can hold nanoseconds, but every table can hold their text.

@@ -30,7 +30,10 @@ type Sheet struct {
 	Name string
 	// Others names the other sheets that are visible and not empty.
 	Others []string
-	CSV    io.Reader
+	// Uncalculated says that a formula, on any sheet, has no stored result. Programs
+	// other than spreadsheets write such.
+	Uncalculated bool
+	CSV          io.Reader
 }
 
 // Read converts the sheet with the given name, or position from 1. Without either,
@@ -41,7 +44,8 @@ func Read(ctx context.Context, file *io.SectionReader, name string) (_ *Sheet, e
 			err = fmt.Errorf("the workbook is damaged: %v", fault)
 		}
 	}()
-	if err := checkParts(file); err != nil {
+	uncalculated, err := checkParts(file)
+	if err != nil {
 		return nil, fmt.Errorf("the file is not a sound Excel workbook: %w", err)
 	}
 	book, err := excelize.OpenReader(file, excelize.Options{UnzipSizeLimit: maxBytes})
@@ -53,47 +57,65 @@ func Read(ctx context.Context, file *io.SectionReader, name string) (_ *Sheet, e
 	if err != nil {
 		return nil, err
 	}
+	sheet.Uncalculated = uncalculated
 	sheet.CSV, err = convert(ctx, book, sheet.Name)
 	return sheet, err
 }
 
 // checkParts makes up for the library, which takes damaged XML for the end of a sheet.
-func checkParts(file *io.SectionReader) error {
+func checkParts(file *io.SectionReader) (uncalculated bool, err error) {
 	archive, err := zip.NewReader(file, file.Size())
 	if err != nil {
-		return err
+		return false, err
 	}
 	var size uint64
 	sheets := 0
 	for _, part := range archive.File {
 		if size += min(part.UncompressedSize64, maxBytes); size >= maxBytes {
-			return fmt.Errorf("it unzips to more than the limit of %d GiB", maxBytes>>30)
+			return false, fmt.Errorf("it unzips to more than the limit of %d GiB", maxBytes>>30)
 		}
 		if path.Base(path.Dir(part.Name)) == "worksheets" && path.Ext(part.Name) == ".xml" {
-			sheets++
-			if err := checkXML(part); err != nil {
-				return fmt.Errorf("%s: %w", part.Name, err)
+			found, err := checkSheet(part)
+			if err != nil {
+				return false, fmt.Errorf("%s: %w", part.Name, err)
 			}
+			sheets, uncalculated = sheets+1, uncalculated || found
 		}
 	}
 	if sheets == 0 {
-		return errors.New("it is a zip archive without sheets; unzip it first")
+		return false, errors.New("it is a zip archive without sheets; unzip it first")
 	}
-	return nil
+	return uncalculated, nil
 }
 
-func checkXML(part *zip.File) error {
+func checkSheet(part *zip.File) (uncalculated bool, err error) {
 	content, err := part.Open()
 	if err != nil {
-		return err
+		return false, err
 	}
+	defer content.Close()
+	var element string
+	// A cell c has a formula f and a value v. Only one of the type str may have an empty v.
+	var isText, awaited bool
 	for decoder := xml.NewDecoder(content); err == nil; {
-		_, err = decoder.Token()
+		var token xml.Token
+		token, err = decoder.Token()
+		switch token := token.(type) {
+		case xml.StartElement:
+			if element = token.Name.Local; element == "c" {
+				isText, awaited = slices.Contains(token.Attr, xml.Attr{Name: xml.Name{Local: "t"}, Value: "str"}), false
+			}
+			awaited = element == "f" || awaited && (element != "v" || !isText)
+		case xml.CharData:
+			awaited = awaited && element != "v"
+		case xml.EndElement:
+			element, uncalculated = "", uncalculated || awaited && token.Name.Local == "c"
+		}
 	}
 	if errors.Is(err, io.EOF) {
-		return content.Close()
+		return uncalculated, nil
 	}
-	return errors.Join(err, content.Close())
+	return false, err
 }
 
 func choose(book *excelize.File, name string) (*Sheet, error) {
