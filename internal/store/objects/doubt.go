@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"path"
-	"sync"
 	"sync/atomic"
 
 	"github.com/lakeweir/lakeweir/internal/store"
@@ -28,7 +27,7 @@ func (d *doubted) Put(ctx context.Context, key string, body *io.SectionReader, i
 	if ifAbsent && !d.proven.Load() {
 		folder, _ := path.Split(key)
 		trial := folder + store.TemporaryName()
-		defer func() { _ = d.Delete(ctx, trial) }() // what stays is litter, which vacuum removes
+		defer d.remove(ctx, trial)
 		if err := d.prove(ctx, trial); err != nil {
 			return err
 		}
@@ -37,28 +36,22 @@ func (d *doubted) Put(ctx context.Context, key string, body *io.SectionReader, i
 	return d.Bucket.Put(ctx, key, body, ifAbsent)
 }
 
-// prove creates a new key until that is refused. The first two requests go at once,
-// which mostly saves a round trip.
-func (d *doubted) prove(ctx context.Context, key string) error {
-	create := func() error { return d.Bucket.Put(ctx, key, section([]byte("trial")), true) }
-	refused := func(err error) bool { return hasStatus(err, http.StatusPreconditionFailed) }
-
-	var first error
-	var running sync.WaitGroup
-	running.Go(func() { first = create() })
-	second := create()
-	running.Wait()
-	switch {
-	case refused(first) || refused(second):
-		return nil
-	case first != nil && second != nil:
-		return first
+// remove asks twice at most, since it runs within each attempt at the real write.
+func (d *doubted) remove(ctx context.Context, key string) {
+	if isTransient(d.Delete(ctx, key)) {
+		_ = d.Delete(ctx, key) // what stays is litter, which vacuum removes
 	}
-	switch err := create(); {
-	case refused(err):
-		return nil
-	case err != nil:
-		return err
+}
+
+// prove creates a new key twice, in turn: at once, some services make one request
+// wait for seconds.
+func (d *doubted) prove(ctx context.Context, key string) error {
+	for range 2 {
+		if err := d.Bucket.Put(ctx, key, section([]byte("trial")), true); hasStatus(err, http.StatusPreconditionFailed) {
+			return nil
+		} else if err != nil {
+			return err
+		}
 	}
 	return fmt.Errorf("%w: the service ignores If-None-Match; %s", store.ErrNoConditionalWrite, useAnother)
 }
