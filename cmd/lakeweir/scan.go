@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,7 @@ and isnan(c), with 'text' and "quoted names". Literals take the column's type.`,
 			}
 			if f.limit != nil {
 				if f.options.Limit = *f.limit; *f.limit == 0 {
-					f.options.Where = "false"
+					f.options.Where = "false AND (" + cmp.Or(f.options.Where, "true") + ")"
 				}
 			}
 			rows, err := snapshot.Scan(ctx, f.options)

@@ -26,6 +26,9 @@ func size(into *int64) parsed {
 		if err != nil || bytes < 1 || bytes >= math.MaxInt64 {
 			return errors.New("write a size such as 512MiB or 2GB")
 		}
+		if unit == "" && bytes < 1<<16 { // more likely a forgotten unit than so few bytes
+			return fmt.Errorf("add a unit, as in %[1]sMiB or %[1]sB", text)
+		}
 		*into = int64(bytes)
 		return nil
 	}}

@@ -6,15 +6,12 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/lakeweir/lakeweir/internal/batch"
 	"github.com/lakeweir/lakeweir/internal/budget"
 )
 
 // Finish returns the values and leaves b empty. The caller releases them.
-func (b *Builder) Finish() arrow.Array {
-	data := b.finish(b.Field.Type.Arrow())
-	defer data.Release()
-	return array.MakeFromData(data)
-}
+func (b *Builder) Finish() arrow.Array { return batch.Array(b.finish(b.Field.Type.Arrow())) }
 
 func (b *Builder) finish(dt arrow.DataType) arrow.ArrayData {
 	b.reserve(1 - min(b.length, 1))
@@ -36,7 +33,7 @@ func (b *Builder) finish(dt arrow.DataType) arrow.ArrayData {
 	if b.offsets && len(b.Children) == 0 {
 		buffers = append(buffers, budget.Adopt(b.text))
 	}
-	data := newData(dt, b.length, buffers, b.finishChildren(dt), nulls)
+	data := batch.Assemble(dt, b.length, buffers, b.finishChildren(dt)...)
 	b.length, b.capacity, b.validity, b.values, b.text = 0, 0, nil, nil, nil
 	return data
 }
@@ -54,23 +51,9 @@ func (b *Builder) finishChildren(dt arrow.DataType) []arrow.ArrayData {
 		children[i] = b.Children[i].finish(field.Type)
 	}
 	if b.Form == Map {
-		return []arrow.ArrayData{newData(nested, children[0].Len(), []*memory.Buffer{nil}, children, 0)}
+		return []arrow.ArrayData{batch.Assemble(nested, children[0].Len(), []*memory.Buffer{nil}, children...)}
 	}
 	return children
-}
-
-// newData takes over the references to buffers and children.
-func newData(dt arrow.DataType, length int, buffers []*memory.Buffer, children []arrow.ArrayData, nulls int) arrow.ArrayData {
-	data := array.NewData(dt, length, buffers, children, nulls, 0)
-	for _, buffer := range buffers {
-		if buffer != nil {
-			buffer.Release()
-		}
-	}
-	for _, child := range children {
-		child.Release()
-	}
-	return data
 }
 
 // packBits packs bytes that are 0 or 1, in place.
