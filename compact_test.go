@@ -200,3 +200,16 @@ func TestScanTasksDescribeAndReadTheirFiles(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestColumnsMayBeNamedAsRowLineageIs(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Append("id,_row_id", "1,70", "2,70")
+		compactNow(l, lakeweir.CompactOptions{All: true})
+		_, err := l.Open().Alter(l.Context(), lakeweir.Alteration{AddColumns: []string{"_last_updated_sequence_number long"}})
+		l.Check(err)
+		l.Append("id,_row_id,_last_updated_sequence_number", "3,71,80")
+		compactNow(l, lakeweir.CompactOptions{All: true})
+		l.WantWhere("_last_updated_sequence_number IS NOT NULL", "3,71,80")
+		l.WantWhere("_row_id = 70", "1,70,null", "2,70,null")
+	})
+}

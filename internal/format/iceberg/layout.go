@@ -57,11 +57,19 @@ func layoutOf(table *metadata.Table, schemaID int, p paths) (*format.Layout, err
 	l.Files.Folder = p.resolve(cmp.Or(settings.dataFolder(), store.Join(p.recorded, "data")))
 	if table.FormatVersion >= 3 {
 		l.Lineage = &format.Lineage{
-			RowID:   schema.Field{ID: rowIDColumn, Name: "_row_id", Type: schema.Of(schema.Long)},
-			Version: schema.Field{ID: rowVersionColumn, Name: "_last_updated_sequence_number", Type: schema.Of(schema.Long)},
+			RowID:   lineageField(rowIDColumn, "_row_id", l.Schema),
+			Version: lineageField(rowVersionColumn, "_last_updated_sequence_number", l.Schema),
 		}
 	}
 	return l, nil
+}
+
+// lineageField leaves its name to a column that has it. Readers go by the id.
+func lineageField(id int, name string, columns schema.Schema) schema.Field {
+	for slices.ContainsFunc(columns, func(f schema.Field) bool { return strings.EqualFold(f.Name, name) }) {
+		name += "_"
+	}
+	return schema.Field{ID: id, Name: name, Type: schema.Of(schema.Long)}
 }
 
 // isBookkeeping tells the properties that commits maintain from those that users set.
