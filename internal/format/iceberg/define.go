@@ -60,6 +60,9 @@ func define(table *metadata.Table, was *format.Layout, definition format.Definit
 		return nil, err
 	}
 	columns, update.LastColumnID = columns.Numbered(table.LastColumnID)
+	if err := checkDottedNames(columns); err != nil {
+		return nil, err
+	}
 	resolved, err := definition.Resolve(columns)
 	if err != nil {
 		return nil, err

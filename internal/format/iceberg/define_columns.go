@@ -28,6 +28,20 @@ func storable(columns, before schema.Schema, version int) schema.Schema {
 	})
 }
 
+// checkDottedNames refuses a column "a.b" beside a struct a with a field b. Other
+// engines index fields by such names, and cannot open a table that ever had one twice.
+func checkDottedNames(columns schema.Schema) error {
+	ids := map[string]int{}
+	for _, f := range columns.All() {
+		name := columns.NameOf(f.ID)
+		if other, taken := ids[name]; taken {
+			return fmt.Errorf("columns %s and %s have the same name in Iceberg; rename one", columns.QuotedNameOf(other), columns.QuotedNameOf(f.ID))
+		}
+		ids[name] = f.ID
+	}
+	return nil
+}
+
 // checkEvolution refuses a change of columns under which the files that the
 // table has would be misread. New fields have no ids yet.
 func checkEvolution(was *format.Layout, columns schema.Schema, version int) error {

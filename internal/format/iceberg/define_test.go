@@ -25,6 +25,20 @@ func TestTypesBecomeThoseOfTheVersion(t *testing.T) {
 	}
 }
 
+func TestNoTwoFieldsShareADottedName(t *testing.T) {
+	f := create(t, 2, `s struct<x int>, l list<int>, m map<string, struct<x int>>`, "")
+	for name, allowed := range map[string]bool{"s.x": false, "l.element": false, "m.value.x": false, "s.y": true, "m.x": true} {
+		err := f.alter(func(d *format.Definition) {
+			d.Schema = append(d.Schema, schema.Field{Name: name, Type: schema.Of(schema.Int)})
+		})
+		if allowed {
+			f.check(err)
+		} else {
+			f.wantError(name, err, "the same name in Iceberg")
+		}
+	}
+}
+
 func TestPromotionsDependOnVersionAndPartitioning(t *testing.T) {
 	for _, c := range []struct {
 		version               int
