@@ -133,8 +133,12 @@ func TestTokensAndSavedStatesAfterAVacuum(t *testing.T) {
 		if !l.Load(options, "id,p", "1,a").AlreadyCommitted {
 			l.Error("the token was forgotten")
 		}
-		if _, err := resume(l, committed).Commit(l.Context(), message); !errors.Is(err, lakeweir.ErrVersionExpired) {
-			l.Errorf("a repeat that the history cannot reveal: %v", err)
+		_, err = resume(l, committed).Commit(l.Context(), message)
+		for _, err := range []error{err, resume(l, committed).Abort(l.Context())} {
+			// A conflict would promise that nothing was committed.
+			if !errors.Is(err, lakeweir.ErrVersionExpired) || !errors.Is(err, lakeweir.ErrUnknownOutcome) || errors.Is(err, lakeweir.ErrConflict) {
+				l.Errorf("a commit that the history cannot reveal: %v", err)
+			}
 		}
 		_, err = waiting.Commit(l.Context(), vacuumed)
 		l.WantError(err, "is gone")

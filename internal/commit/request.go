@@ -40,8 +40,7 @@ func (r Request) History(ctx context.Context, snapshot format.Snapshot) ([]forma
 	}
 	since, err := snapshot.Since(ctx, r.Base)
 	if errors.Is(err, format.ErrHistoryGone) {
-		err = fmt.Errorf("%w: the write began at version %d, and %w; whether it was committed before cannot be told",
-			ErrConflict, r.Base.Version, err)
+		err = fmt.Errorf("%w: the write began at version %d, and %w", ErrConflict, r.Base.Version, err)
 	}
 	return since, err
 }

@@ -122,7 +122,7 @@ func (t *Txn) checkUncommitted(ctx context.Context) error {
 	if own, found := t.state.Request.Find(snapshot, since); found {
 		return fmt.Errorf("the transaction was committed as version %d, so no file was removed", own.Version)
 	}
-	return err
+	return t.doubtIfForgotten(err)
 }
 
 // ownFiles finds the tasks' files by the transaction's id in their names.

@@ -3,6 +3,7 @@ package txn
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -88,7 +89,17 @@ func (t *Txn) claimAndCommit(ctx context.Context, messages []*Message) (done com
 	if held != nil && held.joined && err == nil {
 		t.opened.Env.Discard(ctx, held.mark())
 	}
-	return done, unused, err
+	return done, unused, t.doubtIfForgotten(err)
+}
+
+// doubtIfForgotten is for a shared transaction whose base has left the history. Another
+// process may have committed it, so it is no conflict, after which rows are written again.
+func (t *Txn) doubtIfForgotten(err error) error {
+	if !t.shared.Load() || !errors.Is(err, commit.ErrConflict) || !errors.Is(err, format.ErrHistoryGone) {
+		return err
+	}
+	return fmt.Errorf("%w: the transaction began at version %d, and %w; no file was removed; look for its rows in the table before writing them again",
+		format.ErrUnknownOutcome, t.state.Request.Base.Version, format.ErrHistoryGone)
 }
 
 // ErrExists means that a table was to be created where there is one.
