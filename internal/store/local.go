@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -22,6 +23,7 @@ var localDisk local
 type local struct {
 	folders folders
 	durable durableFolders
+	written atomic.Int64 // bytes, through Create
 }
 
 type localFile struct {
@@ -144,7 +146,7 @@ func (l *local) Create(ctx context.Context, location string) (Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &localWriter{file: file, folders: &l.folders}, nil
+	return &localWriter{file: file, disk: l}, nil
 }
 
 func (l *local) Put(ctx context.Context, location string, body []byte) error {
@@ -204,44 +206,4 @@ func isMissing(err error) bool {
 
 func missing(operation, location string) error {
 	return &fs.PathError{Op: operation, Path: location, Err: fs.ErrNotExist}
-}
-
-// writebackBytes is how much of a file may gather before the disk is set to work on it.
-const writebackBytes = 4 << 20
-
-type localWriter struct {
-	file             *os.File
-	folders          *folders
-	written, started int64
-	complete         bool
-}
-
-func (w *localWriter) Write(p []byte) (int, error) {
-	n, err := w.file.Write(p)
-	w.written += int64(n)
-	// Whole multiples only: a page under writeback can block the next write to it.
-	if full := w.written - w.written%writebackBytes; full > w.started {
-		startWriteback(w.file, w.started, full-w.started)
-		w.started = full
-	}
-	return n, err
-}
-
-// Sync makes what has been written so far durable, but not the file's name. It
-// lets a log grow without a sync of every folder above it.
-func (w *localWriter) Sync() error { return w.file.Sync() }
-
-func (w *localWriter) Close() error {
-	startWriteback(w.file, w.started, w.written-w.started)
-	err := w.file.Close()
-	w.complete = w.complete || err == nil
-	return err
-}
-
-func (w *localWriter) Abort() {
-	if w.complete {
-		return
-	}
-	_ = w.file.Close()
-	_ = w.folders.removeFile(w.file.Name()) // what stays is an orphan, which vacuum removes
 }

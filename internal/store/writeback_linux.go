@@ -13,3 +13,8 @@ func startWriteback(file *os.File, offset, length int64) {
 		_ = unix.SyncFileRange(int(file.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
 	}
 }
+
+// dropCached frees the memory that holds a range, as far as the disk has it by now.
+func dropCached(file *os.File, offset, length int64) {
+	_ = unix.Fadvise(int(file.Fd()), offset, length, unix.FADV_DONTNEED) // only advice
+}

@@ -5,3 +5,5 @@ package store
 import "os"
 
 func startWriteback(*os.File, int64, int64) {}
+
+func dropCached(*os.File, int64, int64) {}
