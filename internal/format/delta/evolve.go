@@ -164,8 +164,11 @@ func (p *proposal) widen(c format.FieldChange) error {
 	switch {
 	case from.Kind == schema.Void:
 		return nil
-	case !deltaWidens(from, to), from.Kind == schema.Float && p.old.partitionedBy(c.Old.ID):
+	case !deltaWidens(from, to):
 		return fmt.Errorf("column %q: a change from %s to %s is %w in Delta", c.Name, from, to, format.ErrUnsupported)
+	case p.old.partitionedBy(c.Old.ID) && !spelledAlike(from, to):
+		return fmt.Errorf("column %q: a change from %s to %s is %w in a Delta partition column, whose values are stored as text",
+			c.Name, from, to, format.ErrUnsupported)
 	case p.properties.off(propTypeWidening):
 		return fmt.Errorf("column %q cannot be widened while %s is false", c.Name, propTypeWidening)
 	}
@@ -198,6 +201,13 @@ func deltaWidens(from, to schema.Type) bool {
 		return whole >= longDigits || whole >= intDigits && from.Kind != schema.Long
 	}
 	return schema.Widens(from, to)
+}
+
+// spelledAlike reports whether every engine reads a partition value of one type as
+// the same value of a wider one. 0.1 is another double than it was a float, and Delta
+// Kernel takes neither a date for a timestamp nor a decimal with too few digits.
+func spelledAlike(from, to schema.Type) bool {
+	return from.Kind != schema.Float && from.Kind != schema.Date && from.Scale == to.Scale
 }
 
 // restateTimeColumns spells our own generated columns anew, as their sources may

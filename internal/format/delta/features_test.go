@@ -296,3 +296,25 @@ func TestWideningIsRecorded(t *testing.T) {
 	l.set(propTypeWidening, "false")
 	l.refused(l.alter(func(d *format.Definition) { d.Schema[2].Type = schema.DecimalOf(20, 0) }), propTypeWidening+" is false")
 }
+
+func TestPartitionValuesStayReadableAfterWidening(t *testing.T) {
+	for _, c := range []struct {
+		from, to, partitionBy string
+		allowed               bool
+	}{
+		{"int", "long", "p", true}, {"int", "double", "p", true}, {"int", "decimal(12,0)", "p", true},
+		{"decimal(5,2)", "decimal(9,2)", "p", true}, {"date", "timestamp", "month(p)", true},
+		{"int", "decimal(12,2)", "p", false}, {"decimal(5,2)", "decimal(9,4)", "p", false},
+		{"float", "double", "p", false}, {"date", "timestamp", "p", false},
+	} {
+		l := newLake(t)
+		l.create("id long, p "+c.from, c.partitionBy)
+		wider, err := schema.ParseType(c.to)
+		l.check(err)
+		if err := l.alter(func(d *format.Definition) { d.Schema[1].Type = wider }); c.allowed {
+			l.check(err)
+		} else {
+			l.refused(err, "partition column")
+		}
+	}
+}
