@@ -60,11 +60,11 @@ func define(table *metadata.Table, was *format.Layout, definition format.Definit
 		return nil, err
 	}
 	columns, update.LastColumnID = columns.Numbered(table.LastColumnID)
-	if err := checkDottedNames(columns); err != nil {
-		return nil, err
-	}
 	resolved, err := definition.Resolve(columns)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkDottedNames(columns); err != nil {
 		return nil, err
 	}
 	update.Schema = schemaFor(table, columns, identifiersFor(was, columns, resolved.Key))
