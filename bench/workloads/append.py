@@ -83,10 +83,11 @@ def _history(setting: Setting) -> list[Contender]:
         for table in tables(setting, f"{setting.folder}/{commits}"):
             ours = Append(setting.lakeweir(), table, rows)
             ours.fill(commits - 1)
-            # From here each goes its own way: deltalake in a copy, pyiceberg through its catalog.
-            theirs = replace(ours)
-            if table.is_delta:
-                theirs.table = replace(table, location=shutil.copytree(table.location, f"{table}-copy"))
+            theirs = Append(ours.lakeweir, replace(table, location=f"{table}-peer"), rows)
+            if table.is_delta:  # an Iceberg table records its place, and cannot be copied
+                shutil.copytree(table.location, theirs.table.location)
+                theirs.commits = ours.commits
+            theirs.fill(commits - 1)
             for contender in ours.ours(), theirs.theirs(setting):
                 first = f"{contender.engine}, commit {lengths[0]}"
                 contenders.append(replace(contender, variant=f"commit {commits}", against=first))
