@@ -130,6 +130,13 @@ def test_our_deletes_and_sparks_add_up(lakeweir, spark, table):
     assert_same_rows(lakeweir.scan(table), want)
 
 
+@pytest.mark.parametrize("table_format", ["iceberg-v2", "iceberg-v3"])
+def test_pyiceberg_applies_deletes_in_a_partition_of_nan(lakeweir, table):
+    lakeweir.load(table, pa.table({"id": [1, 2], "part": [float("nan")] * 2}), "--partition-by", "part")
+    lakeweir.run("delete", table, "--where", "id = 1")
+    assert read_peer(table)["id"].to_pylist() == [2]
+
+
 @on_kinds(*KINDS)
 def test_racing_upserts_all_commit_and_double_no_key(lakeweir, table, properties):
     writers, upserts = 4, 25

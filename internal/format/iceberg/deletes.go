@@ -43,6 +43,8 @@ func (a *attempt) writeDeletes(ctx context.Context) ([]manifest.Entry, error) {
 			Content: manifest.PositionDeletes, Rows: int64(deletes[i].Rows.GetCardinality()),
 			Referenced: cmp.Or(file.Recorded, a.paths.record(file.Path)),
 		})
+		// Some readers tell which file this is for only by bounds that are its whole path.
+		entries[i].Add(manifest.PathColumn, schema.Of(schema.String), schema.StatsOf(schema.BytesValue(entries[i].Referenced), entries[i].Rows))
 	}
 	if a.next.FormatVersion >= 3 {
 		return entries, a.writeVectors(ctx, deletes, entries)
@@ -93,9 +95,7 @@ func encodePositions(entry *manifest.Entry, rows *dv.Set, rules format.FileRules
 	if _, err := writer.Close(); err != nil {
 		return nil, err
 	}
-	// The whole path is the bound: that is how older readers tell which file this is for.
 	entry.Format = manifest.Parquet
-	entry.Add(manifest.PathColumn, columns[0].Type, schema.StatsOf(schema.BytesValue(entry.Referenced), entry.Rows))
 	entry.Add(manifest.PositionColumn, columns[1].Type, schema.Stats{
 		Values: entry.Rows, Bytes: schema.Unknown,
 		Min: schema.IntValue(int64(rows.Minimum())), Max: schema.IntValue(int64(rows.Maximum())),
