@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/lakeweir/lakeweir/internal/input/chunk"
@@ -117,14 +118,16 @@ func (f *file) settleEncoding(evidence byteEvidence) error {
 	return err
 }
 
-var markup = regexp.MustCompile(`(?i)^\s*<(!doctype html|html[ >]|\?xml )`)
+var markup = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^\s*<(!doctype html|html[ >]|\?xml )`)
+})
 
 func (in *Input) detect(f *file, head []byte) (*guess.Column, error) {
 	evidence := guess.NewRow(in.csv.Notation)
 	if f.empty = len(bytes.TrimSpace(head)) == 0 && f.seen; f.empty {
 		return evidence, nil
 	}
-	if in.format == "" && f.format != formatExcel && markup.Match(head[:min(len(head), 1<<10)]) {
+	if in.format == "" && f.format != formatExcel && markup().Match(head[:min(len(head), 1<<10)]) {
 		return nil, errors.New("the file is a web page or XML, not rows; for a URL, use that of the raw file")
 	}
 	if f.format == "" {

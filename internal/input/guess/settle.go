@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/lakeweir/lakeweir/internal/schema"
 )
@@ -100,7 +101,9 @@ func (c *Column) Guess() string {
 }
 
 // amount matches a quoted number with a currency or a percent sign.
-var amount = regexp.MustCompile(`^"[-(]?(\p{Sc} ?-?\d[\d.,]*|\d[\d.,]* ?[\p{Sc}%])\)?"$`)
+var amount = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^"[-(]?(\p{Sc} ?-?\d[\d.,]*|\d[\d.,]* ?[\p{Sc}%])\)?"$`)
+})
 
 // Surprise says why a column is text although it may not look so, or returns "".
 func (c *Column) Surprise() string {
@@ -108,7 +111,7 @@ func (c *Column) Surprise() string {
 	t := &c.scalars
 	typed := t.values - t.texts
 	switch {
-	case c.Type().Kind == schema.String && amount.MatchString(c.firstText):
+	case c.Type().Kind == schema.String && amount().MatchString(c.firstText):
 		return "values such as " + c.firstText + " have a sign that no number can keep; to get numbers, remove it"
 	case c.Type().Kind != schema.String || typed == 0 || t.yeses+t.noes == typed:
 		return ""
