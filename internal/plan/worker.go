@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -69,7 +68,7 @@ func (w *worker) readSplits(ctx context.Context) error {
 	w.meter.enter(inputStage)
 	for {
 		split, number, err := w.nextSplit(ctx)
-		if err == io.EOF { //nolint:errorlint // an error that only wraps EOF is a truncated input, not its end
+		if source.Ended(err) {
 			return nil
 		}
 		if err != nil {

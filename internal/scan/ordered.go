@@ -26,7 +26,7 @@ func Ordered(ctx context.Context, from source.Source, threads int, emit func(arr
 	defer reader.Close()
 	for {
 		rows, err := reader.Next()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+		if source.Ended(err) {
 			return nil
 		}
 		if err == nil {
@@ -97,7 +97,7 @@ func NewReader(ctx context.Context, from source.Source, threads int) *Reader {
 func eachSplit(ctx context.Context, from source.Source, start func(source.Split)) error {
 	for ctx.Err() == nil {
 		split, err := from.Next(ctx)
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+		if source.Ended(err) {
 			return nil
 		}
 		if err != nil {
@@ -119,7 +119,7 @@ func (q *splitQueue) fill(ctx context.Context, split source.Split) {
 		q.batches <- queuedBatch{b.Rows, bytes}
 		return nil
 	})
-	if q.err == io.EOF { //nolint:errorlint // only this would pass for the end of the rows
+	if source.Ended(q.err) { // only this would pass for the end of the rows
 		q.err = io.ErrUnexpectedEOF
 	}
 }

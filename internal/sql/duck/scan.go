@@ -14,7 +14,6 @@ import "C"
 import (
 	"errors"
 	"fmt"
-	"io"
 	"runtime/cgo"
 	"sync"
 	"unsafe"
@@ -23,6 +22,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/lakeweir/lakeweir/internal/schema"
+	"github.com/lakeweir/lakeweir/internal/source"
 )
 
 // ScanFunction is the table function through which queries read a Table. Its
@@ -179,7 +179,7 @@ func (c *cursor) take(limit int) (rows arrow.RecordBatch, start, count int, err 
 
 func (c *cursor) fill(chunk duckdb.DataChunk) error {
 	rows, start, count, err := c.take(int(duckdb.VectorSize()))
-	if err == io.EOF { //nolint:errorlint // An EOF that is wrapped comes from a damaged file.
+	if source.Ended(err) {
 		duckdb.DataChunkSetSize(chunk, 0)
 		return nil
 	}

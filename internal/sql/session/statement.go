@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"strconv"
 	"sync"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/plan"
 	"github.com/lakeweir/lakeweir/internal/scan"
+	"github.com/lakeweir/lakeweir/internal/source"
 	"github.com/lakeweir/lakeweir/internal/sql/duck"
 	"github.com/lakeweir/lakeweir/internal/sql/syntax"
 )
@@ -138,7 +138,7 @@ func (s *statement) deliver(ctx context.Context, query *duck.Query, each func(Re
 	// Most failures come before the first row, and then nothing is delivered.
 	rows, err := batches.Next()
 	failure := func() error {
-		if err == io.EOF { //nolint:errorlint // An EOF that is wrapped comes from a damaged file.
+		if source.Ended(err) {
 			return nil
 		}
 		return s.within(s.Query, err)
