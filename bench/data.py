@@ -1,15 +1,24 @@
 """The inputs, generated once into the cache folder. Each is the same on every machine."""
 
+import gzip
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from itertools import count, islice
 from pathlib import Path
 
 from interop.harness.readers import connect_duckdb
 from interop.install import CACHE, once
 
-_COPY_OPTIONS = {"parquet": "COMPRESSION snappy", "csv": "HEADER", "jsonl": "FORMAT json"}
+_COPY_OPTIONS = {
+    "parquet": "COMPRESSION snappy",
+    "zstd.parquet": "COMPRESSION zstd",
+    "csv": "HEADER",
+    "csv.gz": "HEADER, COMPRESSION gzip",
+    "jsonl": "FORMAT json",
+    "jsonl.gz": "FORMAT json, COMPRESSION gzip",
+}
 
 
 def lineitem(scale: float) -> Path:
@@ -70,8 +79,67 @@ def nested(scale: float) -> Path:
     return _table(f"nested-{scale:g}", query, "parquet")
 
 
+def events(scale: float) -> Path:
+    """Web events in no order: a random UUID as text, a time within 30 days, a visitor, a URL and so on."""
+    skewed = "floor(pow({top}, hash(i, {seed}) % 10000 / 10000))::INTEGER".format
+    query = f"""
+        SELECT md5(i::VARCHAR)::UUID::VARCHAR AS event_id,
+            TIMESTAMP '2025-03-01' + to_microseconds((hash(i, 1) % (30 * 86400000000))::BIGINT) AS seen_at,
+            (hash(i, 2) % 500000)::BIGINT AS visitor,
+            'https://shop.example.com/' || ['item', 'search', 'help', 'blog'][(hash(i, 3) % 4)::INTEGER + 1]
+                || '/' || {skewed(top=200000, seed=4)}
+                || CASE WHEN hash(i, 5) % 3 = 0 THEN '?ref=' || left(md5((i % 9973)::VARCHAR), 8) ELSE '' END
+                AS url,
+            'Mozilla/5.0 (' || ['Windows NT 10.0; Win64; x64', 'Macintosh; Intel Mac OS X 10_15_7',
+                'X11; Linux x86_64', 'Linux; Android 14; K'][(hash(i, 6) % 4)::INTEGER + 1]
+                || ') AppleWebKit/537.36 (KHTML, like Gecko) Chrome/' || 140 - {skewed(top=40, seed=7)}
+                || '.0.0.0 Safari/537.36' AS user_agent,
+            ['view', 'click', 'scroll', 'cart', 'buy'][{skewed(top=6, seed=8)}] AS kind,
+            chr(65 + {skewed(top=20, seed=9)}) || chr(65 + {skewed(top=4, seed=10)}) AS country,
+            CASE WHEN hash(i, 11) % 10 > 0 THEN {skewed(top=30000, seed=12)}::BIGINT END AS millis
+        FROM range({int(4_000_000 * scale)}) t(i)"""
+    return _table(f"events-{scale:g}", query, "zstd.parquet")
+
+
+def readings(scale: float) -> Path:
+    """Readings of 2,000 sensors over 30 days, in the order of time: nearly all numbers, some with gaps."""
+    rows = int(8_000_000 * scale)
+    noise = "(hash(i, {seed}) % 1000000 / 1000000)".format
+    query = f"""
+        SELECT i AS sequence,
+            TIMESTAMP '2025-03-01' + to_milliseconds(i * {30 * 86_400_000} // {rows}) AS read_at,
+            'sensor-' || hash(i, 1) % 2000 AS sensor,
+            round(15 + 10 * sin(i / {rows} * 188) + {noise(seed=2)} * 3, 2) AS celsius,
+            CASE WHEN i % 17 > 0 THEN 990 + {noise(seed=3)} * 40 / 0.97 END AS pressure,
+            round(48 + hash(i, 1) % 2000 / 500 + {noise(seed=4)} / 1000, 6) AS latitude,
+            round(11 + hash(i, 1) % 2000 / 300 + {noise(seed=5)} / 1000, 6) AS longitude,
+            (i // 40 + hash(i, 1) % 2000 * 100000)::BIGINT AS pulses,
+            (100 - i * 60 // {rows} - hash(i, 1) % 30)::BIGINT AS battery,
+            hash(i, 6) % 200 = 0 AS alarm,
+            CASE WHEN hash(i, 6) % 200 = 0 THEN 'fault ' || hash(i, 7) % 40 END AS fault
+        FROM range({rows}) t(i)"""
+    return _table(f"readings-{scale:g}", query, "zstd.parquet")
+
+
+def small_files(parquet: Path, rows: int = 250) -> Path:
+    """A folder with the same rows in many small jsonl.gz files."""
+
+    def generate(folder: Path) -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+        (folder / "rows").mkdir(parents=True)
+        with gzip.open(converted(parquet, "jsonl.gz")) as lines:
+            for n in count():
+                piece = b"".join(islice(lines, rows))
+                if not piece:
+                    return
+                (folder / "rows" / f"{n:05}.jsonl.gz").write_bytes(gzip.compress(piece, 6, mtime=0))
+
+    recipe = f"{rows} rows of {parquet.stat().st_size} bytes"
+    return once(CACHE / "data" / f"{parquet.parent.name}-small", recipe, generate) / "rows"
+
+
 def converted(parquet: Path, extension: str) -> Path:
-    """The same rows as CSV or JSON Lines."""
+    """The same rows as CSV or JSON Lines, plain or with gzip."""
     if extension == "parquet":
         return parquet
     return _table(f"{parquet.parent.name}-{extension}", f"FROM '{parquet}'", extension)
