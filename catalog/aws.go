@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/lakeweir/lakeweir/internal/base/store"
-	"github.com/lakeweir/lakeweir/internal/table/iceberg"
-	"github.com/lakeweir/lakeweir/internal/table/iceberg/glue"
-	"github.com/lakeweir/lakeweir/internal/table/iceberg/rest"
+	"github.com/lakeweir/lakeweir/internal/table/catalog"
+	"github.com/lakeweir/lakeweir/internal/table/catalog/glue"
+	"github.com/lakeweir/lakeweir/internal/table/catalog/rest"
 )
 
-func (o Options) openGlue(ctx context.Context, id string) (iceberg.Catalog, error) {
+func (o Options) openGlue(ctx context.Context, id string) (catalog.Catalog, error) {
 	if strings.Trim(id, "0123456789") != "" {
 		return nil, errors.New("write glue: for your own account's catalog, or glue:ACCOUNT_ID for another's")
 	}
@@ -27,7 +27,7 @@ func (o Options) openGlue(ctx context.Context, id string) (iceberg.Catalog, erro
 }
 
 // openTableBucket goes through the REST endpoint of S3 Tables.
-func (o Options) openTableBucket(ctx context.Context, arn string) (iceberg.Catalog, error) {
+func (o Options) openTableBucket(ctx context.Context, arn string) (catalog.Catalog, error) {
 	parts := regexp.MustCompile(`^arn:[a-z-]+:s3tables:([a-z0-9-]+):\d+:bucket/[a-z0-9-]+$`).FindStringSubmatch(arn)
 	if parts == nil {
 		return nil, errors.New("write s3tables:arn:aws:s3tables:REGION:ACCOUNT_ID:bucket/NAME")
@@ -42,7 +42,7 @@ func (o Options) openTableBucket(ctx context.Context, arn string) (iceberg.Catal
 	return rest.Open(ctx, account.Endpoint+"/iceberg", rest.Options{Warehouse: arn, Sign: account.Sign, Properties: properties, Log: o.Logger})
 }
 
-func (o Options) openREST(ctx context.Context, uri string) (iceberg.Catalog, error) {
+func (o Options) openREST(ctx context.Context, uri string) (catalog.Catalog, error) {
 	options := rest.Options{
 		Warehouse: o.Warehouse, Prefix: o.Prefix, Token: o.Token, Credential: o.Credential, TokenURL: o.TokenURL, Scope: o.Scope,
 		Headers: o.Headers, Properties: o.Properties, PlainHTTP: o.PlainHTTP, Log: o.Logger,

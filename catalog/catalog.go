@@ -20,9 +20,9 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/secret"
 	"github.com/lakeweir/lakeweir/internal/base/store/objects"
 	"github.com/lakeweir/lakeweir/internal/table"
-	"github.com/lakeweir/lakeweir/internal/table/iceberg"
-	"github.com/lakeweir/lakeweir/internal/table/iceberg/rest"
-	"github.com/lakeweir/lakeweir/internal/table/iceberg/sqlcatalog"
+	"github.com/lakeweir/lakeweir/internal/table/catalog"
+	"github.com/lakeweir/lakeweir/internal/table/catalog/rest"
+	"github.com/lakeweir/lakeweir/internal/table/catalog/sqlcatalog"
 )
 
 // Options configures a catalog. Each kind ignores the fields of the others.
@@ -62,7 +62,7 @@ type Options struct {
 }
 
 // Catalog is a connection to a catalog. It is safe for concurrent use.
-type Catalog struct{ inner iceberg.Catalog }
+type Catalog struct{ inner catalog.Catalog }
 
 // Open connects to the catalog at sqlite:PATH, postgres://…, http(s)://…, glue: or
 // s3tables:BUCKET_ARN. PyIceberg's spellings, such as sqlite:////absolute/path and
@@ -96,7 +96,7 @@ func sqlitePath(address string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(address, "///"), "//")
 }
 
-func (o Options) open(ctx context.Context, uri string) (iceberg.Catalog, error) {
+func (o Options) open(ctx context.Context, uri string) (catalog.Catalog, error) {
 	scheme, address := split(uri)
 	if err := o.checkProperties(scheme == "http" || scheme == "https" || scheme == "s3tables"); err != nil {
 		return nil, err
@@ -131,12 +131,12 @@ func (o Options) checkProperties(isREST bool) error {
 // several levels. If there is none yet, the first write makes it, and its
 // namespace. The table can be used until the catalog is closed.
 func (c *Catalog) Open(_ context.Context, name string, options lakeweir.Options) (*lakeweir.Table, error) {
-	parsed, err := iceberg.ParseName(name)
+	parsed, err := catalog.ParseName(name)
 	if err != nil {
 		return nil, err
 	}
 	env := table.NewEnv(table.Options(options))
-	return (*lakeweir.Table)(table.Named(name, env, iceberg.OpenEntry(name, c.inner.Entry(parsed, env.Store)))), nil
+	return (*lakeweir.Table)(table.InCatalog(name, env, c.inner.Entry(parsed, env.Store))), nil
 }
 
 // Tables returns the sorted names of the tables in a namespace and in those within
@@ -146,7 +146,7 @@ func (c *Catalog) Tables(ctx context.Context, namespace string) ([]string, error
 	if err != nil {
 		return nil, err
 	}
-	names := lists.Map(found, iceberg.Name.String)
+	names := lists.Map(found, catalog.Name.String)
 	slices.Sort(names)
 	return names, nil
 }

@@ -57,7 +57,7 @@ func TestImportsPointDown(t *testing.T) {
 			if isOurs && layerOf(imported) < layerOf(path) {
 				t.Errorf("%s imports %s, which is above it", path, imported)
 			}
-			if one := formats.FindString(imported); one != "" && !strings.HasPrefix(path, one) && path != "internal/table" && path != "catalog" {
+			if one := formats.FindString(imported); one != "" && !strings.HasPrefix(path, one) && path != "internal/table" && !strings.HasPrefix(path, "internal/table/catalog/") {
 				t.Errorf("%s knows of %s, and should ask the seam", path, one)
 			}
 		}

@@ -1,5 +1,5 @@
-// Package table finds out what kind of table a name stands for. Only it, and package
-// catalog for a table that a catalog names, open a format.
+// Package table finds out what kind of table a name stands for. Only it, and the catalogs
+// for the tables that they name, open a format.
 package table
 
 import (
@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/lakeweir/lakeweir/internal/base/store"
+	"github.com/lakeweir/lakeweir/internal/table/catalog"
 	"github.com/lakeweir/lakeweir/internal/table/delta"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg"
@@ -28,6 +29,8 @@ const (
 type Handle struct {
 	name string
 	env  Env
+	// entry is nil unless a catalog has the name.
+	entry catalog.Entry
 	// known is nil until the format is settled.
 	known atomic.Pointer[format.Table]
 }
@@ -47,7 +50,12 @@ func AtPath(path string, env Env) (*Handle, error) {
 	return &Handle{name: location, env: env}, nil
 }
 
-// Named returns the handle of a table that a catalog has located.
+// InCatalog returns the handle of a name in a catalog.
+func InCatalog(name string, env Env, entry catalog.Entry) *Handle {
+	return &Handle{name: name, env: env, entry: entry}
+}
+
+// Named returns the handle of a table whose format is known.
 func Named(name string, env Env, table format.Table) *Handle {
 	h := &Handle{name: name, env: env}
 	h.known.Store(&table)
@@ -117,6 +125,9 @@ func (h *Handle) find(ctx context.Context, wanted string) (format.Table, format.
 		snapshot, err := (*known).Latest(ctx)
 		return *known, snapshot, err
 	}
+	if h.entry != nil {
+		return h.findInCatalog(ctx, wanted)
+	}
 	deltaTable, icebergTable := delta.Open(h.env.Store, h.name).ReadIn(h.env.TimeZone), iceberg.Open(h.env.Store, h.name)
 	var asDelta format.Snapshot
 	var deltaErr error
@@ -132,4 +143,13 @@ func (h *Handle) find(ctx context.Context, wanted string) (format.Table, format.
 		return deltaTable, asDelta, nil
 	}
 	return icebergTable, asIceberg, icebergErr
+}
+
+func (h *Handle) findInCatalog(ctx context.Context, wanted string) (format.Table, format.Snapshot, error) {
+	table, err := h.entry(ctx, wanted)
+	if err != nil {
+		return nil, nil, err
+	}
+	snapshot, err := table.Latest(ctx)
+	return table, snapshot, err
 }

@@ -5,68 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/google/uuid"
 
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg/metadata"
 )
-
-// Catalog knows tables by name.
-type Catalog interface {
-	// Entry returns the place of a table, which need not exist, and whose files
-	// are reached through st. It does no I/O.
-	Entry(name Name, st store.Store) Pointer
-	// Tables lists the tables of a namespace and of those within it. The empty
-	// namespace holds all others.
-	Tables(ctx context.Context, namespace []string) ([]Name, error)
-	Close() error
-}
-
-// Name is a table's name in a catalog.
-type Name struct {
-	Namespace []string
-	Table     string
-}
-
-// ParseName reads namespace.table, where the namespace may have several levels.
-func ParseName(text string) (Name, error) {
-	levels := strings.Split(text, ".")
-	for _, level := range levels {
-		if level == "" || len(levels) < 2 || strings.ContainsAny(level, "/\\\x1F") {
-			return Name{}, fmt.Errorf("%q is not the name of a table in a catalog; write namespace.table", text)
-		}
-	}
-	return Name{Namespace: levels[:len(levels)-1], Table: levels[len(levels)-1]}, nil
-}
-
-func (n Name) String() string { return strings.Join(n.Namespace, ".") + "." + n.Table }
-
-// Tagged returns storage settings with the table's name among the tags of its objects,
-// where they ask for that.
-func (n Name) Tagged(settings map[string]string) map[string]string {
-	tagged := maps.Clone(settings)
-	for part, value := range map[string]string{"table": n.Table, "namespace": strings.Join(n.Namespace, ".")} {
-		if strings.EqualFold(settings["s3.write."+part+"-tag-enabled"], "true") {
-			tagged["s3.write.tags.iceberg."+part] = value
-		}
-	}
-	return tagged
-}
-
-// Store returns the store of the table's files in a catalog that hands out no settings,
-// with those that the user has chosen. An empty one is not set.
-func (n Name) Store(st store.Store, chosen map[string]string) store.Store {
-	settings := n.Tagged(chosen)
-	maps.DeleteFunc(settings, func(_, value string) bool { return value == "" })
-	if len(settings) == 0 {
-		return st
-	}
-	return st.With(&store.Grant{Properties: settings})
-}
 
 // Pointer is the one changing part of a table: it says which metadata is current.
 // It is safe for concurrent use.

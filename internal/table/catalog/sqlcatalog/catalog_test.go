@@ -11,6 +11,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/base/store/storetest"
+	"github.com/lakeweir/lakeweir/internal/table/catalog"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/table/format/formattest"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg"
@@ -36,7 +37,7 @@ func open(t *testing.T, st store.Store) *fixture {
 }
 
 func tableIn(c *fixture, name string) *iceberg.Table {
-	return iceberg.OpenEntry(name, c.Entry(must(iceberg.ParseName(name)), c.store))
+	return iceberg.OpenEntry(name, c.Pointer(must(catalog.ParseName(name)), c.store))
 }
 
 func create(t *testing.T, c *fixture, name string) (*iceberg.Table, error) {
@@ -76,7 +77,7 @@ func TestListsTablesButNotViews(t *testing.T) {
 	}
 	must(c.db.ExecContext(t.Context(), `UPDATE iceberg_tables SET iceberg_type = 'VIEW' WHERE table_name = 'view'`))
 	got := must(c.Tables(t.Context(), []string{"a"}))
-	slices.SortFunc(got, func(a, b iceberg.Name) int { return strings.Compare(a.String(), b.String()) })
+	slices.SortFunc(got, func(a, b catalog.Name) int { return strings.Compare(a.String(), b.String()) })
 	if fmt.Sprint(got) != "[a.b.t a.t]" {
 		t.Errorf("got %v", got)
 	}

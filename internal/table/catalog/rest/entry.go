@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/lakeweir/lakeweir/internal/base/store"
+	"github.com/lakeweir/lakeweir/internal/table/catalog"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg/metadata"
@@ -17,7 +18,7 @@ import (
 // entry implements iceberg.Pointer for one table of the catalog.
 type entry struct {
 	catalog *Catalog
-	name    iceberg.Name
+	name    catalog.Name
 	url     string
 	vendor  *vendor
 	store   store.Store

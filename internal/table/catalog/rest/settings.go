@@ -8,7 +8,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/base/store"
-	"github.com/lakeweir/lakeweir/internal/table/iceberg"
+	"github.com/lakeweir/lakeweir/internal/table/catalog"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg/metadata"
 )
 
@@ -56,7 +56,7 @@ type credential struct {
 }
 
 // grantsOf returns the storage settings that came with a table.
-func (c *Catalog) grantsOf(name iceberg.Name, answer *tableAnswer) []*store.Grant {
+func (c *Catalog) grantsOf(name catalog.Name, answer *tableAnswer) []*store.Grant {
 	var grants []*store.Grant
 	for _, own := range append(answer.Credentials, credential{}) {
 		storage := merged(c.config, answer.Config, own.Config, c.chosen)

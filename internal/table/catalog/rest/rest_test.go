@@ -12,6 +12,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/base/store/storetest"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
+	"github.com/lakeweir/lakeweir/internal/table/catalog"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/table/format/formattest"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg"
@@ -39,7 +40,7 @@ func connect(t *testing.T, s *restcatalog.Server, options Options) *fixture {
 }
 
 func tableIn(c *fixture, name string) *iceberg.Table {
-	return iceberg.OpenEntry(name, c.Entry(must(iceberg.ParseName(name)), c.store))
+	return iceberg.OpenEntry(name, c.Pointer(must(catalog.ParseName(name)), c.store))
 }
 
 func oneFile(name string) *format.Change {

@@ -25,6 +25,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/base/retry"
 	"github.com/lakeweir/lakeweir/internal/base/store"
+	"github.com/lakeweir/lakeweir/internal/table/catalog"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg"
 )
 
@@ -40,7 +41,7 @@ type Options struct {
 	Log *slog.Logger
 }
 
-// Catalog implements iceberg.Catalog.
+// Catalog implements catalog.Catalog.
 type Catalog struct {
 	db      *sql.DB
 	options Options
@@ -59,11 +60,25 @@ type Catalog struct {
 	columns []string
 }
 
-// Close implements iceberg.Catalog.
+// Close implements catalog.Catalog.
 func (c *Catalog) Close() error { return c.db.Close() }
 
-// Entry implements iceberg.Catalog.
-func (c *Catalog) Entry(name iceberg.Name, st store.Store) iceberg.Pointer {
+// Entry implements catalog.Catalog.
+func (c *Catalog) Entry(name catalog.Name, st store.Store) catalog.Entry {
+	return catalog.Only(iceberg.OpenEntry(name.String(), c.Pointer(name, st)))
+}
+
+// Folder implements catalog.Catalog.
+func (c *Catalog) Folder(ctx context.Context, namespace []string, st store.Store) (string, error) {
+	location, _, err := c.Pointer(catalog.Name{Namespace: namespace, Table: "any"}, st).Reserve(ctx, nil)
+	if err != nil {
+		return "", err
+	}
+	return store.Dir(location), nil
+}
+
+// Pointer returns the place of an Iceberg table.
+func (c *Catalog) Pointer(name catalog.Name, st store.Store) iceberg.Pointer {
 	return &entry{catalog: c, store: name.Store(st, c.options.Properties), namespace: strings.Join(name.Namespace, "."), table: name.Table}
 }
 
@@ -177,8 +192,8 @@ func (c *Catalog) install(ctx context.Context) (shape, error) {
 	return c.shape(ctx)
 }
 
-// Tables implements iceberg.Catalog.
-func (c *Catalog) Tables(ctx context.Context, namespace []string) ([]iceberg.Name, error) {
+// Tables implements catalog.Catalog.
+func (c *Catalog) Tables(ctx context.Context, namespace []string) ([]catalog.Name, error) {
 	found, err := c.shape(ctx)
 	if err != nil {
 		return nil, err
@@ -193,11 +208,11 @@ func (c *Catalog) Tables(ctx context.Context, namespace []string) ([]iceberg.Nam
 	if err != nil {
 		return nil, err
 	}
-	var names []iceberg.Name
+	var names []catalog.Name
 	for _, row := range rows {
 		levels := strings.Split(row[1], ".")
 		if row[0] == c.name() && slices.Equal(levels[:min(len(levels), len(namespace))], namespace) {
-			names = append(names, iceberg.Name{Namespace: levels, Table: row[2]})
+			names = append(names, catalog.Name{Namespace: levels, Table: row[2]})
 		}
 	}
 	return names, nil

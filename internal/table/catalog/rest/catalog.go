@@ -20,6 +20,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/retry"
 	"github.com/lakeweir/lakeweir/internal/base/secret"
 	"github.com/lakeweir/lakeweir/internal/base/store"
+	"github.com/lakeweir/lakeweir/internal/table/catalog"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg"
 )
 
@@ -47,7 +48,7 @@ type Options struct {
 	Transport http.RoundTripper
 }
 
-// Catalog implements iceberg.Catalog.
+// Catalog implements catalog.Catalog.
 type Catalog struct {
 	client *client
 	// address is the server, and base the URL under which the namespaces are.
@@ -90,14 +91,24 @@ func Open(ctx context.Context, address string, options Options) (*Catalog, error
 	return c, nil
 }
 
-// Close implements iceberg.Catalog.
+// Close implements catalog.Catalog.
 func (c *Catalog) Close() error {
 	c.client.http.CloseIdleConnections()
 	return nil
 }
 
-// Entry implements iceberg.Catalog.
-func (c *Catalog) Entry(name iceberg.Name, st store.Store) iceberg.Pointer {
+// Entry implements catalog.Catalog.
+func (c *Catalog) Entry(name catalog.Name, st store.Store) catalog.Entry {
+	return catalog.Only(iceberg.OpenEntry(name.String(), c.Pointer(name, st)))
+}
+
+// Folder implements catalog.Catalog.
+func (c *Catalog) Folder(context.Context, []string, store.Store) (string, error) {
+	return "", nil
+}
+
+// Pointer returns the place of an Iceberg table.
+func (c *Catalog) Pointer(name catalog.Name, st store.Store) iceberg.Pointer {
 	e := &entry{catalog: c, name: name, url: c.tablesURL(name.Namespace) + "/" + escape(name.Table)}
 	e.vendor = newVendor(e.askAgain)
 	e.store = st.With(e.vendor)
@@ -177,9 +188,9 @@ func (c *Catalog) list(ctx context.Context, address string, query url.Values) (p
 	}
 }
 
-// Tables implements iceberg.Catalog.
-func (c *Catalog) Tables(ctx context.Context, namespace []string) ([]iceberg.Name, error) {
-	var names []iceberg.Name
+// Tables implements catalog.Catalog.
+func (c *Catalog) Tables(ctx context.Context, namespace []string) ([]catalog.Name, error) {
+	var names []catalog.Name
 	query := url.Values{}
 	if len(namespace) > 0 {
 		tables, err := c.list(ctx, c.tablesURL(namespace), url.Values{})
@@ -187,7 +198,7 @@ func (c *Catalog) Tables(ctx context.Context, namespace []string) ([]iceberg.Nam
 			return nil, err
 		}
 		for _, table := range tables.Identifiers {
-			names = append(names, iceberg.Name{Namespace: namespace, Table: table.Name})
+			names = append(names, catalog.Name{Namespace: namespace, Table: table.Name})
 		}
 		separator, _ := url.QueryUnescape(c.separator)
 		query.Set("parent", strings.Join(namespace, separator))

@@ -16,6 +16,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/retry"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/base/web"
+	"github.com/lakeweir/lakeweir/internal/table/catalog"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg"
 )
 
@@ -34,7 +35,7 @@ type Options struct {
 	Log *slog.Logger
 }
 
-// Catalog implements iceberg.Catalog.
+// Catalog implements catalog.Catalog.
 type Catalog struct {
 	options Options
 	http    *http.Client
@@ -46,20 +47,34 @@ func Open(options Options) *Catalog {
 	return &Catalog{options: options, http: web.NewClient(), far: &retry.Service{Name: "Glue", Log: options.Log}}
 }
 
-// Close implements iceberg.Catalog.
+// Close implements catalog.Catalog.
 func (c *Catalog) Close() error {
 	c.http.CloseIdleConnections()
 	return nil
 }
 
-// Entry implements iceberg.Catalog.
-func (c *Catalog) Entry(name iceberg.Name, st store.Store) iceberg.Pointer {
+// Entry implements catalog.Catalog.
+func (c *Catalog) Entry(name catalog.Name, st store.Store) catalog.Entry {
+	return catalog.Only(iceberg.OpenEntry(name.String(), c.Pointer(name, st)))
+}
+
+// Folder implements catalog.Catalog.
+func (c *Catalog) Folder(ctx context.Context, namespace []string, st store.Store) (string, error) {
+	location, _, err := c.Pointer(catalog.Name{Namespace: namespace, Table: "any"}, st).Reserve(ctx, nil)
+	if err != nil {
+		return "", err
+	}
+	return store.Dir(location), nil
+}
+
+// Pointer returns the place of an Iceberg table.
+func (c *Catalog) Pointer(name catalog.Name, st store.Store) iceberg.Pointer {
 	database := strings.ToLower(strings.Join(name.Namespace, "."))
 	return &entry{catalog: c, store: name.Store(st, c.options.Properties), database: database, table: strings.ToLower(name.Table)}
 }
 
-// Tables implements iceberg.Catalog.
-func (c *Catalog) Tables(ctx context.Context, namespace []string) ([]iceberg.Name, error) {
+// Tables implements catalog.Catalog.
+func (c *Catalog) Tables(ctx context.Context, namespace []string) ([]catalog.Name, error) {
 	databases := []string{strings.ToLower(strings.Join(namespace, "."))}
 	if len(namespace) == 0 {
 		all, err := c.list(ctx, "GetDatabases", object{})
@@ -71,7 +86,7 @@ func (c *Catalog) Tables(ctx context.Context, namespace []string) ([]iceberg.Nam
 			databases = append(databases, database.Name)
 		}
 	}
-	var names []iceberg.Name
+	var names []catalog.Name
 	for _, database := range databases {
 		all, err := c.list(ctx, "GetTables", object{"DatabaseName": database})
 		if err != nil {
@@ -79,7 +94,7 @@ func (c *Catalog) Tables(ctx context.Context, namespace []string) ([]iceberg.Nam
 		}
 		for _, table := range all.TableList {
 			if table.isIceberg() {
-				names = append(names, iceberg.Name{Namespace: []string{database}, Table: table.Name})
+				names = append(names, catalog.Name{Namespace: []string{database}, Table: table.Name})
 			}
 		}
 	}

@@ -1,0 +1,36 @@
+// Package catalog says what a catalog is: it knows the names, locations and credentials
+// of tables, in either format. The packages below this one are the kinds of catalog.
+//
+// A format asks a catalog to commit only where the catalog manages the table: always
+// for Iceberg, and for a Delta table whose protocol says so.
+package catalog
+
+import (
+	"context"
+
+	"github.com/lakeweir/lakeweir/internal/base/store"
+	"github.com/lakeweir/lakeweir/internal/table/format"
+)
+
+// Catalog knows tables by name. It is safe for concurrent use.
+type Catalog interface {
+	// Entry returns the place of a table, which need not exist, and whose files
+	// are reached through st. It does no I/O.
+	Entry(name Name, st store.Store) Entry
+	// Tables lists the tables of a namespace and of those within it. The empty
+	// namespace holds all others.
+	Tables(ctx context.Context, namespace []string) ([]Name, error)
+	// Folder returns where a namespace's new tables go, or "" if the catalog decides
+	// that for each table.
+	Folder(ctx context.Context, namespace []string, st store.Store) (string, error)
+	Close() error
+}
+
+// Entry returns the table that has a name or, where there is none, the place for one:
+// in the wanted format if the catalog can hold that, and else in its usual one.
+type Entry func(ctx context.Context, wanted string) (format.Table, error)
+
+// Only returns the entry of a catalog that holds one format.
+func Only(table format.Table) Entry {
+	return func(context.Context, string) (format.Table, error) { return table, nil }
+}
