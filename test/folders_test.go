@@ -51,6 +51,24 @@ func TestFoldersAreTypedLikeTextWithHivesEscapesAndNull(t *testing.T) {
 	})
 }
 
+func TestVersionsDoNotMergeAsKeysOrFolders(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		load := func(l *lake.Lake, types ...string) error {
+			_, err := loadWith(l, keyedBy("item"), lakeweir.InputOptions{ColumnTypes: types}, "/in")
+			return err
+		}
+		put(l, "/in/v=1.0/a.csv", "item", "2.1", "2.10")
+		put(l, "/in/v=1.10/a.csv", "item", "2.2")
+		l.WantError(load(l, "item string"), "v=1.10", "--column-type 'v string'")
+		l.WantError(load(l, "v string"), `key column "item"`, "--column-type 'item string'")
+		numbers := l.Clone()
+		numbers.Check(load(numbers, "item double", "v double"))
+		numbers.Want("2.1,1.0", "2.2,1.1")
+		l.Check(load(l, "item string", "v string"))
+		l.Want("2.1,1.0", "2.10,1.0", "2.2,1.10")
+	})
+}
+
 func TestARowThatDisagreesWithItsFolderIsBad(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
 		l.Create("id long, n int not null", lakeweir.Definition{})

@@ -179,6 +179,7 @@ func TestNearlyTheDeleteValueIsABadRow(t *testing.T) {
 		l.Load(keyedBy("id"), "id,v", "1,a", "2,b", "3,c")
 		options := lakeweir.WriteOptions{DeleteColumn: "op", DeleteValue: "D"}
 		l.WantError(loadError(l, options, "op,id,v", "d,1,"), "row 1", `"d" is nearly "D"`)
+		l.WantError(loadError(l, options, "op,id,v", "DRAFT,1,x", "DELETE,2,"), "row 2", `"DELETE" is nearly "D"`)
 		if result := loadRejecting(l, options, "op,id,v", "d,1,", `"D ",2,`, "D,3,", "U,4,e"); result.RowsRejected != 2 {
 			l.Errorf("got %+v", result)
 		}

@@ -68,11 +68,13 @@ type reading struct {
 	err     error
 }
 
-func (s sample) read(d Dialect) reading {
+func (s sample) read(d Dialect) reading { return s.readRows(d, sampleRows) }
+
+func (s sample) readRows(d Dialect, most int) reading {
 	c := chunk.New("", s.text)
 	defer c.Release()
 	r := reading{Dialect: d, err: d.Cut(c, s.complete)}
-	r.size, c.Rows = c.Size, c.Rows[:min(len(c.Rows), sampleRows)]
+	r.size, c.Rows = c.Size, c.Rows[:min(len(c.Rows), most)]
 	w := newWalker(&d, c)
 	defer w.release()
 	widths, clean := map[int]int{}, map[int]int{}

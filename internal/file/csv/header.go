@@ -246,6 +246,9 @@ func (d *Detection) findHeader(s sample, r reading, given Given) error {
 	for d.Columns > 1 && strings.TrimSpace(first.cells[d.Columns-1]) == "" {
 		d.Columns--
 	}
+	if d.Columns > 1 && !r.overData(row, &given) {
+		d.TextHeader = string(line)
+	}
 	if endInBlanks(r.records[row+1:], len(d.Names), r.width) {
 		d.Widest = r.width
 	}

@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"unicode/utf8"
@@ -32,7 +33,11 @@ type Layout struct {
 	Units    *Units `json:",omitempty"`
 	// QuotesAll says that every cell is in quotes, which so tell no text from a null.
 	QuotesAll bool `json:",omitempty"`
+	// TextHeader is the header's line if the columns hold text, and so would take it for a row.
+	TextHeader string `json:",omitempty"`
 }
+
+var errHeaderAgain = option.Errorf("the row repeats the header, as where files were joined; remove it, or set it aside with {rejects}")
 
 // fault is what is wrong with a row of a run.
 type fault struct {
@@ -71,6 +76,11 @@ func (l *Layout) Parse(out *chunk.Output, specs []column.Spec) error {
 func (l *Layout) parseRun(w *walker, builders []*column.Builder) (bad fault) {
 	if valid := w.c.ValidRows(w.first, w.count); valid < w.count {
 		w.count, bad = valid, l.undecodable(w, valid)
+	}
+	for row := 0; row < w.count && l.TextHeader != ""; row++ {
+		if string(bytes.TrimPrefix(w.c.Row(w.first+row), []byte("\uFEFF"))) == l.TextHeader {
+			w.count, bad = row, fault{err: errHeaderAgain}
+		}
 	}
 	if w.count > 0 && (w.width < l.Columns || w.width > l.Widest) {
 		w.count, bad = 0, l.ragged(w, 0)

@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"bytes"
 	"math"
 	"regexp"
 	"slices"
@@ -88,11 +89,15 @@ func (rec record) lacksFirstCell() bool { return strings.TrimSpace(rec.cells[0])
 
 // findTotals looks for totals above the sample's rows, and among them.
 func (d *Detection) findTotals(s sample, r reading, given Given) error {
+	partial := !s.complete
+	if len(r.records) == sampleRows {
+		r, partial = s.withLaterTotals(r)
+	}
 	first := slices.IndexFunc(r.records, func(rec record) bool { return int(rec.span.Start) >= d.Offset })
 	if first < 0 {
 		return nil
 	}
-	rows, partial := r.records[first:], !s.complete || len(r.records) == sampleRows
+	rows := r.records[first:]
 	_, label := rows[0].label()
 	if d.Header && given.SkipAfterHeader == nil && maySum(label) && r.totals(rows[0], rows[1:], partial) {
 		return option.Errorf("%s, below the header, looks like the totals of the rows after it; "+
@@ -111,6 +116,15 @@ func (d *Detection) findTotals(s sample, r reading, given Given) error {
 		group = i + 1
 	}
 	return nil
+}
+
+// withLaterTotals reads the rest of the sample too, if a word in it may label totals.
+func (s sample) withLaterTotals(r reading) (_ reading, partial bool) {
+	rest := bytes.ToLower(s.text[r.records[len(r.records)-1].span.End:])
+	if slices.ContainsFunc(totalLabels, func(label string) bool { return bytes.Contains(rest, []byte(label)) }) {
+		return s.readRows(r.Dialect, math.MaxInt), !s.complete
+	}
+	return r, true
 }
 
 func (s sample) quote(rec record) string { return literal.Quote(s.text[rec.span.Start:rec.span.End]) }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -147,6 +148,10 @@ func (r *reading) constantOf(l label) (constant, error) {
 		c.field.Type, c.value = schema.Of(schema.String), schema.BytesValue(l.Text)
 		return c, nil
 	}
+	if c.field.Guess == schema.Guessed && c.field.Type.IsFloating() && endsInSpareZero(l.Text) {
+		return constant{}, option.Errorf("the folder %s=%s may name a version or a number, which would lose its last 0; pass {column-type} '%s string' or {column-type} '%[3]s %s'",
+			l.Column, l.Text, schema.QuoteName(l.Column), c.field.Type)
+	}
 	builder := column.New(r.spec(c.field, r.in.evidence.Find(l.Column)))
 	if builder.IsNull([]byte(l.Text)) {
 		builder.AppendNull()
@@ -158,6 +163,12 @@ func (r *reading) constantOf(l label) (constant, error) {
 	defer parsed.Release()
 	c.value = schema.ValueAt(parsed, 0)
 	return c, nil
+}
+
+// endsInSpareZero tells 1.10, which as a float would share the partition of 1.1, from 1.0.
+func endsInSpareZero(number string) bool {
+	_, fraction, _ := strings.Cut(number, ".")
+	return len(fraction) > 1 && strings.HasSuffix(fraction, "0")
 }
 
 // checkFoldersAbove refuses to leave a column null that a folder of the working directory

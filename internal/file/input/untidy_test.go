@@ -51,6 +51,7 @@ func TestFootersAreAskedAbout(t *testing.T) {
 		{name: "pandas' margins", text: sales + "All,3\n", fails: "--skip-footer 1"},
 		{name: "a longer label", text: sales + "Total (2 shops),3\n", fails: "--skip-footer 1"},
 		{name: "subtotals", text: sales + "East Total,3\nz,4\n", fails: `"East Total,3" looks like the totals of the rows above it`},
+		{name: "subtotals of many rows", text: "shop,n\n" + strings.Repeat("x,7\n", 500) + "East Total,3500\nz,4\n", fails: `"East Total,3500" looks like the totals`},
 		{name: "subtotals above a footer", text: sales + "Subtotal,3\nz,4\nTotal,7\n", request: footer(1), fails: "--skip-footer 0"},
 		{name: "subtotals kept", text: sales + "Subtotal,3\nz,4\n", request: footer(0), rows: append(data, `"Subtotal"|3`, `"z"|4`)},
 		{name: "a company among others", text: sales + "Total,9\nz,4\n", rows: append(data, `"Total"|9`, `"z"|4`)},
@@ -183,6 +184,16 @@ func TestAFirstRowOfTextThatResemblesTheOthersIsAskedAbout(t *testing.T) {
 			must(0, in.Close())
 		}
 	}
+}
+
+func TestAHeaderOverTextIsNoRowWhenItRecurs(t *testing.T) {
+	const names = "name,city\nAnn,Oslo\n"
+	run(t, []example{
+		{name: "joined", text: names + "name,city\nBo,Rome\n", fails: "row 2 (line 3): the row repeats the header"},
+		{name: "joined with marks", text: "\uFEFF" + names + "\uFEFFname,city\nBo,Rome\n", fails: "--rejects"},
+		{name: "set aside", text: names + "name,city\nBo,Rome\n", request: request{rejects: true}, rows: rows(`"Ann"|"Oslo"`, `"Bo"|"Rome"`)},
+		{name: "one column", text: "word\nadd\nword\n", rows: rows(`"add"`, `"word"`)},
+	})
 }
 
 func TestAFileThatQuotesEveryCellHasNulls(t *testing.T) {

@@ -91,7 +91,7 @@ func (in *Intake) readMarker(b source.Batch, position int) (upserts, deletes []i
 		case marks.IsValid(row) && marked(row):
 			deletes = append(deletes, int32(row))
 		// A row that was meant as a delete has nulls, which must not replace its key's values.
-		case isText && marks.IsValid(row) && strings.EqualFold(strings.TrimSpace(text.Value(row)), strings.TrimSpace(in.rules.MarkerValue)):
+		case isText && marks.IsValid(row) && isNearly(text.Value(row), in.rules.MarkerValue):
 			fault := option.Errorf("%q is nearly %q, which marks a delete; correct it, or {delete-value}", text.Value(row), in.rules.MarkerValue)
 			if err := in.job.Reject.Row(&source.RowError{Place: locate(b, row), Column: in.rules.Marker, Err: fault}); err != nil {
 				return nil, nil, err
@@ -101,4 +101,15 @@ func (in *Intake) readMarker(b source.Batch, position int) (upserts, deletes []i
 		}
 	}
 	return upserts, deletes, nil
+}
+
+// isNearly reports whether two marks differ only in case and spaces, or both say "delete".
+func isNearly(a, b string) bool {
+	a, b = strings.TrimSpace(a), strings.TrimSpace(b)
+	return strings.EqualFold(a, b) || saysDelete(a) && saysDelete(b)
+}
+
+func saysDelete(mark string) bool {
+	const word = "deleted"
+	return mark != "" && len(mark) <= len(word) && strings.EqualFold(mark, word[:len(mark)])
 }

@@ -19,6 +19,9 @@ func (s *State) chooseKey(o Options) error {
 	if err != nil {
 		return err
 	}
+	if err := checkGuessedKey(layout, key); err != nil {
+		return err
+	}
 	unique := o.KeysUnique && (mode == format.Overwrite || mode == format.Append)
 	if len(key) > 0 && !unique {
 		s.Keys = &keyed.Rules{Key: key, Marker: o.DeleteColumn, MarkerValue: o.DeleteValue}
@@ -50,6 +53,18 @@ func (s *State) chooseKey(o Options) error {
 		return err
 	}
 	return s.checkInput(o.Columns)
+}
+
+// checkGuessedKey asks about a key that was taken for a float. If it is a version or an
+// item's number, 1.10 would replace the row of 1.1.
+func checkGuessedKey(layout *format.Layout, key []int) error {
+	for _, f := range layout.Schema {
+		if f.Guess == schema.Guessed && f.Type.IsFloating() && slices.Contains(key, f.ID) {
+			return option.Errorf("key column %q has values with a point, and as numbers 1.1 and 1.10 would be one key; "+
+				"pass {column-type} '%s string' to keep them apart, or {column-type} '%[2]s %s'", f.Name, schema.QuoteName(f.Name), f.Type)
+		}
+	}
+	return nil
 }
 
 // orderOf returns the id of the write's order column, or 0. A delete by keys alone
