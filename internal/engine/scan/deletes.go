@@ -177,7 +177,7 @@ func (s *Scanner) readDeleteFile(ctx context.Context, d *format.DeleteFile,
 	options := s.readOptions()
 	options.Dictionaries = false
 	for group := range file.RowGroups() {
-		if err := stored.read(ctx, wholeGroup(file, group), options, func() error { return use(stored, mappings) }); err != nil {
+		if err := stored.read(ctx, group, nil, options, func() error { return use(stored, mappings) }); err != nil {
 			return err
 		}
 	}

@@ -94,7 +94,7 @@ func (e equalRows) mark(ctx context.Context, ids []int, sets ...keySet) error {
 	defer stored.close()
 	stored.want(columns)
 	var keys batch.Keys
-	return stored.read(ctx, wholeGroup(e.parquet, e.group), e.readOptions(), func() error {
+	return stored.read(ctx, e.group, nil, e.readOptions(), func() error {
 		if err := buildKeys(&keys, stored, columns); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package scan
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -188,40 +189,55 @@ func (f *openFile) readAll(ctx context.Context, emit func(source.Batch) error) e
 }
 
 func (f *openFile) read(ctx context.Context, group groupScan, emit func(source.Batch) error) error {
-	rows, deleted, err := f.wanted(ctx, group.index)
-	if err != nil || countBetween(deleted, rows.start, rows.end) == rows.end-rows.start {
+	rows, deleted, err := f.wanted(ctx, group)
+	if err != nil || rows != nil && rows.Len() == 0 {
 		return err
 	}
-	g := groupReader{openFile: f, deleted: deleted, filter: !group.everyMatch && !f.options.PruneOnly}
-	g.stored = newStoredColumns(f.parquet, f.file.Path)
+	g := groupReader{openFile: f, stored: newStoredColumns(f.parquet, f.file.Path)}
 	defer g.stored.close()
 	g.stored.want(f.output, f.lineage)
-	if g.filter {
-		g.stored.want(f.tested)
-		if rows, err = g.narrow(ctx, rows); err != nil {
+	if !group.everyMatch {
+		matches, err := g.scout(ctx, group.index, rows)
+		switch {
+		case errors.Is(err, errMany):
+			g.filter = true
+			g.stored.want(f.tested)
+		case err != nil:
 			return err
+		default:
+			rows = matches
 		}
 	}
-	return g.stored.read(ctx, rows, f.readOptions(), func() error { return g.emitRows(emit) })
+	// To leave a few rows out of many is faster once they are decoded.
+	if rows == nil {
+		g.deleted = deleted
+	} else if deleted != nil {
+		rows.Subtract(rowSetOf(deleted, f.parquet.RowGroups()[group.index]))
+	}
+	return g.stored.read(ctx, group.index, rows, f.readOptions(), func() error { return g.emitRows(emit) })
 }
 
-// wanted returns the stretch of a row group that is to be read, and the rows to leave out.
-func (f *openFile) wanted(ctx context.Context, group int) (stretch, *dv.Set, error) {
-	rows := wholeGroup(f.parquet, group)
-	if f.options.Only == nil {
-		deleted, err := f.loadDeletes()
-		if err == nil {
-			deleted, err = f.withEqualRows(ctx, group, deleted)
+// wanted returns the rows of a row group that are to be read, or nil for all, and any to leave out of those.
+func (f *openFile) wanted(ctx context.Context, group groupScan) (rows parquet.RowSet, deleted *dv.Set, err error) {
+	extent := f.parquet.RowGroups()[group.index]
+	if f.options.Only != nil {
+		return rowSetOf(f.options.Only[f.file.Path], extent), nil, nil
+	}
+	if !group.everyMatch {
+		rows, err = f.candidates(group.index)
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", f.file.Path, err)
 		}
-		return rows, deleted, err
+		if rows != nil && rows.Len() == 0 {
+			return rows, nil, nil
+		}
 	}
-	start, end := uint64(rows.start), uint64(rows.end)
-	chosen := dv.Of()
-	chosen.AddRange(start, end)
-	chosen.And(f.options.Only[f.file.Path])
-	if !chosen.IsEmpty() {
-		rows.start, rows.end = int64(chosen.Minimum()), int64(chosen.Maximum())+1
+	deleted, err = f.loadDeletes()
+	if err == nil {
+		deleted, err = f.withEqualRows(ctx, group.index, deleted)
 	}
-	chosen.Flip(start, end)
-	return rows, chosen, nil
+	if err == nil && countBetween(deleted, extent.FirstRow, extent.FirstRow+extent.Rows) == extent.Rows {
+		rows = parquet.RowSet{}
+	}
+	return rows, deleted, err
 }

@@ -1,12 +1,10 @@
 package scan
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lakeweir/lakeweir/internal/value/batch"
 	"github.com/lakeweir/lakeweir/internal/value/dv"
@@ -18,40 +16,11 @@ import (
 type groupReader struct {
 	*openFile
 	stored  *storedColumns
-	deleted *dv.Set
+	deleted *dv.Set // nil unless all rows of the group are read
 	filter  bool
 
 	kept []int32 // the rows of the batch that remain, unless all do
 	all  bool
-}
-
-// narrow reads the filter's columns alone, and returns the stretch that holds all
-// matching rows. It stops looking once they prove to be spread out. From an object
-// store the further request would cost more than it saves.
-func (g *groupReader) narrow(ctx context.Context, whole stretch) (stretch, error) {
-	const spreadShare = 16
-	scout := groupReader{openFile: g.openFile, stored: newStoredColumns(g.parquet, g.file.Path)}
-	defer scout.stored.close()
-	scout.stored.want(g.tested)
-	if isRemote(g.file.Path) || len(g.stored.columns) <= 2*len(scout.stored.columns) {
-		return whole, nil
-	}
-	found := stretch{group: whole.group}
-	err := scout.stored.read(ctx, whole, g.readOptions(), func() error {
-		if err := scout.applyFilter(); err != nil || len(scout.kept) == 0 {
-			return err
-		}
-		if found.end == 0 {
-			found.start = scout.stored.first + int64(scout.kept[0])
-		}
-		found.end = scout.stored.first + int64(scout.kept[len(scout.kept)-1]) + 1
-		if found.end-found.start > (whole.end-whole.start)/spreadShare {
-			found.end = whole.end
-			return errEnough
-		}
-		return nil
-	})
-	return found, err
 }
 
 func (g *groupReader) emitRows(emit func(source.Batch) error) error {
@@ -79,7 +48,7 @@ func (g *groupReader) locate(row int) source.Place {
 	if !g.all {
 		row = int(g.kept[row])
 	}
-	return source.Place{File: g.file.Path, Row: g.stored.first + int64(row) + 1}
+	return source.Place{File: g.file.Path, Row: g.stored.position(row) + 1}
 }
 
 func (g *groupReader) selectRows() error {
@@ -110,7 +79,7 @@ func (g *groupReader) applyFilter() error {
 
 func (g *groupReader) dropDeleted() {
 	first, rows := g.stored.first, g.stored.len()
-	if countBetween(g.deleted, first, first+int64(rows)) == 0 {
+	if g.deleted == nil || countBetween(g.deleted, first, first+int64(rows)) == 0 {
 		return
 	}
 	deleted := make([]bool, rows)
@@ -143,7 +112,7 @@ func (g *groupReader) buildColumns() ([]arrow.Array, error) {
 	}
 	columns = append(columns, lineage...)
 	if g.options.Origin {
-		columns = append(columns, batch.Sequence(int64(OriginOf(g.number, g.stored.first)), g.stored.len()))
+		columns = append(columns, g.stored.positions(int64(OriginOf(g.number, 0))))
 	}
 	return columns, nil
 }
@@ -154,26 +123,25 @@ func (g *groupReader) buildLineage() ([]arrow.Array, error) {
 		return stored, err
 	}
 	defer batch.Release(stored)
-	return []arrow.Array{
-		sequence(g.file.FirstRowID+g.stored.first, 1, stored[0]), sequence(g.file.RowVersion, 0, stored[1]),
-	}, nil
+	versions := batch.Sequence(0, g.stored.len())
+	for row, values := 0, batch.Values[int64](versions.Data()); row < len(values); row++ {
+		values[row] = g.file.RowVersion
+	}
+	return []arrow.Array{overridden(g.stored.positions(g.file.FirstRowID), stored[0]), overridden(versions, stored[1])}, nil
 }
 
-// sequence returns longs that count from first, except where overrides has a value.
-func sequence(first, step int64, overrides arrow.Array) arrow.Array {
-	rows := overrides.Len()
-	buffer, values := batch.Allocate[int64](rows)
-	for i := range values {
-		values[i] = first + step*int64(i)
+// overridden changes new longs where overrides has a value, and returns them.
+func overridden(longs, overrides arrow.Array) arrow.Array {
+	if overrides.NullN() == overrides.Len() {
+		return longs
 	}
-	if overrides.NullN() < rows {
-		expanded := batch.Expand(overrides.Data())
-		defer expanded.Release()
-		for i, v := range batch.Values[int64](expanded) {
-			if overrides.IsValid(i) {
-				values[i] = v
-			}
+	expanded := batch.Expand(overrides.Data())
+	defer expanded.Release()
+	values := batch.Values[int64](longs.Data())
+	for row, v := range batch.Values[int64](expanded) {
+		if overrides.IsValid(row) {
+			values[row] = v
 		}
 	}
-	return batch.Array(batch.Assemble(arrow.PrimitiveTypes.Int64, rows, []*memory.Buffer{nil, buffer}))
+	return longs
 }

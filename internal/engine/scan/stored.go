@@ -23,8 +23,11 @@ type storedColumns struct {
 	slots   map[int]int // the reverse
 	memos   map[*mapping]*cast.Memo
 
-	rows  arrow.RecordBatch
-	first int64 // the position in the file of the batch's first row
+	rows arrow.RecordBatch
+	// The batch's rows are in the file from first on. steps has the distance of each from there,
+	// unless all rows are read.
+	first int64
+	steps []int32
 }
 
 func newStoredColumns(file *parquet.File, path string) *storedColumns {
@@ -43,39 +46,36 @@ func (c *storedColumns) want(lists ...[]mapping) {
 	}
 }
 
-// stretch is the rows of a row group from start up to end, by their positions in the file.
-type stretch struct {
-	group      int
-	start, end int64
-}
-
-func wholeGroup(file *parquet.File, group int) stretch {
-	extent := file.RowGroups()[group]
-	return stretch{group, extent.FirstRow, extent.FirstRow + extent.Rows}
-}
-
-// errEnough ends a read early, and is no failure.
-var errEnough = errors.New("no more rows are needed")
-
-// read calls use for each batch of a stretch. The last may reach beyond its end.
-func (c *storedColumns) read(ctx context.Context, rows stretch, o parquet.ReadOptions, use func() error) error {
-	if rows.start == rows.end {
-		return nil
-	}
-	o.Columns, o.Skip, c.first = c.columns, rows.start-wholeGroup(c.file, rows.group).start, rows.start
-	err := c.file.Read(ctx, rows.group, o, func(read arrow.RecordBatch) error {
-		c.rows = read
-		err := use()
-		c.first += read.NumRows()
-		if err == nil && c.first >= rows.end {
-			return errEnough
+// read calls use for each batch of some rows of a row group, or of all if rows is nil.
+func (c *storedColumns) read(ctx context.Context, group int, rows parquet.RowSet, o parquet.ReadOptions, use func() error) error {
+	o.Columns, o.Rows, c.steps = c.columns, rows, nil
+	next := 0
+	return c.file.Read(ctx, group, o, func(read arrow.RecordBatch) error {
+		c.rows, c.first = read, c.file.RowGroups()[group].FirstRow+int64(next)
+		if rows != nil {
+			c.steps = rows.AppendNext(c.steps[:0], next, c.len())
 		}
-		return err
+		next += int(c.position(c.len()-1)-c.first) + 1
+		return use()
 	})
-	if errors.Is(err, errEnough) {
-		return nil
+}
+
+// position returns where a row of the batch is in the file.
+func (c *storedColumns) position(row int) int64 {
+	if c.steps != nil {
+		row = int(c.steps[row])
 	}
-	return err
+	return c.first + int64(row)
+}
+
+// positions returns a column of base plus each row's position.
+func (c *storedColumns) positions(base int64) arrow.Array {
+	column := batch.Sequence(base+c.first, c.len())
+	values := batch.Values[int64](column.Data())
+	for row, step := range c.steps {
+		values[row] = base + c.first + int64(step)
+	}
+	return column
 }
 
 func (c *storedColumns) len() int { return int(c.rows.NumRows()) }
@@ -101,7 +101,7 @@ func (c *storedColumns) build(mappings []mapping) ([]arrow.Array, error) {
 
 func (c *storedColumns) fault(field schema.Field, err error) error {
 	if bad, ok := errors.AsType[*cast.Error](err); ok {
-		place := source.Place{File: c.path, Row: c.first + int64(bad.Row) + 1}
+		place := source.Place{File: c.path, Row: c.position(bad.Row) + 1}
 		return &source.RowError{Place: place, Column: bad.Path, Err: bad.Err}
 	}
 	return fmt.Errorf("%s: column %q: %w", c.path, field.Name, err)

@@ -76,6 +76,11 @@ func Parquet(o ParquetOptions) (Factory, error) {
 		FieldIDs: rules.FieldIDs, Compression: rules.Compression, Level: rules.CompressionLevel,
 		TargetSize: cmp.Or(rules.TargetSize, DefaultTargetSize), Sorting: sortColumns(o.Order, p.stored),
 	}
+	for i, field := range p.stored {
+		if slices.Contains(o.Layout.Key, field.ID) {
+			p.encoding.Keys = append(p.encoding.Keys, i)
+		}
+	}
 	p.share = max(o.Budget.Reservable()/4/int64(max(o.OpenFiles, 1)), minRowGroupSize)
 	// Whatever the encoder refuses is refused before any row is read.
 	trial, err := parquet.NewWriter(io.Discard, p.stored, p.encoding)

@@ -2,8 +2,8 @@
 // buffers.
 //
 // A Writer writes what every engine reads: version 1 data pages in the plain
-// and dictionary encodings, three-level lists and maps, page checksums and page
-// indexes. Its statistics are exact. It keeps one row group in memory, already
+// and dictionary encodings, three-level lists and maps, page checksums, page
+// indexes and bloom filters. Its statistics are exact. It keeps one row group in memory, already
 // compressed, until the caller flushes it. A Writer is not safe for concurrent
 // use, and after an error it writes nothing more.
 //

@@ -60,6 +60,8 @@ type footerChunk struct {
 	values                  int64
 	offset, size, plainSize int64
 	statistics              []byte // still encoded, since few are ever wanted
+
+	offsetIndex, columnIndex, bloom extent
 }
 
 const absent = -1
@@ -251,6 +253,14 @@ func parseChunk(c *thriftCursor) (chunk footerChunk) {
 			chunk.elsewhere = len(c.bytes()) > 0
 		case 3:
 			chunk.parseMetadata(c)
+		case 4:
+			chunk.offsetIndex.offset = c.int64()
+		case 5:
+			chunk.offsetIndex.size = c.int64()
+		case 6:
+			chunk.columnIndex.offset = c.int64()
+		case 7:
+			chunk.columnIndex.size = c.int64()
 		}
 	}
 	return chunk
@@ -281,6 +291,10 @@ func (chunk *footerChunk) parseMetadata(c *thriftCursor) {
 			start := c.rest
 			c.skip()
 			chunk.statistics = start[:len(start)-len(c.rest)]
+		case 14:
+			chunk.bloom.offset = c.int64()
+		case 15:
+			chunk.bloom.size = c.int64()
 		}
 	}
 }

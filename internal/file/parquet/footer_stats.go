@@ -63,12 +63,19 @@ func addCounts(a, b int64) int64 {
 }
 
 func (f *File) chunkStats(group, leafIndex int) schema.Stats {
-	leaf, chunk := &f.leaves[leafIndex], &f.footer.groups[group].chunks[leafIndex]
+	chunk := &f.footer.groups[group].chunks[leafIndex]
 	if f.groups[group].Rows == 0 {
 		return schema.Stats{}
 	}
-	recorded := parseStatistics(chunk.statistics)
-	s := schema.Stats{Values: chunk.values, Bytes: chunk.size, Nulls: countWithin(recorded.nulls, chunk.values)}
+	s := f.trustedStats(leafIndex, parseStatistics(chunk.statistics), chunk.values)
+	s.Bytes = chunk.size
+	return s
+}
+
+// trustedStats takes what is recorded of so many values of a leaf.
+func (f *File) trustedStats(leafIndex int, recorded footerStatistics, values int64) schema.Stats {
+	leaf := &f.leaves[leafIndex]
+	s := schema.Stats{Values: values, Nulls: countWithin(recorded.nulls, values)}
 	switch {
 	case leaf.rep > 0: // writers differ on whether an empty list is a null
 		s.Nulls = schema.Unknown
@@ -83,7 +90,7 @@ func (f *File) chunkStats(group, leafIndex int) schema.Stats {
 		s.Min, s.Max = schema.Value{}, schema.Value{}
 	}
 	if arrow.IsFloating(leaf.arrow.ID()) {
-		s.NaNs = countWithin(recorded.nans, chunk.values)
+		s.NaNs = countWithin(recorded.nans, values)
 		s.Min, s.Max = signedZero(s.Min, -1), signedZero(s.Max, +1)
 	}
 	if !s.Max.IsNull() && s.Min.Compare(s.Max) > 0 {

@@ -132,8 +132,8 @@ type ReadOptions struct {
 	// Columns lists positions in Arrow(), each at most once. Nil means all, while
 	// an empty list gives batches that only count rows.
 	Columns []int
-	// Skip is how many of the row group's first rows are left out. It is less than all.
-	Skip int64
+	// Rows, unless it is nil, has the only rows that are read.
+	Rows RowSet
 	// BatchRows bounds a batch. BatchBytes does so roughly, and never below a row.
 	BatchRows  int
 	BatchBytes int64
@@ -154,7 +154,7 @@ const (
 // Read lends the rows of one row group to emit, in order, and returns emit's
 // first error as it is. It holds one page of each column at a time.
 func (f *File) Read(ctx context.Context, rowGroup int, o ReadOptions, emit func(arrow.RecordBatch) error) error {
-	if f.groups[rowGroup].Rows == 0 {
+	if f.groups[rowGroup].Rows == 0 || o.Rows != nil && o.Rows.Len() == 0 {
 		return ctx.Err()
 	}
 	o.BatchRows = cmp.Or(o.BatchRows, defaultReadRows)
@@ -166,9 +166,6 @@ func (f *File) Read(ctx context.Context, rowGroup int, o ReadOptions, emit func(
 	defer r.close()
 	if f.remote {
 		defer prefetch(ctx, f.from, r.streams(), cmp.Or(o.WindowBytes, defaultWindowBytes))()
-	}
-	if err := r.skip(o.Skip); err != nil {
-		return err
 	}
 	for r.left > 0 {
 		if err := ctx.Err(); err != nil {

@@ -79,7 +79,8 @@ func smallFiles() (files [][]byte) {
 	add("a long, b int", plain, reference.WithEncoding(reference.Encodings.DeltaBinaryPacked))
 	add("a string", plain, reference.WithEncoding(reference.Encodings.DeltaByteArray))
 	add("a float", plain, reference.WithEncoding(reference.Encodings.ByteStreamSplit))
-	return files
+	s, keys := stringRows([]string{"a", "b"})
+	return append(files, writtenWithKeys(s, keys))
 }
 
 // readAnything checks that whatever is read without an error is sound.
@@ -96,8 +97,11 @@ func readAnything(t *testing.T, content []byte, dictionaries bool) {
 	// A few bytes may honestly hold billions of rows.
 	batches, enough := 0, errors.New("enough")
 	for group := range f.RowGroups() {
-		options := parquet.ReadOptions{BatchRows: 5, Dictionaries: dictionaries}
-		_ = f.Read(context.Background(), group, options, func(rows arrow.RecordBatch) error {
+		for column := range f.Arrow().NumFields() {
+			_, _ = f.Pages(group, column)
+			_, _ = f.MayHold(group, column, []schema.Value{schema.IntValue(1)})
+		}
+		check := func(rows arrow.RecordBatch) error {
 			for _, column := range rows.Columns() {
 				if err := array.ValidateFull(column); err != nil {
 					t.Errorf("%q gave an unsound array: %v", content, err)
@@ -107,7 +111,14 @@ func readAnything(t *testing.T, content []byte, dictionaries bool) {
 				return enough
 			}
 			return nil
-		})
+		}
+		options := parquet.ReadOptions{BatchRows: 5, Dictionaries: dictionaries}
+		_ = f.Read(context.Background(), group, options, check)
+		options.Rows = parquet.NewRowSet(min(f.RowGroups()[group].Rows, 64))
+		for row := 1; row < int(min(f.RowGroups()[group].Rows, 64)); row += 3 {
+			options.Rows.Add(row)
+		}
+		_ = f.Read(context.Background(), group, options, check)
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"github.com/lakeweir/lakeweir/internal/value/batch"
 )
 
+var errMidRow = damaged("the column starts in the middle of a row")
+
 // groupReader cuts the columns of a row group into batches.
 type groupReader struct {
 	file   *File
@@ -20,13 +22,15 @@ type groupReader struct {
 	scratch readScratch
 	schema  *arrow.Schema // of the last batch
 
-	row, left       int64 // the next row in the file, and those left in the group
+	chosen          RowSet
+	first           int64 // the group's first row in the file
+	done, left      int64 // of the rows that are read
 	target, maxRows int   // for the next batch, and for any
 }
 
 func newGroupReader(f *File, group int, o ReadOptions) (*groupReader, error) {
 	r := &groupReader{
-		file: f, fields: f.fields, row: f.groups[group].FirstRow, left: f.groups[group].Rows,
+		file: f, fields: f.fields, first: f.groups[group].FirstRow, left: f.groups[group].Rows,
 		assembly: assembly{readers: make([]*leafReader, len(f.leaves)), rows: make([]leafRows, len(f.leaves))},
 	}
 	if o.Columns != nil {
@@ -54,7 +58,17 @@ func newGroupReader(f *File, group int, o ReadOptions) (*groupReader, error) {
 		}
 	}
 	r.shareBytes(chunks, o)
+	if o.Rows != nil {
+		r.choose(o.Rows)
+	}
 	return r, nil
+}
+
+func (r *groupReader) choose(rows RowSet) {
+	r.chosen, r.left = rows, int64(rows.Len())
+	for _, i := range r.leaves {
+		r.readers[i].choice = &choice{rows: rows, end: rows.end()}
+	}
 }
 
 // shareBytes sizes batches by the average row. Since rows may be far from it,
@@ -101,7 +115,7 @@ func (r *groupReader) next() (arrow.RecordBatch, error) {
 	for _, i := range r.leaves {
 		leaf := r.readers[i]
 		if leaf.rep > 0 && leaf.ahead.reps[0] != 0 {
-			return nil, r.fault(leaf.name, rows, damaged("the column starts in the middle of a row"))
+			return nil, r.fault(leaf.name, rows, errMidRow)
 		}
 		r.rows[i] = leaf.take(rows)
 		if int64(rows) == r.left && (leaf.unread > 0 || leaf.rowStarts > 0) {
@@ -109,7 +123,7 @@ func (r *groupReader) next() (arrow.RecordBatch, error) {
 		}
 	}
 	batch, err := r.buildBatch(rows)
-	r.row, r.left = r.row+int64(rows), r.left-int64(rows)
+	r.done, r.left = r.done+int64(rows), r.left-int64(rows)
 	// After a short batch the other leaves should not decode far ahead again.
 	r.target = min(r.maxRows, 4*rows)
 	return batch, err
@@ -138,7 +152,12 @@ func (r *groupReader) buildBatch(rows int) (arrow.RecordBatch, error) {
 }
 
 func (r *groupReader) fault(column string, rows int, err error) error {
-	return fmt.Errorf("%s: column %q, in or near rows %d to %d: %w", r.file.name, column, r.row+1, r.row+int64(rows), err)
+	start, end := r.done, r.done+int64(rows)
+	if r.chosen != nil {
+		places := r.chosen.AppendNext(nil, 0, int(end))
+		start, end = int64(places[start]), int64(places[end-1])+1
+	}
+	return fmt.Errorf("%s: column %q, in or near rows %d to %d: %w", r.file.name, column, r.first+start+1, r.first+end, err)
 }
 
 func (r *groupReader) freeRows() {

@@ -48,6 +48,7 @@ type leafReader struct {
 	dictionary      *denseValues
 	dictionaryArray arrow.ArrayData
 
+	choice    *choice // nil if all rows are read
 	page      openPage
 	ahead     leafRows
 	rowStarts int // in ahead
@@ -212,8 +213,11 @@ func rowStart(reps []uint8, row int) int {
 func (r *leafReader) openPage() error {
 	r.pages.scratch.held -= int64(r.page.rewritten)
 	r.page = openPage{}
-	page, err := r.pages.next()
-	if err != nil {
+	page, err := r.pages.checkedHeader()
+	if err != nil || r.passOver(page) {
+		return err
+	}
+	if err := r.pages.readBody(page); err != nil {
 		return err
 	}
 	body := []byte(r.pages.body)
@@ -238,7 +242,10 @@ func (r *leafReader) openPage() error {
 		return damaged("the pages hold more values than the footer says")
 	}
 	r.page.entries = page.values
-	return r.openValues(page.encoding, body)
+	if err := r.openValues(page.encoding, body); err != nil || r.choice == nil {
+		return err
+	}
+	return r.thin()
 }
 
 // version1Levels splits the levels from the start of a page.
@@ -327,6 +334,9 @@ func (r *leafReader) loadDictionary(page storedPage, body []byte) error {
 func (r *leafReader) close() {
 	r.ahead.free()
 	r.pages.body.free()
+	if r.choice != nil {
+		r.choice.free()
+	}
 	if r.dictionaryArray != nil {
 		r.dictionaryArray.Release()
 	}

@@ -86,7 +86,8 @@ func (p *storedPage) parseVersion2(c *thriftCursor) {
 type readScratch struct {
 	stored  pooled
 	indices [2048]int32
-	held    int64 // bytes of current pages and dictionaries
+	chosen  []int32 // the values of a page that are kept
+	held    int64   // bytes of current pages and dictionaries
 }
 
 func (s *readScratch) hold(n int) error {
@@ -104,14 +105,6 @@ type pageStream struct {
 	codec       format.CompressionCodec
 	scratch     *readScratch
 	body        pooled // of the current page, decompressed
-}
-
-func (s *pageStream) next() (storedPage, error) {
-	page, err := s.checkedHeader()
-	if err != nil {
-		return page, err
-	}
-	return page, s.readBody(page)
 }
 
 func (s *pageStream) checkedHeader() (storedPage, error) {

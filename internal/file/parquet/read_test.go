@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -142,14 +143,26 @@ func TestReadsWhatArrowWrites(t *testing.T) {
 			t.Fatalf("%s: %s", s, diff)
 		}
 
-		groups := file.RowGroups()
-		options.Skip = rapid.Int64Range(0, groups[len(groups)-1].Rows-1).Draw(t, "skip")
-		var rest []string
-		for _, group := range groups {
-			rest = append(rest, read[group.FirstRow+options.Skip:group.FirstRow+group.Rows]...)
+		odds, random := rapid.SampledFrom([]int{1, 2, 10, 100}).Draw(t, "odds"), rand.New(rand.NewPCG(1, uint64(len(content))))
+		var want, chosen []string
+		for i, group := range file.RowGroups() {
+			options.Rows = parquet.NewRowSet(group.Rows)
+			for row := rapid.IntRange(0, int(group.Rows)).Draw(t, "first"); row < int(group.Rows); row++ {
+				if random.IntN(odds) == 0 {
+					options.Rows.Add(row)
+					want = append(want, read[int(group.FirstRow)+row])
+				}
+			}
+			err := file.Read(context.Background(), i, options, func(rows arrow.RecordBatch) error {
+				chosen = append(chosen, gen.Rows(rows)...)
+				return nil
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
 		}
-		if diff := gen.Diff(rest, gen.Rows(got(readBatches(file, options))...)); diff != "" {
-			t.Fatalf("%s, after skipping: %s", s, diff)
+		if diff := gen.Diff(want, chosen); diff != "" {
+			t.Fatalf("%s, of chosen rows: %s", s, diff)
 		}
 	})
 }

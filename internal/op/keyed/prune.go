@@ -12,7 +12,7 @@ import (
 )
 
 // Listing more values of a column costs more than it is likely to save.
-const maxListedValues = 16 << 10
+const maxListedValues = 64 << 10
 
 // keyValues holds the distinct values of each key column, or nil if they are many.
 type keyValues []map[schema.Value]bool

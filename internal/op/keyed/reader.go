@@ -27,7 +27,7 @@ type reader struct {
 // are numbered from first on. All rows are ranked as the table's.
 func (r reader) read(ctx context.Context, files []format.LiveFile, first int, o readOptions) error {
 	scanner, err := scan.New(r.env.Store, r.layout, scan.Options{
-		Columns: r.rules.columns(), Origin: true, Filter: o.prune, PruneOnly: true, Only: r.only, Budget: r.env.Budget,
+		Columns: r.rules.columns(), Origin: true, Filter: o.prune, Only: r.only, Budget: r.env.Budget,
 	})
 	if err != nil {
 		return err

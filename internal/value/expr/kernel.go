@@ -90,7 +90,7 @@ func markIntegers[T ~int8 | ~int16 | ~int32 | ~int64](s set, values []T, hits []
 	case below:
 		markBelow(values, s.limit.Int(), s.inclusive, hits)
 	case *list:
-		lowest, highest := s.sorted[0].Int(), s.sorted[len(s.sorted)-1].Int()
+		lowest := s.sorted[0].Int()
 		if bits := s.bitmap(); bits != nil {
 			for row, v := range values {
 				n := uint64(int64(v) - lowest)
@@ -98,10 +98,9 @@ func markIntegers[T ~int8 | ~int16 | ~int32 | ~int64](s set, values []T, hits []
 			}
 			return
 		}
-		table := hashed(s, schema.Value.Int)
+		table, sketch := hashed(s, schema.Value.Int), s.sketched(func(v schema.Value) uint64 { return uint64(v.Int()) })
 		for row, v := range values {
-			n := int64(v)
-			hits[row] = n >= lowest && n <= highest && table[n]
+			hits[row] = sketch.mayHold(uint64(v)) && table[int64(v)]
 		}
 	}
 }
@@ -148,9 +147,10 @@ func markStrings(s set, value func(row int) string, hits []bool) {
 			hits[row] = order < 0 || (s.inclusive && order == 0)
 		}
 	case *list:
-		table := hashed(s, schema.Value.Bytes)
+		table, sketch := hashed(s, schema.Value.Bytes), s.sketched(func(v schema.Value) uint64 { return digestOf(v.Bytes()) })
 		for row := range hits {
-			hits[row] = table[value(row)]
+			text := value(row)
+			hits[row] = sketch.mayHold(digestOf(text)) && table[text]
 		}
 	case pattern:
 		for row := range hits {

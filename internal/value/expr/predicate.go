@@ -66,12 +66,18 @@ func pinnedBy(test condition, id int) (v schema.Value, pinned bool) {
 // MayMatch is false only if p selects no row. partitions has an entry for each
 // field of spec, or is nil. columns is by field id, and may lack any.
 func (p *Predicate) MayMatch(spec partition.Spec, partitions []schema.Stats, columns map[int]schema.Stats) bool {
-	return p.condition.judge(&evidence{spec, partitions, columns}).may
+	return p.condition.judge(&evidence{spec: spec, partitions: partitions, columns: columns}).may
+}
+
+// MayMatchAmong is MayMatch for rows of which mayHold knows more. It is given values that
+// p lists for a field, and is false only if no row has one of them there.
+func (p *Predicate) MayMatchAmong(columns map[int]schema.Stats, mayHold func(id int, values []schema.Value) bool) bool {
+	return p.condition.judge(&evidence{columns: columns, mayHold: mayHold}).may
 }
 
 // MustMatch is true only if p selects every row.
 func (p *Predicate) MustMatch(spec partition.Spec, partitions []schema.Stats, columns map[int]schema.Stats) bool {
-	return p.condition.judge(&evidence{spec, partitions, columns}).must
+	return p.condition.judge(&evidence{spec: spec, partitions: partitions, columns: columns}).must
 }
 
 // Eval returns the positions of the rows that p selects, in order. The rows have

@@ -37,6 +37,7 @@ type evidence struct {
 	spec       partition.Spec
 	partitions []schema.Stats
 	columns    map[int]schema.Stats
+	mayHold    func(id int, values []schema.Value) bool // may be nil
 }
 
 func (j junction) judge(e *evidence) verdict {
@@ -64,6 +65,9 @@ func (m member) judge(e *evidence) verdict {
 	result := undecided
 	if stats, ok := e.columns[c.field.ID]; ok {
 		result = m.judgeStats(stats)
+		if result.may && m.isRuledOut(e, stats) {
+			result = m.judgeValues(stats, certain(false))
+		}
 	}
 	for i, field := range e.spec.Fields {
 		if field.Source == c.field.ID && i < len(e.partitions) {
@@ -71,6 +75,16 @@ func (m member) judge(e *evidence) verdict {
 		}
 	}
 	return result
+}
+
+// isRuledOut reports whether the rows are known to have none of the values of a list.
+func (m member) isRuledOut(e *evidence, stats schema.Stats) bool {
+	values, isList := m.set.(*list)
+	if !isList || m.negated || e.mayHold == nil {
+		return false
+	}
+	inBounds := values.between(stats.Min, stats.Max)
+	return len(inBounds) > 0 && !e.mayHold(m.subject.column.field.ID, inBounds)
 }
 
 func (m member) judgeStats(stats schema.Stats) verdict {

@@ -1,7 +1,9 @@
 package expr
 
 import (
+	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -46,11 +48,13 @@ func (b below) within(low, high schema.Value) verdict {
 // list is values that are named one by one.
 type list struct {
 	sorted []schema.Value
-	// The hash table, the bitmap and the buckets are made when first needed.
+	// The hash table, the bitmap, the sketch and the buckets are made when first needed.
 	once    sync.Once
 	table   any
 	dense   sync.Once
 	bits    []uint64
+	outline sync.Once
+	sketch  sketch
 	buckets sync.Map // from their number to a *list
 }
 
@@ -82,6 +86,16 @@ func (l *list) within(low, high schema.Value) verdict {
 	}
 }
 
+// between returns the values from low to high. A null bound is no bound.
+func (l *list) between(low, high schema.Value) []schema.Value {
+	first, _ := l.search(low)
+	if high.IsNull() {
+		return l.sorted[first:]
+	}
+	end, found := l.search(high)
+	return l.sorted[first:max(first, end+int(bit(found)))]
+}
+
 // bitmap returns a list of integers as a bit for each from its lowest on, or nil if that
 // would take much more room than a hash table.
 func (l *list) bitmap() []uint64 {
@@ -109,3 +123,48 @@ func hashed[K comparable](l *list, key func(schema.Value) K) map[K]bool {
 	})
 	return l.table.(map[K]bool)
 }
+
+// sketch has a bit set for each value of a list. It turns most other values away
+// several times as fast as the hash table does.
+type sketch struct {
+	bits  []uint64
+	shift int
+}
+
+// sketched returns the list's sketch. digest is the same in every call, and need not tell all values apart.
+func (l *list) sketched(digest func(schema.Value) uint64) sketch {
+	const bitsPerValue = 64
+	l.outline.Do(func() {
+		width := bits.Len(uint(bitsPerValue * len(l.sorted)))
+		l.sketch = sketch{bits: make([]uint64, 1<<width/64), shift: 64 - width}
+		for _, v := range l.sorted {
+			n := l.sketch.place(digest(v))
+			l.sketch.bits[n/64] |= 1 << (n % 64)
+		}
+	})
+	return l.sketch
+}
+
+func (s sketch) place(digest uint64) uint64 { return digest * goldenRatio >> (s.shift & 63) }
+
+// goldenRatio spreads the bits of a number over the top of their product.
+const goldenRatio = 0x9E3779B97F4A7C15
+
+func (s sketch) mayHold(digest uint64) bool {
+	n := s.place(digest)
+	return s.bits[n/64]>>(n%64)&1 != 0
+}
+
+// digestOf goes by the two ends of a text, where keys differ.
+func digestOf(text string) uint64 {
+	if len(text) >= 8 {
+		return wordOf(text)*goldenRatio + bits.RotateLeft64(wordOf(text[len(text)-8:]), 32)
+	}
+	var digest uint64
+	for i := range len(text) {
+		digest = digest<<8 | uint64(text[i])
+	}
+	return digest
+}
+
+func wordOf(text string) uint64 { return binary.LittleEndian.Uint64([]byte(text[:8])) }

@@ -29,6 +29,7 @@ type column struct {
 	chunk      chunk
 	dictionary dictionary
 	remaps     remaps
+	filter     filter
 	indexing   bool // the open page holds indices, not plain values
 	proven     bool // the dictionary has passed its trial
 	resting    int
@@ -261,6 +262,6 @@ func (c *column) free() {
 
 func (c *column) held() int {
 	const fixed = int(unsafe.Sizeof(column{}) + unsafe.Sizeof(node{}))
-	return fixed + c.page.held() + c.dictionary.held() + c.remaps.held() + c.chunk.data.held +
+	return fixed + c.page.held() + c.dictionary.held() + c.remaps.held() + c.filter.held() + c.chunk.data.held +
 		cap(c.chunk.pages)*int(unsafe.Sizeof(pageSummary{}))
 }

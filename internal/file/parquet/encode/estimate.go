@@ -39,7 +39,11 @@ func (c *column) estimate() (likely, doubt int) {
 	page, pageDoubt := c.pageRatio.apply(c.rawPageSize())
 	entries, entryDoubt := c.dictionaryRatio.apply(len(c.dictionary.plain))
 	likely = c.chunk.data.size + page + entries + perChunk + perPage*(len(c.chunk.pages)+1)
-	return likely, pageDoubt + entryDoubt
+	unhashed := c.dictionary.count
+	if !c.indexing {
+		unhashed += c.page.present
+	}
+	return likely + c.filterBytes(unhashed), pageDoubt + entryDoubt
 }
 
 // measure removes the doubt from estimate, by compressing what is open.

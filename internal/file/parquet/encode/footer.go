@@ -40,8 +40,8 @@ func (f *footer) held() int {
 
 func (f *footer) free() { *f = footer{} }
 
-// addChunk records c's finished chunk, which starts at offset.
-func (f *footer) addChunk(group *rowGroup, c *column, offset int64) {
+// addChunk records c's finished chunk, which starts at offset, and its filter.
+func (f *footer) addChunk(group *rowGroup, c *column, offset, filterAt int64) {
 	var t thrift
 	appendTo := func(part *[]byte, encode func()) (length int) {
 		t.out = *part
@@ -50,7 +50,7 @@ func (f *footer) addChunk(group *rowGroup, c *column, offset int64) {
 		return length
 	}
 	group.chunks = append(group.chunks, chunkPlace{
-		metadata:    appendTo(&f.metadata, func() { c.encodeMetadata(&t, offset) }),
+		metadata:    appendTo(&f.metadata, func() { c.encodeMetadata(&t, offset, filterAt) }),
 		columnIndex: appendTo(&f.columnIndexes, func() { c.encodeColumnIndex(&t) }),
 		offsetIndex: appendTo(&f.offsetIndexes, func() { c.encodeOffsetIndex(&t, offset) }),
 	})

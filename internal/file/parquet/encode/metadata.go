@@ -55,7 +55,7 @@ func (c *column) appendBound(t *thrift, v schema.Value) {
 }
 
 // encodeMetadata appends the ColumnMetaData of a finished chunk that starts at offset.
-func (c *column) encodeMetadata(t *thrift, offset int64) {
+func (c *column) encodeMetadata(t *thrift, offset, filterAt int64) {
 	indexed := c.chunk.indexedPages > 0
 	t.i32(1, int(c.kind))
 	encodings := []format.Encoding{format.Plain, format.RLE, format.RLEDictionary}
@@ -81,6 +81,10 @@ func (c *column) encodeMetadata(t *thrift, offset int64) {
 	}
 	c.encodeStatistics(t)
 	c.encodePageCounts(t)
+	if size := c.filter.size(); size > 0 {
+		t.i64(14, filterAt)
+		t.i32(15, size)
+	}
 	t.stop()
 }
 

@@ -120,6 +120,7 @@ func (c *column) finishPage(s *scratch) error {
 		c.chunk.indexedPages++
 	} else {
 		header.content = c.shapeOf(c.page.present)
+		c.addToFilter(c.page.values, c.page.present)
 	}
 	stats := c.pageStats(s)
 	encoded, err := c.seal(s, header, c.pageBody(s))
@@ -138,6 +139,7 @@ func (c *column) finishPage(s *scratch) error {
 func (c *column) finishDictionaryPage(s *scratch) error {
 	header := pageHeader{kind: format.DictionaryPage, values: c.dictionary.count, encoding: format.Plain}
 	header.content = c.shapeOf(c.dictionary.count)
+	c.addToFilter(c.dictionary.plain, c.dictionary.count)
 	encoded, err := c.seal(s, header, c.dictionary.plain)
 	c.chunk.dictionaryPage.add(encoded)
 	c.dictionaryRatio.learn(len(c.dictionary.plain), len(encoded))

@@ -30,6 +30,9 @@ type Options struct {
 	Level int
 	// Sorting declares the order of the rows. It is not checked.
 	Sorting []SortColumn
+	// Keys lists the positions of the columns in which single values are looked for.
+	// They get bloom filters.
+	Keys []int
 	// Metadata goes in the footer.
 	Metadata map[string]string
 	// TargetSize, if known, is the size at which the caller will close the
@@ -81,6 +84,7 @@ func NewWriter(w io.Writer, s schema.Schema, o Options) (*Writer, error) {
 	if writer.tree, err = newTree(s, writer.codec); err != nil {
 		return nil, err
 	}
+	writer.wantFilters(o.Keys)
 	if writer.footer.sorting, err = writer.sortingColumns(o.Sorting); err != nil {
 		return nil, err
 	}
@@ -184,10 +188,19 @@ func (w *Writer) endRowGroup() error {
 		if err := c.finish(s); err != nil {
 			return err
 		}
-		w.footer.addChunk(&group, c, w.out.offset)
+		c.finishFilter()
+		group.compressed += c.chunk.stats.Bytes
+	}
+	// The filters follow the last chunk.
+	filterAt := group.offset + group.compressed
+	for _, c := range w.columns {
+		w.footer.addChunk(&group, c, w.out.offset, filterAt)
+		filterAt += int64(c.filter.size())
 		c.drain(&w.out)
 	}
-	group.compressed = w.out.offset - group.offset
+	for _, c := range w.columns {
+		c.filter.drain(&w.out)
+	}
 	w.footer.groups = append(w.footer.groups, group)
 	w.pending = 0
 	return w.out.err
@@ -243,6 +256,7 @@ func (w *Writer) Abort() {
 	}
 	for _, c := range w.columns {
 		c.free()
+		c.filter.free()
 	}
 	w.footer.free()
 	w.out.staged.free()
