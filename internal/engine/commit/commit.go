@@ -48,6 +48,9 @@ type Request struct {
 	Token *format.Token `json:"token,omitempty"`
 	// TokenWas is the token's number at Base, if it had one.
 	TokenWas *int64 `json:"token_was,omitempty"`
+	// JustRead, if set, is the snapshot of Base. The first attempt is made on it without
+	// another look, since it can only lose its race if the table has moved on.
+	JustRead format.Snapshot `json:"-"`
 }
 
 // Attempt is the table as one attempt finds it.
@@ -195,7 +198,7 @@ func steadyContext(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // look reads the table, and returns a result if the request turns out to be done.
 func (l *loop) look(ctx context.Context) (Attempt, *Result, error) {
-	snapshot, err := l.table.Latest(ctx)
+	snapshot, err := l.latest(ctx)
 	if err != nil {
 		return Attempt{}, nil, err
 	}
@@ -222,6 +225,14 @@ func (l *loop) look(ctx context.Context) (Attempt, *Result, error) {
 		return Attempt{}, &Result{Commit: format.Commit{Ref: snapshot.Ref()}, Outcome: Superseded}, nil
 	}
 	return Attempt{Snapshot: snapshot, Since: since}, nil, historyErr
+}
+
+func (l *loop) latest(ctx context.Context) (format.Snapshot, error) {
+	if snapshot := l.request.JustRead; snapshot != nil {
+		l.request.JustRead = nil
+		return snapshot, nil
+	}
+	return l.table.Latest(ctx)
 }
 
 // confirm makes sure of a commit that was found, whose writer may have failed

@@ -204,12 +204,13 @@ func (t *Task) ClosePartition(values partition.Tuple) error {
 	return t.err
 }
 
-// CloseFiles closes every open file. Further rows go to new ones.
+// CloseFiles closes every open file, and leaves the wait for the store to Finish.
+// Further rows go to new files.
 func (t *Task) CloseFiles() error {
 	for len(t.open) > 0 && t.err == nil {
 		_ = t.close(0) // kept in t.err
 	}
-	return t.awaitStored(0)
+	return t.err
 }
 
 // fail records the task's first error, and returns it.
@@ -226,7 +227,10 @@ func Finish(ctx context.Context, tasks ...*Task) ([]format.DataFile, error) {
 	var files []format.DataFile
 	var paths []string
 	for _, t := range tasks {
-		if err := t.CloseFiles(); err != nil {
+		_ = t.CloseFiles() // kept in t.err
+	}
+	for _, t := range tasks {
+		if err := t.awaitStored(0); err != nil {
 			return nil, errors.Join(err, Abort(ctx, tasks...))
 		}
 		files = append(files, t.closed...)

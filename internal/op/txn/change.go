@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/op/keyed"
 	"github.com/lakeweir/lakeweir/internal/op/update"
@@ -42,6 +43,7 @@ func (t *Txn) run(ctx context.Context, messages []*Message, source Position) (do
 		c.positions.Merge(m.Positions)
 	}
 	done, err = commit.Run(ctx, t.opened.Table, c.request(), c.prepare)
+	t.tried = true
 	c.editor.Finish(ctx, done, err)
 	return done, slices.Concat(c.editor.Unused(), c.settled.Spent), err
 }
@@ -50,13 +52,25 @@ func (t *Txn) run(ctx context.Context, messages []*Message, source Position) (do
 func (c *committer) request() commit.Request {
 	request := c.state.Request
 	switch {
-	case len(c.positions) == 0 || request.Operation != format.Append:
+	case request.Operation != format.Append:
+	case len(c.positions) == 0:
+		request.JustRead = c.justRead()
 	case len(filesOf(c.messages)) == 0:
 		request.Operation = format.Delete
 	default:
 		request.Operation = format.Update
 	}
 	return request
+}
+
+// justRead spares a quick append to a bucket one round of requests. On a disk a look
+// costs less than the attempts that it saves.
+func (c *committer) justRead() format.Snapshot {
+	const quick = time.Second
+	if c.shared.Load() || c.tried || !c.opened.Exists() || time.Since(c.begun) > quick || store.Scheme(c.opened.Table.Location()) == "" {
+		return nil
+	}
+	return c.opened.Snapshot
 }
 
 // prepare has a second look after a failure on a version that is no longer the

@@ -88,8 +88,8 @@ type Txn struct {
 
 	finishing sync.Mutex
 	allowGaps bool
-	// inDoubt is set once a commit's outcome has been unknown.
-	inDoubt bool
+	// tried is set after a commit, and inDoubt once its outcome has been unknown.
+	tried, inDoubt bool
 }
 
 // Begin starts a transaction on a table, or on the place for one. It writes nothing.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"path"
 	"sync/atomic"
+	"time"
 
 	"github.com/lakeweir/lakeweir/internal/base/retry"
 	"github.com/lakeweir/lakeweir/internal/base/store"
@@ -22,10 +23,20 @@ func Doubt(b Bucket) Bucket { return &doubted{Bucket: b} }
 type doubted struct {
 	Bucket
 	proven atomic.Bool
+	// repeat is closed when the trial with a data file has ended, and nil before it begins.
+	repeat atomic.Pointer[chan struct{}]
 }
 
 func (d *doubted) Put(ctx context.Context, key string, body *io.SectionReader, ifAbsent bool) error {
-	if ifAbsent && !d.proven.Load() {
+	if !ifAbsent {
+		err := d.Bucket.Put(ctx, key, body, false)
+		if err == nil {
+			d.proveEarly(ctx, key, body)
+		}
+		return err
+	}
+	d.awaitRepeat()
+	if !d.proven.Load() {
 		folder, _ := path.Split(key)
 		trial := folder + store.TemporaryName()
 		defer d.remove(ctx, trial)
@@ -34,7 +45,38 @@ func (d *doubted) Put(ctx context.Context, key string, body *io.SectionReader, i
 		}
 		d.proven.Store(true)
 	}
-	return d.Bucket.Put(ctx, key, body, ifAbsent)
+	return d.Bucket.Put(ctx, key, body, true)
+}
+
+// proveEarly sends the first small data file again, on condition, while the job goes on.
+// Such a file never changes, so a service that ignores the condition does it no harm.
+func (d *doubted) proveEarly(ctx context.Context, key string, body *io.SectionReader) {
+	const small, patience = 256 << 10, 2 * time.Second
+	ended := make(chan struct{})
+	if path.Ext(key) != ".parquet" || body.Size() > small || d.proven.Load() || !d.repeat.CompareAndSwap(nil, &ended) {
+		return
+	}
+	content, err := io.ReadAll(io.NewSectionReader(body, 0, body.Size()))
+	go func() {
+		defer close(ended)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		defer cancel()
+		if err == nil && hasStatus(d.Bucket.Put(ctx, key, section(content), true), http.StatusPreconditionFailed) {
+			d.proven.Store(true)
+		}
+	}()
+}
+
+func (d *doubted) awaitRepeat() {
+	if ended := d.repeat.Load(); ended != nil {
+		<-*ended
+	}
+}
+
+// Delete waits, or the trial could bring its file back.
+func (d *doubted) Delete(ctx context.Context, key string) error {
+	d.awaitRepeat()
+	return d.Bucket.Delete(ctx, key)
 }
 
 // remove asks twice at most, since it runs within each attempt at the real write.

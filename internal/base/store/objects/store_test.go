@@ -280,6 +280,19 @@ func TestAServiceThatIgnoresConditionsGetsNoCommit(t *testing.T) {
 	must(t, s.Put(t.Context(), "s3://lake/data", []byte("rows")))
 }
 
+func TestADataFileServesForTheTrial(t *testing.T) {
+	for _, careless := range []bool{false, true} {
+		f, s := newFake()
+		requests := 0
+		f.careless, f.trouble = careless, func(string) error { requests++; return nil }
+		must(t, s.Put(t.Context(), "s3://lake/a.parquet", []byte("rows")))
+		err := s.PutIfAbsent(t.Context(), "s3://lake/log/1", []byte("commit"))
+		if errors.Is(err, store.ErrNoConditionalWrite) != careless || !careless && requests != 3 || string(f.objects["a.parquet"]) != "rows" {
+			t.Errorf("careless is %t: got %v after %d requests, and the bucket holds %q", careless, err, requests, f.objects)
+		}
+	}
+}
+
 func TestConditionsAreTriedOutOnce(t *testing.T) {
 	f, s := newFake()
 	must(t, s.PutIfAbsent(t.Context(), "s3://lake/log/1", []byte("commit")))
