@@ -36,5 +36,5 @@ const (
 // or for files that a commit is to name. An old file there that no version needs may go.
 func HoldsWork(folder string) bool {
 	return folder == TxnFolder || folder == MovesFolder || folder == RejectsFolder || path.Dir(folder) == JobsFolder ||
-		folder == format.PositionsFolder || folder == format.ThinnedFolder
+		folder == format.PositionsFolder || folder == format.ThinnedFolder || folder == format.TagsFolder
 }

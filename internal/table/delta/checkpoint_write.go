@@ -24,26 +24,34 @@ const (
 	checkpointRowGroupBytes = 32 << 20
 )
 
-// writeCheckpoint writes the snapshot as one Parquet file, which every reader
+// encodeCheckpoint returns the snapshot as one Parquet file, which every reader
 // knows. Actions stream from the previous checkpoint into the compressed file,
 // which is held in memory so that it can appear at once.
-func (s *snapshot) writeCheckpoint(ctx context.Context) error {
+func (s *snapshot) encodeCheckpoint(ctx context.Context, tombstones bool) ([]byte, lastCheckpoint, error) {
 	var body bytes.Buffer
 	w, err := newCheckpointWriter(&body, s.shape)
 	if err != nil {
-		return err
+		return nil, lastCheckpoint{}, err
 	}
 	defer w.builder.Release()
-	if err := s.writeActions(ctx, w); err != nil {
+	if err := s.writeActions(ctx, w, tombstones); err != nil {
 		w.file.Abort()
-		return err
+		return nil, lastCheckpoint{}, err
 	}
 	summary, err := w.file.Close()
+	if err != nil {
+		return nil, lastCheckpoint{}, err
+	}
+	return body.Bytes(), lastCheckpoint{Version: s.version, Size: summary.Rows, SizeInBytes: summary.Size, NumOfAddFiles: w.adds}, nil
+}
+
+func (s *snapshot) writeCheckpoint(ctx context.Context) error {
+	body, described, err := s.encodeCheckpoint(ctx, true)
 	if err != nil {
 		return err
 	}
 	t := s.table
-	err = t.store.PutIfAbsent(ctx, t.inLog(versionName(s.version)+".checkpoint.parquet"), body.Bytes())
+	err = t.store.PutIfAbsent(ctx, t.inLog(versionName(s.version)+".checkpoint.parquet"), body)
 	if errors.Is(err, fs.ErrExist) {
 		return nil
 	} else if err != nil {
@@ -53,14 +61,14 @@ func (s *snapshot) writeCheckpoint(ctx context.Context) error {
 	if hinted, err := t.hintedVersion(ctx); err != nil || hinted > s.version {
 		return err
 	}
-	hint, err := marshal(lastCheckpoint{Version: s.version, Size: summary.Rows, SizeInBytes: summary.Size, NumOfAddFiles: w.adds})
+	hint, err := marshal(described)
 	if err != nil {
 		return err
 	}
 	return format.PutHint(ctx, t.store, t.inLog(hintName), hint)
 }
 
-func (s *snapshot) writeActions(ctx context.Context, w *checkpointWriter) error {
+func (s *snapshot) writeActions(ctx context.Context, w *checkpointWriter, withTombstones bool) error {
 	// In a row group of their own, these are read without a look at any file action.
 	if err := errors.Join(visitAll(s.headActions(), w.write), w.flush(), w.file.FlushRowGroup()); err != nil {
 		return err
@@ -77,7 +85,7 @@ func (s *snapshot) writeActions(ctx context.Context, w *checkpointWriter) error 
 			kept.DataChange = false
 			return w.write(action{Add: &kept})
 		}
-		if f.remove.DeletionTimestamp <= expired || tombstones >= manyTombstones && shortLived[f.key()] {
+		if !withTombstones || f.remove.DeletionTimestamp <= expired || tombstones >= manyTombstones && shortLived[f.key()] {
 			return nil
 		}
 		tombstones++

@@ -36,6 +36,9 @@ type draft struct {
 	live map[string]*add
 	// spellings holds, by partition, how all its removed files spell it, or nil.
 	spellings map[string]partitionValues
+	// restored is the version that a restore brings back, and restoreMetrics what Spark would say of that.
+	restored       *snapshot
+	restoreMetrics map[string]int64
 }
 
 func (s *snapshot) draft(ctx context.Context, change *format.Change) (*draft, error) {
@@ -44,7 +47,7 @@ func (s *snapshot) draft(ctx context.Context, change *format.Change) (*draft, er
 	}
 	d := &draft{base: s, change: change, version: s.version + 1, shape: s.shape, adds: map[string]*add{}, beside: map[string][]byte{}}
 	steps := []func(context.Context) error{
-		d.define, d.checkAllowed, d.addTokens, d.removeFiles, d.addFiles, d.deleteRows, d.addFeed, d.assignRowIDs,
+		d.define, d.checkAllowed, d.addTokens, d.restoreFiles, d.removeFiles, d.addFiles, d.deleteRows, d.addFeed, d.assignRowIDs,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -76,7 +79,14 @@ func (d *draft) dataChange() bool { return d.change.Operation != format.Compact 
 
 // define settles the table's shape and the commit's time, which depend on each other.
 func (d *draft) define(ctx context.Context) (err error) {
-	if d.change.Define != nil {
+	if d.change.Takes != nil {
+		if d.restored, err = d.base.table.at(ctx, d.change.Takes.Version); err != nil {
+			return err
+		}
+		if d.shape, err = d.base.revert(d.restored); err != nil {
+			return err
+		}
+	} else if d.change.Define != nil {
 		if d.shape, err = d.base.propose(*d.change.Define); err != nil {
 			return err
 		}
@@ -85,7 +95,7 @@ func (d *draft) define(ctx context.Context) (err error) {
 	}
 	timed := d.shape.active(inCommitTimestamp, propCommitTimes)
 	startsTiming := timed && d.base.exists() && !d.base.shape.active(inCommitTimestamp, propCommitTimes)
-	if err := d.chooseTime(ctx, timed, startsTiming); err != nil || d.change.Define == nil {
+	if err := d.chooseTime(ctx, timed, startsTiming); err != nil || d.shape == d.base.shape {
 		return err
 	}
 	m := d.shape.metadata
@@ -105,6 +115,9 @@ func (d *draft) define(ctx context.Context) (err error) {
 	}
 	if !reflect.DeepEqual(m, d.base.metadata) {
 		d.actions = append(d.actions, action{Metadata: m})
+	}
+	if d.restored != nil && !reflect.DeepEqual(d.shape.clustering, d.base.shape.clustering) {
+		d.actions = append(d.actions, action{Domain: d.shape.clustering})
 	}
 	return nil
 }

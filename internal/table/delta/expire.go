@@ -36,6 +36,9 @@ func (t *Table) Expire(ctx context.Context, options format.ExpireOptions) (*form
 	if err := u.addData(ctx, s, log, options.Cutoff); err != nil {
 		return nil, err
 	}
+	if err := u.addTags(ctx, s); err != nil {
+		return nil, err
+	}
 	expired, err := s.expiredLog(ctx, options.Cutoff)
 	if err != nil {
 		return nil, err

@@ -24,13 +24,16 @@ func (s *snapshot) History(ctx context.Context) ([]format.Commit, error) {
 	if !s.exists() {
 		return nil, nil
 	}
+	if s.tag != nil {
+		return []format.Commit{{Ref: s.Ref(), Time: s.tag.Time, DataChange: true, First: s.version == 0}}, nil
+	}
 	log, err := s.table.list(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
 	commits, err := s.describeAll(ctx, log.runTo(s.version))
 	for i := 0; err == nil && i < len(commits); i++ {
-		if commits[i].Operation == "restore" {
+		if commits[i].Operation == format.Restore {
 			commits[i].Restores, err = s.restoredBy(ctx, commits[i].Version)
 		}
 	}
@@ -138,6 +141,7 @@ func (e *entry) describe(tableID string) (format.Commit, error) {
 	commit := format.Commit{
 		Ref: ref, Time: time.UnixMilli(e.millis()).UTC(),
 		Operation: format.Operation(strings.ToLower(e.info.Operation)), Engine: e.info.EngineInfo, Label: e.info.UserMetadata,
+		Note: format.Note{Message: e.info.UserMetadata},
 	}
 	actions, err := e.files()
 	if err != nil {

@@ -45,6 +45,9 @@ type ownInfo struct {
 	// RESTORE. Tokens are then the commit's own, without those that it put right.
 	Settles bool           `json:"settles,omitzero"`
 	Tokens  []format.Token `json:"tokens,omitzero"`
+	// Label is here if a message has taken its place in userMetadata.
+	Label string `json:"label,omitzero"`
+	format.Note
 }
 
 const ownInfoVersion = 1
@@ -58,10 +61,13 @@ func parseCommitInfo(encoded json.RawMessage) commitInfo {
 
 // describe returns one of our own commits.
 func (info *commitInfo) describe(ref format.Ref) format.Commit {
-	own := info.Own
+	own, label := info.Own, info.UserMetadata
+	if own.Message != "" {
+		label = own.Label
+	}
 	return format.Commit{
 		Ref: ref, ID: info.TxnID, Time: time.UnixMilli(info.Timestamp).UTC(),
-		Operation: own.Operation, Engine: own.Engine, Label: info.UserMetadata, DataChange: own.DataChange,
+		Operation: own.Operation, Engine: own.Engine, Label: label, Note: own.Note, DataChange: own.DataChange,
 		Tokens: own.Tokens, First: ref.Version == 0,
 		Counts: format.Counts{
 			RowsAdded: own.RowsAdded, RowsDeleted: own.RowsDeleted,
@@ -72,7 +78,7 @@ func (info *commitInfo) describe(ref format.Ref) format.Commit {
 
 func (d *draft) commitInfo() commitInfo {
 	c, counts := d.change, d.change.Counts()
-	touchesOld := len(c.Remove)+len(c.Deletes) > 0
+	touchesOld := len(c.Remove)+len(c.Deletes) > 0 || d.restoreMetrics["numRemovedFiles"]+d.restoreMetrics["numRestoredFiles"] > 0
 	info := commitInfo{
 		Timestamp: d.now, IsolationLevel: "Serializable", EngineInfo: "lakeweir", TxnID: c.ID, UserMetadata: c.Label,
 		IsBlindAppend: !touchesOld && (c.Operation == format.Append || c.Operation == format.Create),
@@ -83,11 +89,15 @@ func (d *draft) commitInfo() commitInfo {
 			FilesAdded: counts.FilesAdded, FilesRemoved: counts.FilesRemoved, BytesAdded: counts.BytesAdded,
 		},
 	}
+	info.Own.Note = c.Note
+	if c.Message != "" {
+		info.UserMetadata, info.Own.Label = c.Message, c.Label
+	}
 	for _, token := range c.Tokens {
 		info.Own.Tokens = append(info.Own.Tokens, format.Token{App: token.App, N: token.N})
 	}
 	info.Operation, info.Parameters = d.sparkOperation()
-	info.Metrics = sparkMetrics(c)
+	info.Metrics = d.sparkMetrics()
 	if c.Engine != "" && c.Engine != info.EngineInfo {
 		info.EngineInfo = c.Engine + " " + info.EngineInfo
 	}
@@ -134,17 +144,21 @@ func (d *draft) sparkOperation() (string, object) {
 		return "UPDATE", object{}
 	case format.Compact:
 		return "OPTIMIZE", object{}
+	case format.Restore:
+		return "RESTORE", object{"version": d.restored.version, "timestamp": nil}
 	default:
 		return "WRITE", object{"mode": "Append", "partitionBy": partitionBy}
 	}
 }
 
 // sparkMetrics gives a change's counts the names that Spark has for its operation.
-func sparkMetrics(c *format.Change) object {
-	n := c.Counts()
+func (d *draft) sparkMetrics() object {
+	c, n := d.change, d.change.Counts()
 	counts := map[string]int64{"numAddedFiles": n.FilesAdded, "numRemovedFiles": n.FilesRemoved, "numAddedBytes": n.BytesAdded}
 	switch c.Operation {
 	case format.Compact:
+	case format.Restore:
+		counts = d.restoreMetrics
 	case format.Delete:
 		counts["numDeletedRows"], counts["numDeletionVectorsAdded"] = n.RowsDeleted, int64(len(c.Deletes))
 	case format.Update:

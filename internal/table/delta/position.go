@@ -50,6 +50,9 @@ type tracedPosition struct {
 // Position implements format.Snapshot. A RESTORE leaves txn actions as they were, so
 // the log is searched for one that came after the application's last commit.
 func (s *snapshot) Position(ctx context.Context, app string) (format.Position, error) {
+	if s.tag != nil {
+		return s.tag.position(app), nil
+	}
 	last := s.txns[app]
 	if last == nil {
 		return format.NoPosition(app), nil
@@ -130,6 +133,9 @@ func (s *snapshot) restoredPosition(ctx context.Context, restore *entry, last *t
 
 // addTokens also puts right the tokens that a RESTORE has undone, while the log still shows that.
 func (d *draft) addTokens(ctx context.Context) error {
+	if d.restored != nil {
+		return d.restorePositions(ctx)
+	}
 	moved := map[string]format.Position{}
 	for _, token := range d.change.Tokens {
 		if other, seen := moved[token.App]; !seen || token.N > other.N {

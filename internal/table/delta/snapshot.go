@@ -24,6 +24,8 @@ type snapshot struct {
 	tail       []*entry
 	// streamed says that a stream wrote the checkpoint.
 	streamed bool
+	// tag is set if the version has left the log, and a tag has kept it.
+	tag *tag
 	head
 	// shape is nil where there is no table.
 	shape *shape

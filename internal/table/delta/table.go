@@ -164,6 +164,9 @@ func (t *Table) at(ctx context.Context, version int64) (*snapshot, error) {
 	}
 	s, err := t.load(ctx, log, version)
 	if errors.Is(err, errMissing) && log.checkpointFor(log.newest).after(version) {
+		if kept, tagErr := t.tagged(ctx, version); kept != nil || tagErr != nil {
+			return kept, tagErr
+		}
 		return nil, fmt.Errorf("version %d: %w: %w", version, format.ErrHistoryGone, err)
 	}
 	return s, err

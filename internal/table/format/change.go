@@ -21,6 +21,10 @@ const (
 	Update            Operation = "update"
 	// Compact moves rows between files, and changes no data.
 	Compact Operation = "compact"
+	// Restore brings back the rows, the positions and the definition of an earlier version.
+	Restore Operation = "restore"
+	// Publish brings the commits of a branch to main.
+	Publish Operation = "publish"
 )
 
 // Change is one commit, complete and valid against the snapshot it was made
@@ -31,7 +35,9 @@ type Change struct {
 	Operation Operation
 	// Engine and Label are the caller's own names for itself and for the work.
 	Engine, Label string
-	Tokens        []Token
+	Note
+	// Tokens may have several of one application, of which the highest is its position.
+	Tokens []Token
 	// Fleeting marks one of a stream's many small commits, which the table may come to
 	// leave out of its History. Everything else still finds it for the whole retention.
 	Fleeting bool
@@ -52,6 +58,19 @@ type Change struct {
 
 	// RowsAdded and RowsDeleted count live rows, without those that only moved.
 	RowsAdded, RowsDeleted int64
+
+	// Takes, if set, gives the new version the files and positions of another, whole. The
+	// change then has no files and no definition of its own.
+	Takes *Taken
+	// Publishes is the branch of a Publish, as it was read. It moves to the new version.
+	Publishes *NamedRef
+}
+
+// Taken is the version that a Restore brings back, or the head of a branch that main catches up with.
+type Taken struct {
+	Ref
+	// Counts compares it with the version that it replaces.
+	Counts Counts
 }
 
 // Deletes replaces all of one file's deletes by position.
@@ -71,6 +90,7 @@ type Commit struct {
 	// Operation is ours, or the other writer's own word in lower case.
 	Operation     Operation
 	Engine, Label string
+	Note
 	// DataChange is false if the table's rows are the same before and after.
 	DataChange bool
 	// Tokens are those that the commit set, with their numbers alone.
@@ -91,6 +111,9 @@ type Counts struct {
 
 // Counts sums up the change.
 func (c *Change) Counts() Counts {
+	if c.Takes != nil {
+		return c.Takes.Counts
+	}
 	counts := Counts{
 		RowsAdded: c.RowsAdded, RowsDeleted: c.RowsDeleted,
 		FilesAdded: int64(len(c.Add)), FilesRemoved: int64(len(c.Remove)),

@@ -58,6 +58,17 @@ type Table interface {
 	// Expire forgets old versions and says which files the rest still need. It
 	// deletes no data file. It may return ErrLostRace, and is safe to repeat.
 	Expire(ctx context.Context, options ExpireOptions) (*Expiry, error)
+
+	// Refs returns the tags and the branches but main, by name. At opens each by its Number.
+	Refs(ctx context.Context) ([]NamedRef, error)
+	// SetRef makes one attempt to give a version a name, or returns ErrRefTaken. DropRef makes
+	// one to take a name away, or returns ErrNoRef. Neither makes a version. Both may return
+	// ErrLostRace or ErrUnknownOutcome, and are safe to repeat.
+	SetRef(ctx context.Context, ref NamedRef) error
+	DropRef(ctx context.Context, name string, kind RefKind) error
+	// OnBranch returns the table whose Latest is a branch's, or ErrNoRef, and whose Commit
+	// moves that branch. Columns and properties are the whole table's. It does no I/O.
+	OnBranch(name string) (Table, error)
 }
 
 // Snapshot is a table at one version.
@@ -70,6 +81,9 @@ type Snapshot interface {
 	// the format cannot have it. It writes nothing, and equal proposals give
 	// equal layouts, so that writers that race to make one table agree.
 	Propose(definition Definition) (*Layout, error)
+	// Revert is Propose for a Restore. The layout has the columns, partitioning, order, key
+	// and constraints of an earlier version, and this one's other properties.
+	Revert(ctx context.Context, earlier Ref) (*Layout, error)
 	// Writable returns nil, or why nothing may be written to the table.
 	Writable() error
 	// Position returns an application's token as of this version.

@@ -56,6 +56,9 @@ type Layout struct {
 	Retention time.Duration `json:"retention"`
 	// RetentionBinds says that other engines count on it, so that less needs force.
 	RetentionBinds bool `json:"-"`
+	// Assumed is set by Revert if the earlier version's key and constraints are not known, so
+	// that these are the present ones, which its rows may break.
+	Assumed bool `json:"-"`
 }
 
 // FileRules says how data files are written and read.

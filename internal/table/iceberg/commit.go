@@ -30,12 +30,12 @@ func (t *Table) Commit(ctx context.Context, base format.Snapshot, change *format
 		a.files.discard(ctx)
 		return format.Commit{}, err
 	}
-	a.update.Snapshot, a.update.Time = a.snapshot, a.snapshot.Time
+	a.update.Snapshot, a.update.Branch, a.update.Time = a.snapshot, t.branch, a.snapshot.Time
 	var before *State
 	if a.base != nil {
 		before = a.base.state
 	}
-	state, err := t.pointer.Swap(ctx, before, a.update)
+	state, err := t.swap(ctx, before, a.update)
 	if err != nil {
 		if !errors.Is(err, format.ErrUnknownOutcome) && (!errors.Is(err, format.ErrLostRace) || a.isBeaten(ctx)) {
 			a.files.discard(ctx)
@@ -55,6 +55,8 @@ type attempt struct {
 	// base is nil for a new table, and parent before the table's first snapshot.
 	base   *snapshot
 	parent *metadata.Snapshot
+	// start is the table at parent: base, unless the change takes another version's files.
+	start  *snapshot
 	update *metadata.Update
 	paths  paths
 	// next and layout describe the table as the change defines it.
@@ -72,9 +74,12 @@ func (t *Table) begin(ctx context.Context, base format.Snapshot, change *format.
 	}
 	a := &attempt{table: t, change: change, files: newFilesIn(t.Store()), tally: newTally()}
 	if existing, found := base.(*snapshot); found {
-		a.base, a.parent = existing, existing.head
+		a.base, a.start, a.parent = existing, existing, existing.head
 	}
 	if err := a.define(ctx); err != nil {
+		return nil, err
+	}
+	if err := a.checkBranches(); err != nil {
 		return nil, err
 	}
 	if len(change.Feed) > 0 || len(change.Deletes) > 0 && !a.layout.PositionDeletes {
@@ -90,6 +95,9 @@ func (t *Table) begin(ctx context.Context, base format.Snapshot, change *format.
 		}
 	}
 	a.snapshot = a.newSnapshot()
+	if err := a.moveBranch(); err != nil {
+		return nil, err
+	}
 	if change.Adopted {
 		return a, a.mapNames()
 	}
@@ -103,6 +111,8 @@ func (a *attempt) define(ctx context.Context) (err error) {
 		return fmt.Errorf("there is no table at %s", a.table.name)
 	case a.base == nil:
 		a.update, a.paths, err = a.table.draft(ctx, *definition)
+	case a.change.Takes != nil:
+		return a.take(ctx)
 	case definition == nil:
 		a.update = &metadata.Update{SetProperties: map[string]string{}}
 		a.paths, a.next, a.layout = a.base.paths, a.base.state.Table, a.base.layout
@@ -137,10 +147,7 @@ func (a *attempt) mapNames() error {
 }
 
 func (a *attempt) newSnapshot() *metadata.Snapshot {
-	s := &metadata.Snapshot{Time: nowAfter(a.next), SchemaID: new(a.next.SchemaID)}
-	for s.ID == 0 || a.next.HasSnapshot(s.ID) {
-		s.ID = metadata.SnapshotID(rand.Int64N(math.MaxInt64))
-	}
+	s := &metadata.Snapshot{ID: freeID(a.next), Time: nowAfter(a.next), SchemaID: new(a.next.SchemaID)}
 	if a.parent != nil {
 		s.Parent = new(a.parent.ID)
 	}
@@ -148,6 +155,13 @@ func (a *attempt) newSnapshot() *metadata.Snapshot {
 		s.Sequence = a.next.LastSequence + 1
 	}
 	return s
+}
+
+func freeID(table *metadata.Table) (id metadata.SnapshotID) {
+	for id == 0 || table.HasSnapshot(id) {
+		id = metadata.SnapshotID(rand.Int64N(math.MaxInt64))
+	}
+	return id
 }
 
 // nowAfter keeps a table's times in order when the writers' clocks differ.

@@ -50,6 +50,7 @@ func (a *attempt) writeSnapshot(ctx context.Context) ([]manifest.File, error) {
 	if err := a.recordPositions(ctx); err != nil {
 		return nil, err
 	}
+	a.recordWayBack()
 	a.markRun()
 	a.snapshot.ManifestList = store.Join(a.folder(), fmt.Sprintf("snap-%d-1-%s.avro", a.snapshot.ID, a.files.id))
 	a.files.put(ctx, a.paths.resolve(a.snapshot.ManifestList), manifest.WriteList(a.next.FormatVersion, a.snapshot, list))
@@ -151,7 +152,7 @@ func (a *attempt) carryOver(ctx context.Context, first int) ([]slot, error) {
 	var list []manifest.File
 	if a.base != nil {
 		var err error
-		if list, err = a.base.manifests(ctx); err != nil {
+		if list, err = a.start.manifests(ctx); err != nil {
 			return nil, err
 		}
 	}

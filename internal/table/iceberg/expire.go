@@ -21,6 +21,9 @@ const maxExpiryAttempts = 20
 
 // Expire implements format.Table.
 func (t *Table) Expire(ctx context.Context, options format.ExpireOptions) (*format.Expiry, error) {
+	if t.trunk != nil {
+		return t.trunk.Expire(ctx, options)
+	}
 	base, err := t.existing(ctx)
 	if err != nil {
 		return nil, err
@@ -123,20 +126,44 @@ func (t *Table) publishExpiry(ctx context.Context, planned *snapshot, update *me
 }
 
 // onlyAdvances reports whether all that has happened since a plan was made is
-// new commits on the main branch.
+// new commits on its branches.
 func (s *snapshot) onlyAdvances(ctx context.Context, planned *snapshot, update *metadata.Update) bool {
 	refsOf := func(state *State) map[string]metadata.Ref {
 		refs := map[string]metadata.Ref{}
 		maps.Copy(refs, state.Refs)
 		refs[metadata.MainBranch] = state.Main(metadata.NoSnapshot)
+		for name, ref := range refs {
+			if ref.Type == metadata.Branch && !slices.Contains(update.RemoveRefs, name) {
+				refs[name] = state.Moved(name, metadata.NoSnapshot)
+			}
+		}
 		return refs
 	}
-	since, err := s.Since(ctx, planned.Ref())
-	return err == nil && maps.Equal(refsOf(s.state), refsOf(planned.state)) &&
-		maps.Equal(s.layout.Properties, planned.layout.Properties) &&
-		!slices.ContainsFunc(since, func(c format.Commit) bool {
-			return slices.Contains(update.RemoveSnapshots, metadata.SnapshotID(c.SnapshotID))
-		})
+	if !maps.Equal(refsOf(s.state), refsOf(planned.state)) || !maps.Equal(s.layout.Properties, planned.layout.Properties) {
+		return false
+	}
+	for name, ref := range s.state.Refs {
+		if name != metadata.MainBranch && !s.follows(ctx, ref.Snapshot, planned.state.Refs[name].Snapshot, update) {
+			return false
+		}
+	}
+	return s.follows(ctx, s.headID(), planned.headID(), update)
+}
+
+// follows reports whether a head has come from an earlier one by commits that an expiry leaves alone.
+func (s *snapshot) follows(ctx context.Context, head, earlier metadata.SnapshotID, expiry *metadata.Update) bool {
+	if head == earlier {
+		return true
+	}
+	line, err := s.table.snapshotAt(s.state, head, s.state.SchemaID)
+	if err != nil {
+		return false
+	}
+	since, err := line.Since(ctx, format.Ref{Version: s.state.LastSequence, SnapshotID: int64(earlier)})
+	return err == nil && !slices.ContainsFunc(since, func(c format.Commit) bool {
+		// What a restore brings back may be on its way out.
+		return c.Restores != nil || slices.Contains(expiry.RemoveSnapshots, metadata.SnapshotID(c.SnapshotID))
+	})
 }
 
 // reach collects the files that snapshots lead to.

@@ -28,11 +28,11 @@ func (s *snapshot) commitsAfter(ctx context.Context, base metadata.SnapshotID) (
 	reached = s.headID() == base
 	seen := map[metadata.SnapshotID]bool{}
 	for next := s.head; next != nil && !reached && !seen[next.ID]; {
-		commits, reached, seen[next.ID] = append(commits, commitOf(s.state.UUID, next)), next.ParentID() == base, true
+		commits, reached, seen[next.ID] = append(commits, commitOf(s.state.UUID, next)), predecessor(next) == base, true
 		if reached {
 			break
 		}
-		if next, err = s.snapshotOf(ctx, next.ParentID(), next.Sequence-1); err != nil {
+		if next, err = s.snapshotOf(ctx, predecessor(next), next.Sequence-1); err != nil {
 			return nil, false, err
 		}
 	}
@@ -88,7 +88,7 @@ func (s *snapshot) Touched(ctx context.Context, commit format.Ref) ([]format.Dat
 		switch e := &changed[i]; {
 		case e.Content == manifest.Data:
 			touched = append(touched, e)
-		case !e.Live():
+		case !e.Live() && of.Summary[summaryReplaced] == "":
 		case e.Target() != "":
 			touched = append(touched, &manifest.Entry{SpecID: e.SpecID, Partition: e.Partition, Description: manifest.Description{Path: e.Target()}})
 		default:
@@ -112,9 +112,14 @@ func (s *snapshot) Touched(ctx context.Context, commit format.Ref) ([]format.Dat
 // changedEntries returns the files that a snapshot added, and those that it
 // removed with the status Deleted.
 func (s *snapshot) changedEntries(ctx context.Context, of *metadata.Snapshot, list []manifest.File) ([]manifest.Entry, error) {
-	parent, err := s.state.Snapshot(of.ParentID())
+	parent, err := s.state.Snapshot(predecessor(of))
 	if err != nil {
 		return nil, s.state.damaged(err)
+	}
+	if _, restores := of.Count(summaryReplaced); restores && parent == nil {
+		return nil, fmt.Errorf("the snapshot that %d replaced: %w", of.ID, format.ErrHistoryGone)
+	} else if restores {
+		return s.compareWith(ctx, parent, list)
 	}
 	// Not every writer leaves an entry for a removed file, or gets its snapshot's id right.
 	if of.Summary[summaryID] == "" && (parent != nil || of.Parent == nil) {

@@ -115,7 +115,7 @@ func (s *snapshot) manifests(ctx context.Context) ([]manifest.File, error) {
 		return list, nil
 	}
 	list, err := s.readList(ctx, s.head)
-	if err == nil && s.head.ID == s.state.Current {
+	if err == nil && s.readOnly == nil {
 		s.table.manifests.putList(s.head.ManifestList, list)
 	}
 	return list, err

@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,6 +28,8 @@ const (
 	// snapshot alone knows them all. Beyond maxCarried they would swell the metadata.
 	summaryCarried = "lakeweir.positions"
 	maxCarried     = 64
+	// summaryPassed lists the tokens that a commit holds below its applications' positions.
+	summaryPassed = "lakeweir.passed-tokens"
 )
 
 func isPositionKey(key string) bool {
@@ -91,20 +94,25 @@ func (known positions) sorted() []format.Position {
 
 func tokensOf(s *metadata.Snapshot) (tokens []format.Token) {
 	own, _ := positionsIn(s.Summary) // a history is of use without them
+	_ = json.Unmarshal([]byte(s.Summary[summaryPassed]), &tokens)
 	for _, p := range own.sorted() {
 		tokens = append(tokens, format.Token{App: p.App, N: p.N})
 	}
 	return tokens
 }
 
-func (s *snapshot) Apps() (apps []string) {
+// Apps looks beyond the properties, which know nothing of a branch's tokens.
+func (s *snapshot) Apps() []string {
+	t := &trace{snapshot: s, known: positions{}, oldest: s.head}
+	if s.head != nil {
+		_ = t.walk(s.state.Table) // Position tells what is damaged
+	}
 	for key := range s.state.Properties {
 		if app, isToken := strings.CutPrefix(key, tokenPrefix); isToken {
-			apps = append(apps, app)
+			t.known[app] = format.Position{}
 		}
 	}
-	slices.Sort(apps)
-	return apps
+	return slices.Sorted(maps.Keys(t.known))
 }
 
 func (s *snapshot) Position(ctx context.Context, app string) (format.Position, error) {
@@ -121,7 +129,7 @@ func (s *snapshot) positions(ctx context.Context) (positions, error) {
 		return *cached, nil
 	}
 	latest, err := positionsIn(s.state.Properties)
-	if err != nil || len(latest) == 0 {
+	if err != nil {
 		return nil, err
 	}
 	t := &trace{snapshot: s, latest: latest, known: positions{}}
@@ -132,9 +140,9 @@ func (s *snapshot) positions(ctx context.Context) (positions, error) {
 		p, found := t.known[app]
 		switch {
 		case found:
-		case t.complete || s.headID() != s.state.Current:
+		case t.complete:
 			p = format.NoPosition(app)
-		case t.wasRolledBack(last):
+		case s.headID() != s.state.Current || t.wasRolledBack(last):
 			p = format.LostPosition(app, last.N)
 		default:
 			p = last
@@ -151,7 +159,7 @@ func (s *snapshot) positions(ctx context.Context) (positions, error) {
 // trace is a search of a snapshot's ancestors for its positions.
 type trace struct {
 	*snapshot
-	// latest holds what was last committed, on whatever line.
+	// latest holds what was last committed to main, on whatever line.
 	latest, known positions
 	// complete is set if an application that is not known has no token.
 	complete bool
@@ -168,7 +176,7 @@ func (t *trace) run(ctx context.Context) error {
 		if err := t.walk(table); err != nil {
 			return t.state.damaged(err)
 		}
-		if t.complete || len(t.known) >= len(t.latest) || table != t.state.Table && t.oldest.ID == from.ID {
+		if t.complete || t.knowsAll() || table != t.state.Table && t.oldest.ID == from.ID {
 			return nil
 		}
 		var err error
@@ -177,6 +185,15 @@ func (t *trace) run(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (t *trace) knowsAll() bool {
+	for app := range t.latest {
+		if _, known := t.known[app]; !known {
+			return false
+		}
+	}
+	return true
 }
 
 func (t *trace) walk(table *metadata.Table) error {
@@ -247,30 +264,40 @@ func isFirst(s *metadata.Snapshot) bool {
 // recordPositions puts the change's tokens in the summary, with the positions that stay.
 // It also brings the properties back in line, if the table has been rolled back.
 func (a *attempt) recordPositions(ctx context.Context) error {
-	staying := positions{}
-	if a.base != nil {
-		before, err := a.base.positions(ctx)
-		if err != nil {
-			return err
-		}
-		maps.Copy(staying, before)
+	staying, err := a.startingPositions(ctx)
+	if err != nil {
+		return err
 	}
-	summary := a.snapshot.Summary
-	for _, token := range a.change.Tokens {
-		delete(staying, token.App)
-		putPosition(summary, format.Position{Token: token})
-		a.setPosition(format.Position{Token: token})
+	summary, moved := a.snapshot.Summary, positions{}
+	var passed []format.Token
+	for _, token := range slices.SortedStableFunc(slices.Values(a.change.Tokens), func(x, y format.Token) int { return cmp.Compare(x.N, y.N) }) {
+		if lower, found := moved[token.App]; found {
+			passed = append(passed, format.Token{App: lower.App, N: lower.N})
+		}
+		moved[token.App] = format.Position{Token: token}
+	}
+	if passed != nil {
+		summary[summaryPassed] = string(metadata.Marshal(passed))
+	}
+	for app, p := range moved {
+		delete(staying, app)
+		putPosition(summary, p)
+		a.setPosition(p)
 	}
 	for _, p := range staying {
 		a.setPosition(p)
 	}
-	if len(staying) <= maxCarried {
+	// Only along main's own line do the properties stand in for what is not carried.
+	if len(staying) <= maxCarried || a.table.branch != "" || a.change.Takes != nil {
 		summary[summaryCarried] = string(metadata.Marshal(append([]format.Position{}, staying.sorted()...)))
 	}
 	return nil
 }
 
 func (a *attempt) setPosition(p format.Position) {
+	if a.table.branch != "" {
+		return
+	}
 	wanted := map[string]string{}
 	putPosition(wanted, p)
 	for _, key := range []string{tokenPrefix + p.App, positionPrefix + p.App} {

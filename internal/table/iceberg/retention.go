@@ -30,11 +30,13 @@ func planExpiry(table *metadata.Table, cutoff time.Time) (*metadata.Update, erro
 	}
 	update := &metadata.Update{Time: nowAfter(table)}
 	r.keep(table.Main(table.Current))
+	onMain := maps.Clone(r.kept)
 	for _, name := range slices.Sorted(maps.Keys(table.Refs)) {
 		if ref := table.Refs[name]; name != metadata.MainBranch && r.outlived(name, ref) {
 			update.RemoveRefs = append(update.RemoveRefs, name)
 		} else {
 			r.keep(ref)
+			r.keepUnpublished(ref, onMain)
 		}
 	}
 	if err := r.keepRecentlyCurrent(); err != nil {
@@ -84,6 +86,22 @@ func (r *retention) keep(ref metadata.Ref) {
 		}
 		r.referenced[s.ID], successor = true, s
 		count++
+	}
+}
+
+// keepUnpublished marks a branch's own snapshots for as long as main keeps the one that it
+// started from. Until then it can be published.
+func (r *retention) keepUnpublished(ref metadata.Ref, onMain map[metadata.SnapshotID]bool) {
+	if ref.Type != metadata.Branch || ref.MinSnapshots > 0 || ref.MaxSnapshotAge > 0 {
+		return // A branch with limits of its own is held to them.
+	}
+	own := map[metadata.SnapshotID]bool{}
+	for s := range lineage(r.table, ref.Snapshot) {
+		if onMain[s.ID] {
+			maps.Copy(r.kept, own)
+			return
+		}
+		own[s.ID] = true
 	}
 }
 

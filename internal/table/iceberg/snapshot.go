@@ -112,6 +112,10 @@ func (v *vacancy) Propose(definition format.Definition) (*format.Layout, error) 
 	return layout, err
 }
 
+func (v *vacancy) Revert(context.Context, format.Ref) (*format.Layout, error) {
+	return nil, format.ErrHistoryGone
+}
+
 func (v *vacancy) Ref() format.Ref                                                { return format.NoTable }
 func (v *vacancy) Layout() *format.Layout                                         { return nil }
 func (v *vacancy) Writable() error                                                { return nil }

@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"cmp"
+	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
@@ -17,6 +18,7 @@ const (
 	summaryOperation   = "lakeweir.operation"
 	summaryEngine      = "lakeweir.engine"
 	summaryLabel       = "lakeweir.label"
+	summaryNote        = "lakeweir.note"
 	summaryRowsAdded   = "lakeweir.rows-added"
 	summaryRowsDeleted = "lakeweir.rows-deleted"
 	summaryBytesAdded  = "lakeweir.bytes-added"
@@ -61,6 +63,11 @@ func commitOf(tableID string, s *metadata.Snapshot) format.Commit {
 		commit.RowsAdded, commit.RowsDeleted = count(summaryRowsAdded), count(summaryRowsDeleted)
 		commit.BytesAdded = cmp.Or(count(summaryBytesAdded), count("added-files-size"))
 		commit.DataChange = commit.DataChange && commit.FilesAdded+commit.FilesRemoved+count(addedDeleteFiles) > 0
+		_ = json.Unmarshal([]byte(s.Summary[summaryNote]), &commit.Note) // a history is of use without it
+		if restored, restores := s.Count(summaryRestores); restores {
+			commit.Restores, commit.FilesAdded, commit.FilesRemoved = &restored, count(summaryFilesAdded), count(summaryFilesRemoved)
+			commit.DataChange = commit.Counts != format.Counts{}
+		}
 		return commit
 	}
 	commit.Engine, commit.BytesAdded = s.Summary[engineName], count("added-files-size")
@@ -130,6 +137,9 @@ func (t tally) summarize(change *format.Change, parent *metadata.Snapshot, list 
 	set := func(key string, n int64) { summary[key] = strconv.FormatInt(n, 10) }
 	setText(summaryEngine, change.Engine)
 	setText(summaryLabel, change.Label)
+	if !change.Note.Empty() {
+		summary[summaryNote] = string(metadata.Marshal(change.Note))
+	}
 	if change.Operation == format.ReplacePartitions {
 		summary["replace-partitions"] = "true"
 	}

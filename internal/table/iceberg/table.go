@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +30,10 @@ type Table struct {
 	name string
 	// folder is where a table that was opened by path is, wherever it once was.
 	folder string
+	// branch and trunk are set in a table that OnBranch made, and branches holds those by name.
+	branch   string
+	trunk    *Table
+	branches sync.Map
 
 	recent    atomic.Pointer[snapshot]
 	manifests manifestCache
@@ -114,7 +119,11 @@ func (t *Table) latest(ctx context.Context) (*snapshot, error) {
 }
 
 func (t *Table) remember(state *State) (*snapshot, error) {
-	s, err := t.snapshotAt(state, state.Current, state.SchemaID)
+	head, err := t.headIn(state)
+	if err != nil {
+		return nil, err
+	}
+	s, err := t.snapshotAt(state, head, state.SchemaID)
 	if err == nil {
 		t.recent.Store(s)
 	}
@@ -150,7 +159,7 @@ func (t *Table) At(ctx context.Context, version int64) (format.Snapshot, error) 
 	if err != nil {
 		return nil, err
 	}
-	return t.earlier(latest, found)
+	return orNone(t.earlier(latest, found))
 }
 
 // AsOf implements format.Table. It goes by the snapshot log, since after a rollback
@@ -160,7 +169,7 @@ func (t *Table) AsOf(ctx context.Context, moment time.Time) (format.Snapshot, er
 	if err != nil {
 		return nil, err
 	}
-	id, err := latest.state.CurrentAt(moment.UnixMilli())
+	id, err := latest.headAt(moment)
 	if err != nil {
 		return nil, latest.state.damaged(err)
 	}
@@ -174,11 +183,39 @@ func (t *Table) AsOf(ctx context.Context, moment time.Time) (format.Snapshot, er
 	if found == nil {
 		return nil, cmp.Or(err, format.ErrHistoryGone)
 	}
-	return t.earlier(latest, found)
+	return orNone(t.earlier(latest, found))
+}
+
+// orNone keeps a nil pointer out of the interface.
+func orNone(s *snapshot, err error) (format.Snapshot, error) {
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// headAt returns NoSnapshot if the table does not know. Only main has a log of its heads.
+func (s *snapshot) headAt(moment time.Time) (metadata.SnapshotID, error) {
+	if s.table.branch == "" {
+		return s.state.CurrentAt(moment.UnixMilli())
+	}
+	for found, err := range lineage(s.state.Table, s.headID()) {
+		if err != nil {
+			return metadata.NoSnapshot, err
+		}
+		if found.Time > moment.UnixMilli() {
+			continue
+		}
+		if s.inGap(found.Sequence + 1) {
+			break // a thinned one may be later
+		}
+		return found.ID, nil
+	}
+	return metadata.NoSnapshot, nil
 }
 
 // earlier returns the table at a snapshot, with the columns that it had then.
-func (t *Table) earlier(latest *snapshot, found *metadata.Snapshot) (format.Snapshot, error) {
+func (t *Table) earlier(latest *snapshot, found *metadata.Snapshot) (*snapshot, error) {
 	schemaID := latest.state.SchemaID
 	if found.SchemaID != nil && latest.state.Schema(*found.SchemaID) != nil {
 		schemaID = *found.SchemaID

@@ -46,6 +46,8 @@ func runOf(s *metadata.Snapshot) int64 {
 func (a *attempt) run() int64 {
 	continues := runOf(a.parent) > 0 && a.parent.Sequence+1 == a.snapshot.Sequence
 	switch {
+	case a.table.branch != "":
+		return 0
 	case continues && (a.change.Fleeting || a.change.Operation == format.Compact):
 		return runOf(a.parent)
 	case a.change.Fleeting:
@@ -71,22 +73,20 @@ func (a *attempt) folder() string {
 	return a.next.Folder()
 }
 
-// lineage yields a snapshot and those of its ancestors that the table has, across gaps.
+// lineage yields a snapshot and those before it that the table has, across gaps and restores.
 func lineage(table *metadata.Table, id metadata.SnapshotID) iter.Seq2[*metadata.Snapshot, error] {
 	return func(yield func(*metadata.Snapshot, error) bool) {
-		for seen := map[metadata.SnapshotID]bool{}; !seen[id]; {
+		for seen := map[metadata.SnapshotID]bool{}; table.HasSnapshot(id) && !seen[id]; {
 			seen[id] = true
-			var last *metadata.Snapshot
-			for s, err := range table.Ancestors(id) {
-				if !yield(s, err) || err != nil {
-					return
-				}
-				last = s
-			}
-			if runOf(last) == 0 {
+			s, err := table.Snapshot(id)
+			if !yield(s, err) || err != nil {
 				return
 			}
-			if before, _ := around(table, last.Sequence-1, last.Sequence); runOf(before) == runOf(last) {
+			id = predecessor(s)
+			if table.HasSnapshot(id) || runOf(s) == 0 {
+				continue
+			}
+			if before, _ := around(table, s.Sequence-1, s.Sequence); runOf(before) == runOf(s) {
 				id = before.ID
 			}
 		}
@@ -167,7 +167,7 @@ func pinnedSnapshots(table *metadata.Table) (map[metadata.SnapshotID]bool, error
 	all, err := table.Snapshots()
 	for _, s := range all {
 		if run := runOf(s); run == 0 || run == s.Sequence {
-			pinned[s.ParentID()] = true
+			pinned[s.ParentID()], pinned[predecessor(s)] = true, true
 		}
 	}
 	return pinned, err

@@ -87,6 +87,9 @@ func apply(table, u Object) bool {
 		add("snapshots", "snapshot")
 		return advance(table, u["snapshot"].(Object))
 	case "set-snapshot-ref":
+		if !slices.ContainsFunc(list("snapshots"), func(s any) bool { return s.(Object)["snapshot-id"] == u["snapshot-id"] }) {
+			return false
+		}
 		table["refs"].(Object)[u["ref-name"].(string)] = u
 		if u["ref-name"] == "main" {
 			table["current-snapshot-id"] = u["snapshot-id"]

@@ -12,6 +12,9 @@ type object = map[string]any
 // lastAdded stands for the id that the server gives to what the commit has just added.
 const lastAdded = -1
 
+// probeTag is set and removed within one commit.
+const probeTag = "lakeweir.probe"
+
 // requirementsFor makes a commit fail if anything that it rests on has moved.
 func requirementsFor(base *metadata.Table, update *metadata.Update) []object {
 	if base == nil {
@@ -41,12 +44,12 @@ func requirementsFor(base *metadata.Table, update *metadata.Update) []object {
 			requirements = append(requirements, object{"type": "assert-ref-snapshot-id", "ref": name, "snapshot-id": nil})
 		}
 	}
-	if update.Snapshot == nil {
+	for _, name := range slices.Sorted(maps.Keys(base.Refs)) {
+		_, moves := update.SetRefs[name]
 		// An expiry rests on every branch and tag.
-		for _, name := range slices.Sorted(maps.Keys(base.Refs)) {
-			if name != metadata.MainBranch {
-				requirements = append(requirements, object{"type": "assert-ref-snapshot-id", "ref": name, "snapshot-id": base.Refs[name].Snapshot})
-			}
+		restsOn := update.Snapshot == nil || len(update.RemoveSnapshots) > 0 || moves || name == update.Branch
+		if restsOn && name != metadata.MainBranch {
+			requirements = append(requirements, object{"type": "assert-ref-snapshot-id", "ref": name, "snapshot-id": base.Refs[name].Snapshot})
 		}
 	}
 	return requirements
@@ -72,8 +75,12 @@ func actionsFor(base *metadata.Table, u *metadata.Update) actions {
 	a.addIf(u.Location != "", "set-location", "location", u.Location)
 	a.addIf(len(u.SetProperties) > 0, "set-properties", "updates", u.SetProperties)
 	a.addIf(len(u.RemoveProperties) > 0, "remove-properties", "removals", u.RemoveProperties)
+	// No requirement says that a snapshot is still there, but a server tags none that is gone.
+	for _, id := range u.Needs {
+		a = append(a, setRef(probeTag, metadata.Ref{Snapshot: id, Type: metadata.Tag}), object{"action": "remove-snapshot-ref", "ref-name": probeTag})
+	}
 	if u.Snapshot != nil {
-		a = append(a, object{"action": "add-snapshot", "snapshot": u.Snapshot}, setRef(metadata.MainBranch, base.Main(u.Snapshot.ID)))
+		a = append(a, object{"action": "add-snapshot", "snapshot": u.Snapshot}, setRef(u.Head(), base.Moved(u.Head(), u.Snapshot.ID)))
 	}
 	a.addIf(u.Revived != nil, "add-snapshot", "snapshot", u.Revived)
 	for name, ref := range u.SetRefs {

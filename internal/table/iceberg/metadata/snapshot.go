@@ -79,10 +79,13 @@ const (
 )
 
 // Main returns the main branch as it would be at a snapshot.
-func (t *Table) Main(at SnapshotID) Ref {
-	main := t.Refs[MainBranch]
-	main.Snapshot, main.Type = at, Branch
-	return main
+func (t *Table) Main(at SnapshotID) Ref { return t.Moved(MainBranch, at) }
+
+// Moved returns a branch as it would be at a snapshot.
+func (t *Table) Moved(name string, to SnapshotID) Ref {
+	branch := t.Refs[name]
+	branch.Snapshot, branch.Type = to, Branch
+	return branch
 }
 
 type storedSnapshot struct {

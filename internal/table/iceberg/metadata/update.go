@@ -29,8 +29,11 @@ type Update struct {
 	SetProperties    map[string]string
 	RemoveProperties []string
 
-	// Snapshot is added at the head of the main branch.
-	Snapshot        *Snapshot
+	// Snapshot is added at the head of Branch, or of main.
+	Snapshot *Snapshot
+	Branch   string
+	// Needs lists snapshots that must not have expired by the time of the update.
+	Needs           []SnapshotID
 	RemoveSnapshots []SnapshotID
 	RemoveRefs      []string
 	// Revived is added outside the main branch, for SetRefs to point to.
@@ -133,10 +136,15 @@ func (u *Update) applyFormatVersion(base *Table, doc document) {
 	}
 }
 
+// Head names the branch that gets the Snapshot.
+func (u *Update) Head() string { return cmp.Or(u.Branch, MainBranch) }
+
 func (u *Update) applySnapshot(doc document) {
 	s := u.Snapshot
-	doc.set("current-snapshot-id", s.ID)
-	doc.add("snapshot-log", SnapshotChange{Snapshot: s.ID, Time: s.Time})
+	if u.Head() == MainBranch {
+		doc.set("current-snapshot-id", s.ID)
+		doc.add("snapshot-log", SnapshotChange{Snapshot: s.ID, Time: s.Time})
+	}
 	if s.Sequence > 0 {
 		doc.set("last-sequence-number", s.Sequence)
 	}
@@ -146,7 +154,7 @@ func (u *Update) applySnapshot(doc document) {
 }
 
 func (u *Update) applyRefs(base *Table, doc document) error {
-	refs, main := document{}, document{}
+	refs, head := document{}, document{}
 	if err := doc.get("refs", &refs); err != nil {
 		return err
 	}
@@ -157,14 +165,14 @@ func (u *Update) applyRefs(base *Table, doc document) error {
 		refs.set(name, ref)
 	}
 	if u.Snapshot != nil {
-		if base.Refs[MainBranch].Type != "" {
-			if err := refs.get(MainBranch, &main); err != nil {
+		if base.Refs[u.Head()].Type != "" {
+			if err := refs.get(u.Head(), &head); err != nil {
 				return err
 			}
 		}
-		main.set("snapshot-id", u.Snapshot.ID)
-		main.set("type", Branch)
-		refs.set(MainBranch, main)
+		head.set("snapshot-id", u.Snapshot.ID)
+		head.set("type", Branch)
+		refs.set(u.Head(), head)
 	}
 	doc.set("refs", refs)
 	return nil
