@@ -14,7 +14,7 @@ import (
 // settledKinds are those for which every switch over a type has been read: each has a
 // case for the kind, or is right without one. Add a new kind here last.
 var settledKinds = strings.Fields(`Boolean Byte Short Int Long Float Double Decimal Date Time Timestamp TimestampTZ
-	TimestampNs TimestampTZNs String Binary Fixed UUID Struct List Map Void`)
+	TimestampNs TimestampTZNs String Binary Fixed UUID Variant Geometry Geography Struct List Map Void`)
 
 func TestANewKindIsInEverySwitch(t *testing.T) {
 	t.Parallel()

@@ -44,7 +44,7 @@ func newZOrder(s schema.Schema, ids []int) (z *zorder, err error) {
 	}
 	for _, id := range ids {
 		path, field := s.Find(id)
-		if path == nil || field.Type.Nested() {
+		if path == nil || !field.Type.Comparable() {
 			return nil, fmt.Errorf("cannot cluster by %q: name a column of a primitive type", s.NameOf(id))
 		}
 		z.paths = append(z.paths, path)

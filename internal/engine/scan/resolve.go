@@ -166,6 +166,9 @@ func (r resolver) mapField(f schema.Field, siblings []arrow.Field, position int)
 func (r resolver) mapChildren(t schema.Type, stored arrow.DataType) ([]mapping, error) {
 	switch stored := stored.(type) {
 	case *arrow.StructType:
+		if t.Kind == schema.Variant { // whether or not the file says so, as Spark's may not
+			return nil, nil
+		}
 		if t.Kind == schema.Struct {
 			return r.resolve(t.Fields, stored.Fields(), nil)
 		}
@@ -198,7 +201,7 @@ func familyOf(t schema.Type) schema.Kind {
 		return schema.Decimal
 	case t.IsTimestamp() || t.Kind == schema.Date:
 		return schema.Timestamp
-	case t.Kind == schema.String || t.Kind == schema.Fixed || t.Kind == schema.UUID:
+	case t.Kind == schema.String || t.Kind == schema.Fixed || t.Kind == schema.UUID || t.IsSpatial():
 		return schema.Binary
 	default:
 		return t.Kind
@@ -222,7 +225,7 @@ func (m *mapping) column(stored arrow.ArrayData, rows int, memo *cast.Memo) (arr
 		return column, err
 	}
 	defer column.Release()
-	return cast.Array(column, m.field, cast.Options{KeepDictionary: true})
+	return cast.Array(column, m.field, cast.Options{KeepDictionary: true, Metadata: m.field.Arrow().Metadata})
 }
 
 // apply relies on the reader's arrays starting at offset 0.
@@ -238,7 +241,11 @@ func (m *mapping) apply(stored arrow.ArrayData, rows int, memo *cast.Memo) (arro
 	values, nullable := array.MakeFromData(stored), m.field
 	defer values.Release()
 	nullable.Required = false
-	return cast.Array(values, nullable, cast.Options{KeepDictionary: true, Memo: memo})
+	o := cast.Options{KeepDictionary: true, Memo: memo}
+	if m.field.Type.Kind == schema.Variant {
+		o.Metadata = schema.StoredVariant
+	}
+	return cast.Array(values, nullable, o)
 }
 
 func (m *mapping) applyNested(stored arrow.ArrayData) (arrow.Array, error) {

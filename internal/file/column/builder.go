@@ -16,6 +16,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/file/guess"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
+	"github.com/lakeweir/lakeweir/internal/value/variant"
 )
 
 // Form groups the types that are built alike.
@@ -32,6 +33,7 @@ const (
 	Date
 	Timestamp
 	String
+	Variant
 	Struct
 	List
 	Map
@@ -55,6 +57,8 @@ func formOf(t schema.Type) Form {
 		return Timestamp
 	case schema.String:
 		return String
+	case schema.Variant:
+		return Variant
 	case schema.Struct:
 		return Struct
 	case schema.List:
@@ -104,6 +108,7 @@ type Builder struct {
 	Spec
 	notation *guess.Notation
 	scratch  []byte
+	variants *variant.Builder
 }
 
 // New returns an empty builder.
@@ -121,10 +126,13 @@ func New(spec Spec) *Builder {
 	switch {
 	case b.Form == Bool:
 		b.width = 1
-	case b.Form == String || b.Form == List || b.Form == Map || t.Kind == schema.Binary:
+	case b.Form == String || b.Form == List || b.Form == Map || t.Kind == schema.Binary || t.Opaque():
 		b.width, b.offsets = arrow.Int32SizeBytes, true
 	case b.Form != Struct && t.Kind != schema.Void:
 		b.width = t.Arrow().(arrow.FixedWidthDataType).Bytes()
+	}
+	if b.Form == Variant {
+		b.variants = new(variant.Builder)
 	}
 	for _, field := range t.Fields {
 		child := Spec{Field: field, Evidence: spec.Evidence.Element(), Given: spec.Given, Guessed: spec.Guessed}

@@ -11,7 +11,19 @@ import (
 
 // IsNull reports whether a cell that is not in quotes means null.
 func (b *Builder) IsNull(text []byte) bool {
-	return len(text) == 0 || b.notation.IsNull(text) || b.Form != String && b.notation.MayBeNull(guess.Trim(text))
+	if len(text) == 0 || b.notation.IsNull(text) {
+		return true
+	}
+	isJSON := b.Form == Variant && string(guess.Trim(text)) == "null"
+	return b.Form != String && !isJSON && b.notation.MayBeNull(guess.Trim(text))
+}
+
+// AppendJSON appends a JSON value to a column of variants. After an error b is unchanged.
+func (b *Builder) AppendJSON(text []byte) (err error) {
+	if b.scratch, err = b.variants.AppendParsed(b.scratch[:0], text); err == nil {
+		b.appendBytes(b.scratch)
+	}
+	return err
 }
 
 // AppendString appends a JSON string's content.
@@ -55,7 +67,10 @@ func (b *Builder) AppendText(token guess.Token, text []byte) error {
 	if token == guess.Cell {
 		text = guess.Trim(text)
 	}
-	isBytes := b.offsets && len(text) == 0
+	if b.Form == Variant && !b.IsNull(text) {
+		return b.AppendJSON(text)
+	}
+	isBytes := b.offsets && len(text) == 0 && !b.Field.Type.Opaque()
 	if !isBytes && (token == guess.Cell && b.notation.MayBeNull(text) || b.notation.IsNull(text)) {
 		b.AppendNull()
 		return nil
@@ -100,7 +115,7 @@ func (b *Builder) appendScalar(token guess.Token, text []byte) error {
 	case t.Kind == schema.Time:
 		micros, err := literal.Time(text)
 		return pushUnless(err, b, micros)
-	case token != guess.Number && (t.Kind == schema.Binary || t.Kind == schema.Fixed || t.Kind == schema.UUID):
+	case token != guess.Number && (t.Kind == schema.Binary || t.Kind == schema.Fixed || t.Kind == schema.UUID || t.IsSpatial()):
 		var err error
 		if b.scratch, err = literal.AppendBytes(b.scratch[:0], t, text); err == nil {
 			b.appendRaw(b.scratch)

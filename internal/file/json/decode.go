@@ -140,6 +140,8 @@ func (d *Decoder) check(err error, next int) int {
 func (d *Decoder) value(n *node, i int) int {
 	c, i := d.peek(i)
 	switch {
+	case n.Form == column.Variant:
+		return d.asVariant(n, i)
 	case c == '"':
 		text, next := d.str(i)
 		if next == failed {
@@ -178,6 +180,15 @@ func (d *Decoder) fill(values, next int) int {
 		return d.fail(errTooMany)
 	}
 	return next
+}
+
+// asVariant appends any value, and null too, which a variant tells from none.
+func (d *Decoder) asVariant(n *node, i int) int {
+	next := d.observe(i, 0, nil)
+	if next == failed {
+		return failed
+	}
+	return d.check(n.AppendJSON(d.data[i:next]), next)
 }
 
 // asText appends an object or an array to a column of text, as it is written.

@@ -10,6 +10,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/file/parquet"
 	"github.com/lakeweir/lakeweir/internal/value/batch"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
+	"github.com/lakeweir/lakeweir/internal/value/variant"
 )
 
 const (
@@ -44,14 +45,16 @@ func (f parquetFile) Close() error {
 }
 
 // arrowIPC writes plain columns, since a column's type cannot change between batches.
+// It gives variants as JSON, which every reader of Arrow can open.
 type arrowIPC struct {
+	columns  schema.Schema
 	schema   *arrow.Schema
 	buffered *bufio.Writer
 	ipc      Writer
 }
 
 func newArrow(w io.Writer, s schema.Schema, stream bool) (_ Writer, err error) {
-	a := &arrowIPC{schema: s.Arrow(), buffered: bufio.NewWriter(w)}
+	a := &arrowIPC{columns: s, schema: variant.AsJSON.Schema(s).Arrow(), buffered: bufio.NewWriter(w)}
 	if stream {
 		a.ipc = ipc.NewWriter(a.buffered, ipc.WithSchema(a.schema))
 	} else if a.ipc, err = ipc.NewFileWriter(a.buffered, ipc.WithSchema(a.schema)); err != nil {
@@ -61,6 +64,8 @@ func newArrow(w io.Writer, s schema.Schema, stream bool) (_ Writer, err error) {
 }
 
 func (a *arrowIPC) Write(rows arrow.RecordBatch) error {
+	rows = variant.AsJSON.Batch(a.columns, rows)
+	defer rows.Release()
 	plain := batch.Plain(a.schema, rows)
 	defer plain.Release()
 	return a.ipc.Write(plain)

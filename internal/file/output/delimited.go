@@ -67,7 +67,7 @@ func (d *delimited) Write(rows arrow.RecordBatch) error {
 func (d *delimited) cellsOf(t schema.Type, column arrow.Array) speller {
 	spell := spellerOf(t, column)
 	numeric := isNumeric(t)
-	if !d.options.Spreadsheet && t.Kind != schema.String && t.Kind != schema.Binary && !t.Nested() {
+	if !d.options.Spreadsheet && t.Kind != schema.String && t.Kind != schema.Binary && t.Comparable() {
 		return spell
 	}
 	return func(dst []byte, row int) []byte {

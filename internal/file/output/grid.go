@@ -99,7 +99,7 @@ func (g *grid) writeHeld() error {
 }
 
 func mayBeCut(t schema.Type) bool {
-	return t.Kind == schema.String || t.Kind == schema.Binary || t.Kind == schema.Fixed || t.Nested()
+	return t.Kind == schema.String || t.Kind == schema.Binary || t.Kind == schema.Fixed || !t.Comparable()
 }
 
 // settleWidths narrows the widest columns that may be cut until the grid fits.

@@ -68,7 +68,7 @@ func jsonValueOf(t schema.Type, column arrow.Array) speller {
 			}
 			return append(slices.Insert(dst, start, '"'), '"')
 		}
-	case isNumeric(t) || t.Kind == schema.Boolean:
+	case isNumeric(t) || t.Kind == schema.Boolean || t.Kind == schema.Variant:
 		return spell
 	default:
 		return stringOf(spell)
@@ -83,17 +83,22 @@ func stringOf(spell speller) speller {
 	}
 }
 
+// objectOf leaves out a variant that has no value, since null is one of its values.
 func objectOf(fields []schema.Field, column func(int) arrow.Array) speller {
 	names, values := make([][]byte, len(fields)), make([]speller, len(fields))
 	for i, f := range fields {
-		if i > 0 {
-			names[i] = []byte{','}
-		}
-		names[i], values[i] = append(appendJSONString(names[i], []byte(f.Name)), ':'), jsonOf(f.Type, column(i))
+		names[i], values[i] = append(appendJSONString(nil, []byte(f.Name)), ':'), jsonOf(f.Type, column(i))
 	}
 	return func(dst []byte, row int) []byte {
 		dst = append(dst, '{')
+		start := len(dst)
 		for i, value := range values {
+			if fields[i].Type.Kind == schema.Variant && column(i).IsNull(row) {
+				continue
+			}
+			if len(dst) > start {
+				dst = append(dst, ',')
+			}
 			dst = value(append(dst, names[i]...), row)
 		}
 		return append(dst, '}')

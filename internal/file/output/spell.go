@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/value/batch"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
+	"github.com/lakeweir/lakeweir/internal/value/variant"
 )
 
 // speller appends the text of a row.
@@ -51,6 +52,9 @@ func spellerOf(t schema.Type, column arrow.Array) speller {
 	case interface{ Value(int) []byte }:
 		if t.Kind == schema.UUID {
 			return func(dst []byte, row int) []byte { return appendUUID(dst, c.Value(row)) }
+		}
+		if t.Kind == schema.Variant {
+			return func(dst []byte, row int) []byte { return variant.Open(c.Value(row)).AppendJSON(dst, appendJSONString) }
 		}
 		return func(dst []byte, row int) []byte { return hex.AppendEncode(dst, c.Value(row)) }
 	default:

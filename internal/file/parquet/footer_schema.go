@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -102,7 +103,7 @@ func (w *schemaWalk) field(at nesting) (*fileField, error) {
 		if err != nil {
 			return nil, err
 		}
-		element.arrow.Metadata = arrow.Metadata{}
+		element.arrow.Metadata = e.marks()
 		return newFileField(e, listType(element), at, false, element), nil
 	default:
 		return nil, damaged("column %q is neither required, optional nor repeated", e.name)
@@ -161,11 +162,6 @@ func (w *schemaWalk) leaf(e *footerElement, at nesting, nullable bool) (*fileFie
 		return nil, err
 	}
 	f := newFileField(e, t.arrow, at, nullable || t.arrow.ID() == arrow.NULL)
-	if e.logical.kind == annotatedUUID && e.physical == format.FixedLenByteArray && e.length == 16 {
-		marks := schema.Field{Type: schema.Of(schema.UUID)}.Arrow().Metadata
-		f.arrow.Metadata = arrow.NewMetadata(
-			append(marks.Keys(), f.arrow.Metadata.Keys()...), append(marks.Values(), f.arrow.Metadata.Values()...))
-	}
 	f.firstLeaf, f.endLeaf = len(w.leaves), len(w.leaves)+1
 	w.leaves = append(w.leaves, fileLeaf{
 		valueType: t, nesting: at, name: w.dottedName(), physical: e.physical, unsigned: e.logical.unsigned,
@@ -188,8 +184,12 @@ func (w *schemaWalk) dottedName() string {
 
 func newFileField(e *footerElement, dt arrow.DataType, at nesting, nullable bool, children ...*fileField) *fileField {
 	f := &fileField{arrow: arrow.Field{Name: e.name, Type: dt, Nullable: nullable}, nesting: at, children: children}
-	if e.id > 0 {
-		f.arrow.Metadata = arrow.NewMetadata([]string{schema.FieldIDKey}, []string{strconv.Itoa(e.id)})
+	if dt.ID() != arrow.LIST {
+		f.arrow.Metadata = e.marks()
+	}
+	if marks := f.arrow.Metadata; e.id > 0 {
+		f.arrow.Metadata = arrow.NewMetadata(
+			append(slices.Clip(marks.Keys()), schema.FieldIDKey), append(slices.Clip(marks.Values()), strconv.Itoa(e.id)))
 	}
 	if len(children) > 0 {
 		f.firstLeaf, f.endLeaf = children[0].firstLeaf, children[len(children)-1].endLeaf

@@ -7,6 +7,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/lakeweir/lakeweir/internal/value/schema"
+	"github.com/lakeweir/lakeweir/internal/value/variant"
 )
 
 // Storage names a way of storing values that Arrow's type for them hides, and
@@ -24,9 +25,10 @@ const (
 	SplitBytes  Storage = "BYTE_STREAM_SPLIT pages"
 	BooleanRuns Storage = "booleans in the RLE encoding"
 	RareCodec   Storage = "pages that are compressed with Brotli or LZO"
+	Shredded    Storage = "a shredded variant"
 )
 
-// Storage says how the primitive field at a path, as Stats takes it, is stored.
+// Storage says how the primitive field or the variant at a path, as Stats takes it, is stored.
 func (f *File) Storage(path schema.Path) Storage {
 	field := &fileField{children: f.fields}
 	for _, i := range path {
@@ -41,6 +43,8 @@ func (f *File) Storage(path schema.Path) Storage {
 	switch {
 	case anyChunk(func(c footerChunk) bool { return c.codec == format.Brotli || c.codec == format.LZO }):
 		return RareCodec
+	case len(field.children) > 0 && !arrow.TypeEqual(field.arrow.Type, variant.Stored.Arrow()):
+		return Shredded
 	case leaf.physical == format.Int96:
 		return Int96
 	case leaf.unsigned:

@@ -24,6 +24,9 @@ const (
 	annotatedJSON      = 12
 	annotatedUUID      = 14
 	annotatedFloat16   = 15
+	annotatedVariant   = 16
+	annotatedGeometry  = 17
+	annotatedGeography = 18
 )
 
 // annotation is a logical type, or the converted type that stands for one.
@@ -33,6 +36,26 @@ type annotation struct {
 	bits             int
 	unsigned, utc    bool
 	unit             arrow.TimeUnit // numbered as the members of Parquet's TimeUnit are
+	crs              string
+	edges            int
+}
+
+// marks returns the field metadata that tells an element's type from that of its storage.
+func (e *footerElement) marks() arrow.Metadata {
+	var t schema.Type
+	switch a := e.logical; {
+	case a.kind == annotatedVariant && e.children > 0:
+		return schema.StoredVariant
+	case a.kind == annotatedUUID && e.physical == format.FixedLenByteArray && e.length == 16:
+		t = schema.Of(schema.UUID)
+	case a.kind == annotatedGeometry:
+		t = schema.GeometryOf(a.crs)
+	case a.kind == annotatedGeography && uint(a.edges) < uint(len(schema.EdgeAlgorithms)):
+		t = schema.GeographyOf(a.crs, schema.EdgeAlgorithms[a.edges])
+	default:
+		return arrow.Metadata{}
+	}
+	return schema.Field{Type: t}.Arrow().Metadata
 }
 
 func parseAnnotation(c *thriftCursor) (a annotation) {
@@ -49,6 +72,10 @@ func parseAnnotation(c *thriftCursor) (a annotation) {
 				a.bits = c.int()
 			case kind == annotatedInteger && id == 2:
 				a.unsigned = !c.bool()
+			case (kind == annotatedGeometry || kind == annotatedGeography) && id == 1:
+				a.crs = string(c.bytes())
+			case kind == annotatedGeography && id == 2:
+				a.edges = c.int()
 			case timed && id == 1:
 				a.utc = c.bool()
 			case timed && id == 2:

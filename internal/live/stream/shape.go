@@ -228,7 +228,7 @@ func (sh *shape) reshape(data arrow.ArrayData, from, to schema.Field) (arrow.Arr
 		if err := checkNoCodes(given, to); err != nil {
 			return nil, err
 		}
-		column, err := cast.Array(given, to, cast.Options{})
+		column, err := cast.Array(given, to, cast.Options{Metadata: from.Arrow().Metadata})
 		if err != nil {
 			return nil, err
 		}

@@ -110,7 +110,8 @@ func (c *candidate) checkType(name string, want, stored schema.Type, storage par
 	}
 	// All three are 32 bits in a file.
 	narrowInt := schema.Widens(stored, want) && stored.IsInteger() && want.IsInteger() && want.Kind != schema.Long
-	if !stored.Equal(want) && !narrowInt {
+	asBytes := stored.IsSpatial() && want.Kind == schema.Binary
+	if !stored.Equal(want) && !narrowInt && !asBytes {
 		return unfit("column %q is %s in the table, but %s in the file", name, want, stored)
 	}
 	return nil

@@ -138,7 +138,7 @@ func zorderColumns(columns schema.Schema, names []string) ([]int, error) {
 	var ids []int
 	for _, name := range names {
 		_, field, err := columns.Resolve(name)
-		if err == nil && field.Type.Nested() {
+		if err == nil && !field.Type.Comparable() {
 			err = fmt.Errorf("%q is a %s, which has no order", name, field.Type.Kind)
 		}
 		if err != nil {

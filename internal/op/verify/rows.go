@@ -154,7 +154,7 @@ func (c *checker) tallies(file format.LiveFile) []*tally {
 	for id, stats := range file.Stats {
 		// Only a primitive field that is in no list or map has one value a row.
 		path, field := s.Lookup(s.NamesTo(id)...)
-		if path == nil || field.Type.Nested() {
+		if path == nil || !field.Type.Comparable() {
 			continue
 		}
 		t := &tally{name: s.NameOf(id), recorded: stats, columns: c.scanner.Schema()}

@@ -71,7 +71,7 @@ var kindOfName = map[string]schema.Kind{
 	"boolean": schema.Boolean, "byte": schema.Byte, "short": schema.Short, "integer": schema.Int,
 	"long": schema.Long, "float": schema.Float, "double": schema.Double, "date": schema.Date,
 	"timestamp": schema.TimestampTZ, "timestamp_ntz": schema.Timestamp,
-	"string": schema.String, "binary": schema.Binary, "void": schema.Void,
+	"string": schema.String, "binary": schema.Binary, "variant": schema.Variant, "void": schema.Void,
 }
 
 // parseColumns reads a schemaString. Without column mapping, fields are numbered

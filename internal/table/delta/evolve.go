@@ -47,6 +47,10 @@ func (p *proposal) takeType(t, before schema.Type, name string) (schema.Type, er
 	case t.Kind == schema.Time:
 		return t, fmt.Errorf("column %q has the type time, which is %w in Delta; make it a string, or use Iceberg",
 			name, format.ErrUnsupported)
+	case t.IsSpatial():
+		return t, fmt.Errorf("column %q has the type %s, which is %w in Delta; make it binary, or use Iceberg", name, t, format.ErrUnsupported)
+	case t.Kind == schema.Variant:
+		p.need(variantType)
 	case t.Kind == schema.UUID, t.Kind == schema.Void && before.Kind != schema.Void:
 		return schema.Of(schema.String), nil
 	case t.Kind == schema.Fixed:

@@ -155,6 +155,7 @@ var switches = []struct {
 	{propRowTracking, "true", []string{rowTracking, domainMetadata}},
 	{propCommitTimes, "true", []string{inCommitTimestamp}},
 	{propMaterialize, "true", []string{materializeColumns}},
+	{"delta.enableVariantShredding", "true", []string{variantType, variantShredding}},
 	{propCheckpointPolicy, "v2", []string{v2Checkpoint}},
 }
 
@@ -236,6 +237,9 @@ func (p *proposal) takeFeature(name, value string) error {
 	p.need(f.name)
 	if name == rowTracking {
 		p.need(domainMetadata)
+	}
+	if f.name == variantShredding {
+		p.need(variantType)
 	}
 	return nil
 }

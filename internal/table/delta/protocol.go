@@ -32,6 +32,8 @@ const (
 	checkpointProtection = "checkpointProtection"
 	icebergCompatV1      = "icebergCompatV1"
 	icebergCompatV2      = "icebergCompatV2"
+	variantType          = "variantType"
+	variantShredding     = "variantShredding"
 	materializeColumns   = "materializePartitionColumns"
 )
 
@@ -42,7 +44,7 @@ type feature struct {
 }
 
 // features lists what may be read and written. A table that makes use of
-// identity columns, variants or icebergCompatV1 is still refused, where it does.
+// icebergCompatV1 is still refused, where it does.
 var features = []feature{
 	{appendOnly, 1, 2}, {invariants, 1, 2}, {checkConstraints, 1, 3},
 	{changeDataFeed, 1, 4}, {generatedColumns, 1, 4}, {columnMapping, 2, 5}, {identityColumns, 1, 6},
@@ -50,7 +52,7 @@ var features = []feature{
 	{inCommitTimestamp, 1, 7}, {checkpointProtection, 1, 7}, {materializeColumns, 1, 7},
 	{icebergCompatV1, 1, 7}, {icebergCompatV2, 1, 7},
 	{deletionVectors, 3, 7}, {timestampNtz, 3, 7}, {typeWidening, 3, 7}, {v2Checkpoint, 3, 7},
-	{"vacuumProtocolCheck", 3, 7}, {"variantType", 3, 7}, {"variantShredding", 3, 7},
+	{"vacuumProtocolCheck", 3, 7}, {variantType, 3, 7}, {variantShredding, 3, 7},
 }
 
 const previewSuffix = "-preview"

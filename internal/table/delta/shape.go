@@ -118,7 +118,7 @@ func (s *shape) writable() error {
 func (s *shape) readPartitioning() error {
 	for i, name := range s.metadata.PartitionColumns {
 		position := s.fields.Index(name)
-		if position < 0 || s.fields[position].Type.Nested() {
+		if position < 0 || !s.fields[position].Type.Comparable() {
 			return fmt.Errorf("it is partitioned by %q, which is not a column of a primitive type", name)
 		}
 		f := s.fields[position]

@@ -158,7 +158,7 @@ func parseBound(t schema.Type, recorded any, side int) schema.Value {
 	switch _, quoted := recorded.(string); {
 	case t.Kind == schema.Decimal:
 		return decimalBound(t, text, side)
-	case t.Kind == schema.Binary || t.Kind == schema.Void || t.Kind == schema.String && !quoted:
+	case t.Kind == schema.Binary || t.Opaque() || t.Kind == schema.Void || t.Kind == schema.String && !quoted:
 		return schema.Value{}
 	}
 	value, err := literal.Parse(t, text)

@@ -37,7 +37,9 @@ func keepLeaves(fields []schema.Field, keep func(schema.Field) bool) []schema.Fi
 }
 
 // hasBounds reports whether Delta's readers expect bounds for a type.
-func hasBounds(t schema.Type) bool { return t.Kind != schema.Boolean && t.Kind != schema.Binary }
+func hasBounds(t schema.Type) bool {
+	return t.Kind != schema.Boolean && t.Kind != schema.Binary && !t.Opaque()
+}
 
 // writeStats spells a new file's statistics. fields is from statsFields.
 func (s *shape) writeStats(fields []schema.Field, file *format.DataFile) string {

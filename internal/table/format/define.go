@@ -85,6 +85,12 @@ func checkNames(fields []schema.Field, owner string) error {
 			return fmt.Errorf("%s has two columns named %q; rename one", owner, f.Name)
 		}
 		seen[f.Name] = true
+		if f.Type.Opaque() && (!f.Default.IsNull() || !f.Initial.IsNull()) {
+			return fmt.Errorf("column %q is a %s, which cannot have a default", f.Name, f.Type.Kind)
+		}
+		if f.Type.Kind == schema.Map && f.Type.Fields[0].Type.Kind == schema.Variant {
+			return fmt.Errorf("the keys of the map %q cannot be variants; make them strings", f.Name)
+		}
 		if f.Type.Nested() {
 			if err := checkNames(f.Type.Fields, fmt.Sprintf("column %q", f.Name)); err != nil {
 				return err
@@ -113,6 +119,8 @@ func ResolveKey(columns schema.Schema, names []string) ([]int, error) {
 			return nil, fmt.Errorf("key: %w", err)
 		case len(path) > 1 || field.Type.Nested():
 			return nil, fmt.Errorf("key: %q is nested; a key is made of top-level columns of primitive types", name)
+		case field.Type.Opaque():
+			return nil, fmt.Errorf("key: %q is a %s, and such values cannot be compared; use another column", name, field.Type.Kind)
 		case slices.Contains(key, field.ID):
 			return nil, fmt.Errorf("key: %q is named twice", name)
 		}

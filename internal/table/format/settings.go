@@ -79,6 +79,9 @@ func ResolveOrder(columns schema.Schema, name string) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("order column: %w", err)
 	}
+	if field.Type.Opaque() {
+		return 0, fmt.Errorf("order column: %q is a %s, which has no order; use another column", name, field.Type.Kind)
+	}
 	if len(path) > 1 || field.Type.Nested() {
 		return 0, fmt.Errorf("order column: %q is nested; use a top-level column of a primitive type", name)
 	}

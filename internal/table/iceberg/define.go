@@ -59,6 +59,9 @@ func define(table *metadata.Table, was *format.Layout, definition format.Definit
 	if err := format.CheckLimits(was.Schema, columns); err != nil {
 		return nil, err
 	}
+	if err := checkTypes(columns, version); err != nil {
+		return nil, err
+	}
 	if err := checkEvolution(was, columns, version); err != nil {
 		return nil, err
 	}
@@ -94,7 +97,7 @@ func define(table *metadata.Table, was *format.Layout, definition format.Definit
 }
 
 func formatVersionFor(table *metadata.Table, definition format.Definition) (int, error) {
-	version := cmp.Or(definition.FormatVersion, table.FormatVersion, defaultFormatVersion)
+	version := cmp.Or(definition.FormatVersion, table.FormatVersion, lowestVersionFor(definition.Schema))
 	if text, set := definition.Properties[versionProperty]; set {
 		var err error
 		if version, err = strconv.Atoi(text); err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/partition"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
@@ -28,6 +29,30 @@ func storable(columns, before schema.Schema, version int) schema.Schema {
 			f.Type.Kind = schema.TimestampTZ
 		}
 	})
+}
+
+// lowestVersionFor returns the format version of a new table for which none is asked.
+func lowestVersionFor(columns schema.Schema) int {
+	for _, f := range columns.All() {
+		if f.Type.Opaque() {
+			return 3
+		}
+	}
+	return defaultFormatVersion
+}
+
+// checkTypes refuses what no other type can stand in for.
+func checkTypes(columns schema.Schema, version int) error {
+	for _, f := range columns.All() {
+		if f.Type.Opaque() && version < 3 {
+			return option.Errorf("column %q has the type %s, which is %w before format version 3; give the table {format-version 3}",
+				f.Name, f.Type, format.ErrUnsupported)
+		}
+		if f.Identity != nil {
+			return option.Errorf("column %q is an identity column, which is %w in Iceberg; use {format delta}", f.Name, format.ErrUnsupported)
+		}
+	}
+	return nil
 }
 
 // checkDottedNames refuses a column "a.b" beside a struct a with a field b. Other

@@ -42,7 +42,9 @@ func (c *caster) fromBytes(a arrow.Array, value func(int) string) (arrow.Array, 
 	natural, _ := schema.FieldFromArrow(arrow.Field{Type: a.DataType(), Metadata: c.Metadata})
 	kind, text := c.to.Kind, isText(a.DataType())
 	switch {
-	case kind == schema.String && natural.Type.Kind == schema.UUID:
+	case c.to.IsSpatial():
+		return c.toSpatial(a, value)
+	case kind == schema.String && (natural.Type.Kind == schema.UUID || natural.Type.IsSpatial()):
 		return c.pack(a, func(row int) string { return natural.Type.Format(schema.BytesValue(value(row))) })
 	case kind == schema.String || kind == schema.Binary:
 		out, err := c.variableWidth(a, value)

@@ -21,15 +21,13 @@ import (
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
-const extensionKey = "ARROW:extension:name"
-
 // Options adjust the cast of one column.
 type Options struct {
 	// KeepDictionary lets a dictionary of primitives stay one, with int32 indices.
 	KeepDictionary bool
 	// CheckUTF8 checks Arrow strings, which are otherwise trusted.
 	CheckUTF8 bool
-	// Metadata is that of the input's field. It tells a UUID from any 16 bytes.
+	// Metadata is that of the input's field. It tells a UUID, a variant or a shape from other bytes.
 	Metadata arrow.Metadata
 	// Memo, if set, spares casting a dictionary again for each batch.
 	Memo *Memo
@@ -102,19 +100,28 @@ func (c *caster) field(a arrow.Array, required bool) (arrow.Array, error) {
 }
 
 func (c *caster) values(a arrow.Array) (arrow.Array, error) {
-	if !c.inspects(c.to) && arrow.TypeEqual(a.DataType(), c.to.Arrow()) {
+	fromVariant := c.to.Kind != schema.Variant && c.marked(a).Kind == schema.Variant
+	if !fromVariant && !c.inspects(c.to) && arrow.TypeEqual(a.DataType(), c.to.Arrow()) {
 		return retained(a), nil
 	}
 	switch a := a.(type) {
 	case *array.Null:
 		return c.nulls(a.Len()), nil
 	case array.ExtensionArray:
-		c.Metadata = arrow.NewMetadata([]string{extensionKey}, []string{a.ExtensionType().ExtensionName()})
+		c.Metadata = schema.ExtensionMetadata(a.ExtensionType())
 		return c.values(a.Storage())
 	case *array.Dictionary:
 		return c.dictionary(a)
 	case *array.RunEndEncoded:
 		return c.runs(a)
+	}
+	switch {
+	case fromVariant:
+		return c.fromVariant(a)
+	case c.to.Kind == schema.Variant:
+		return c.toVariant(a)
+	}
+	switch a := a.(type) {
 	case *array.Struct:
 		if c.to.Kind == schema.Struct {
 			return c.structs(a)
@@ -133,7 +140,7 @@ func (c *caster) values(a arrow.Array) (arrow.Array, error) {
 
 // inspects reports whether an array that has t's Arrow form may still be wrong.
 func (c *caster) inspects(t schema.Type) bool {
-	return t.Kind == schema.Decimal || t.Kind == schema.Time || (t.Kind == schema.String && c.CheckUTF8) ||
+	return t.Kind == schema.Decimal || t.Kind == schema.Time || t.Opaque() || (t.Kind == schema.String && c.CheckUTF8) ||
 		slices.ContainsFunc(t.Fields, func(f schema.Field) bool { return f.Required || c.inspects(f.Type) })
 }
 

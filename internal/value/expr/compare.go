@@ -117,7 +117,7 @@ func (b *binder) in(subject *term, items []*term) (*term, error) {
 // ordering returns how values of one type compare with those of another.
 func ordering(left, right schema.Type) (func(a, b schema.Value) int, error) {
 	switch {
-	case left.Nested() || right.Nested():
+	case !left.Comparable() || !right.Comparable():
 	case left.Equal(right), left.IsInteger() && right.IsInteger(), isBytes(left) && isBytes(right):
 		return compareValues, nil
 	case isNumber(left) && isNumber(right) && (left.IsFloating() || right.IsFloating()):
@@ -132,7 +132,7 @@ func ordering(left, right schema.Type) (func(a, b schema.Value) int, error) {
 
 func incomparable(left, right schema.Type) error {
 	switch {
-	case left.Nested():
+	case !left.Comparable():
 		return fmt.Errorf("a %s can only be tested with IS NULL or IS NOT NULL", left.Kind)
 	case isNumber(right) && !isNumber(left):
 		return fmt.Errorf("cannot compare %s with a number; put dates and text in single quotes", left)

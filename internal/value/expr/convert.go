@@ -36,7 +36,7 @@ func typeNamed(name string) (schema.Type, error) {
 		ours = "decimal(" + strings.TrimSuffix(parameters, ")") + ",0)"
 	}
 	t, err := schema.ParseType(ours)
-	if err != nil || t.Nested() {
+	if err != nil || !t.Comparable() {
 		return t, fmt.Errorf("the type %s is %w", name, ErrUnsupported)
 	}
 	return t, nil
@@ -54,7 +54,7 @@ func explicitCast(t *term, to schema.Type) (*term, error) {
 	switch {
 	case t.isNull():
 		return constant(to, schema.Value{}), nil
-	case t.typ.Nested() || to.Nested():
+	case !t.typ.Comparable() || !to.Comparable():
 	case t.typ.Equal(to):
 		return t, nil
 	default:
@@ -182,7 +182,7 @@ func scientific(t schema.Type, f float64) string {
 // commonType returns the type in which Spark brings values of two types together.
 func commonType(a, b schema.Type) (schema.Type, error) {
 	switch {
-	case a.Nested() || b.Nested():
+	case !a.Comparable() || !b.Comparable():
 	case a.Equal(b) || b.Kind == schema.Void:
 		return a, nil
 	case a.Kind == schema.Void:

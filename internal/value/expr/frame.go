@@ -49,7 +49,7 @@ func (c *column) term() *term {
 		switch {
 		case v.isNull(row):
 			return schema.Value{}, nil
-		case c.field.Type.Nested():
+		case !c.field.Type.Comparable():
 			return schema.BoolValue(true), nil // all that can be asked is whether it is null
 		default:
 			return schema.ValueAt(v.values, row), nil

@@ -103,7 +103,7 @@ func (b *binder) place(c *term, t schema.Type, equality bool) (point, error) {
 	switch {
 	case c.isNull():
 		return point{}, nil
-	case t.Nested():
+	case !t.Comparable():
 	case c.isText():
 		return b.placeText(c.value.Bytes(), t)
 	case c.number != nil && isNumber(t):

@@ -58,7 +58,7 @@ func (m member) judge(e *evidence) verdict {
 		return certain(m.of(m.subject.value) == yes)
 	}
 	c := m.subject.column
-	if c == nil || c.field.Type.Nested() {
+	if c == nil || !c.field.Type.Comparable() {
 		// Writers disagree on what the null count of a list or a struct counts.
 		return undecided
 	}

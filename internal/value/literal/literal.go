@@ -34,6 +34,9 @@ var (
 // Explain turns a typed parser's error into a message such as
 // `"1.5" would lose digits as long`.
 func Explain(t schema.Type, text []byte, reason error) error {
+	if errors.Is(reason, errWKB) {
+		return reason
+	}
 	return fmt.Errorf("%s %w %s", Quote(text), reason, t)
 }
 
@@ -78,7 +81,7 @@ func parse(t schema.Type, text []byte) (schema.Value, error) {
 			return schema.Value{}, ErrSyntax
 		}
 		return schema.BytesValue(string(text)), nil
-	case schema.Binary, schema.Fixed, schema.UUID:
+	case schema.Binary, schema.Fixed, schema.UUID, schema.Geometry, schema.Geography:
 		raw, err := AppendBytes(nil, t, text)
 		return schema.BytesValue(string(raw)), err
 	default:
@@ -145,7 +148,7 @@ func Bool(text []byte) (bool, error) {
 	}
 }
 
-// AppendBytes appends a binary or a fixed that is spelled in hexadecimal, with
+// AppendBytes appends a binary, a fixed or a shape that is spelled in hexadecimal, with
 // or without \x or 0x before it, or a UUID.
 func AppendBytes(dst []byte, t schema.Type, text []byte) ([]byte, error) {
 	if t.Kind == schema.UUID {
@@ -160,6 +163,9 @@ func AppendBytes(dst []byte, t schema.Type, text []byte) ([]byte, error) {
 		text = text[2:]
 	}
 	grown, err := hex.AppendDecode(dst, text)
+	if t.IsSpatial() && (err != nil || CheckWKB(grown[len(dst):]) != nil) {
+		return dst, errWKB
+	}
 	if err != nil {
 		return dst, ErrSyntax
 	}

@@ -109,7 +109,7 @@ func (t Transform) OfTime() bool {
 
 func (t Transform) accepts(source schema.Type) bool {
 	switch {
-	case source.Nested():
+	case !source.Comparable():
 		return false
 	case t.OfTime():
 		return source.IsTimestamp() || source.Kind == schema.Date && t.Function != Hour

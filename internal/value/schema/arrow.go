@@ -12,13 +12,26 @@ import (
 // FieldIDKey is the Arrow field metadata that carries a Parquet field id.
 const FieldIDKey = "PARQUET:field_id"
 
-// Arrow marks a UUID as 16 fixed bytes with this field metadata. Using the
+// Arrow marks a UUID as 16 fixed bytes with field metadata, and so on. Using the
 // storage type spares every kernel a case for extension arrays.
 const (
-	extensionKey  = "ARROW:extension:name"
-	uuidExtension = "arrow.uuid"
-	uuidLength    = 16
+	extensionKey           = "ARROW:extension:name"
+	extensionMetadataKey   = "ARROW:extension:metadata"
+	uuidExtension          = "arrow.uuid"
+	cellExtension          = "lakeweir.variant"
+	storedVariantExtension = "arrow.parquet.variant"
+	wkbExtension           = "geoarrow.wkb"
+	identityKey            = "lakeweir.identity"
+	uuidLength             = 16
 )
+
+// StoredVariant is the metadata of a struct in which a file holds a variant.
+var StoredVariant = arrow.NewMetadata([]string{extensionKey}, []string{storedVariantExtension})
+
+// ExtensionMetadata returns the field metadata that says the same as an extension type.
+func ExtensionMetadata(t arrow.ExtensionType) arrow.Metadata {
+	return arrow.NewMetadata([]string{extensionKey, extensionMetadataKey}, []string{t.ExtensionName(), t.Serialize()})
+}
 
 var primitiveArrow = map[Kind]arrow.DataType{
 	Boolean:       arrow.FixedWidthTypes.Boolean,
@@ -36,6 +49,9 @@ var primitiveArrow = map[Kind]arrow.DataType{
 	TimestampTZNs: &arrow.TimestampType{Unit: arrow.Nanosecond, TimeZone: "UTC"},
 	String:        arrow.BinaryTypes.String,
 	Binary:        arrow.BinaryTypes.Binary,
+	Variant:       arrow.BinaryTypes.Binary,
+	Geometry:      arrow.BinaryTypes.Binary,
+	Geography:     arrow.BinaryTypes.Binary,
 	UUID:          &arrow.FixedSizeBinaryType{ByteWidth: uuidLength},
 	Void:          arrow.Null,
 }
@@ -59,11 +75,22 @@ func (f Field) Arrow() arrow.Field { return f.arrow(false) }
 
 func (f Field) arrow(ids bool) arrow.Field {
 	var keys, values []string
-	if f.Type.Kind == UUID {
-		keys, values = append(keys, extensionKey), append(values, uuidExtension)
+	mark := func(key, value string) { keys, values = append(keys, key), append(values, value) }
+	switch f.Type.Kind {
+	case UUID:
+		mark(extensionKey, uuidExtension)
+	case Variant:
+		mark(extensionKey, cellExtension)
+	case Geometry, Geography:
+		mark(extensionKey, wkbExtension)
+		mark(extensionMetadataKey, f.Type.geoArrow())
+	default:
+	}
+	if f.Identity != nil {
+		mark(identityKey, f.Identity.String())
 	}
 	if ids {
-		keys, values = append(keys, FieldIDKey), append(values, strconv.Itoa(f.ID))
+		mark(FieldIDKey, strconv.Itoa(f.ID))
 	}
 	field := arrow.Field{Name: f.Name, Type: f.Type.arrow(ids), Nullable: !f.Required}
 	if keys != nil {
@@ -103,19 +130,39 @@ func FieldFromArrow(f arrow.Field) (Field, error) {
 	if err != nil {
 		return Field{}, fmt.Errorf("column %q: %w", f.Name, err)
 	}
-	switch name, _ := f.Metadata.GetValue(extensionKey); {
-	case name == uuidExtension && t.Length == uuidLength:
-		t = Of(UUID)
-	case name == "pandas.period": // Its numbers mean nothing without their unit.
+	// Its numbers mean nothing without their unit.
+	if name, _ := f.Metadata.GetValue(extensionKey); name == "pandas.period" {
 		return Field{}, fmt.Errorf("column %q: no table type holds pandas' periods; convert them with to_timestamp()", f.Name)
 	}
-	field := Field{Name: f.Name, Type: t, Required: !f.Nullable}
+	field := Field{Name: f.Name, Type: marked(t, f.Metadata), Required: !f.Nullable}
+	if clause, ok := f.Metadata.GetValue(identityKey); ok {
+		if field.Identity, err = ParseIdentity(clause); err != nil {
+			return Field{}, fmt.Errorf("column %q: %w", f.Name, err)
+		}
+	}
 	if text, ok := f.Metadata.GetValue(FieldIDKey); ok {
 		if id, err := strconv.Atoi(text); err == nil && id > 0 {
 			field.ID = id
 		}
 	}
 	return field, nil
+}
+
+// marked returns the type that a field's metadata makes of the type of its storage.
+func marked(storage Type, metadata arrow.Metadata) Type {
+	name, _ := metadata.GetValue(extensionKey)
+	switch {
+	case name == uuidExtension && storage.Length == uuidLength:
+		return Of(UUID)
+	case name == cellExtension && storage.Kind == Binary,
+		storage.Kind == Struct && (name == storedVariantExtension || name == "parquet.variant"):
+		return Of(Variant)
+	case name == wkbExtension && storage.Kind == Binary:
+		described, _ := metadata.GetValue(extensionMetadataKey)
+		return fromGeoArrow(described)
+	default:
+		return storage
+	}
 }
 
 var kindOfArrow = map[arrow.Type]Kind{
@@ -148,10 +195,8 @@ func typeFromArrow(dt arrow.DataType) (Type, error) {
 	case *arrow.RunEndEncodedType:
 		return typeFromArrow(dt.Encoded())
 	case arrow.ExtensionType:
-		if dt.ExtensionName() == uuidExtension {
-			return Of(UUID), nil
-		}
-		return typeFromArrow(dt.StorageType())
+		storage, err := typeFromArrow(dt.StorageType())
+		return marked(storage, ExtensionMetadata(dt)), err
 	case *arrow.StructType:
 		fields, err := lists.TryMap(dt.Fields(), FieldFromArrow)
 		return StructOf(fields...), err

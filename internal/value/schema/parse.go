@@ -20,6 +20,7 @@ var kindOfName = map[string]Kind{
 	"timestamp_ns": TimestampNs, "timestamptz_ns": TimestampTZNs,
 	"string": String, "text": String, "varchar": String,
 	"binary": Binary, "blob": Binary, "bytea": Binary, "fixed": Fixed, "uuid": UUID,
+	"variant": Variant, "geometry": Geometry, "geography": Geography,
 	"struct": Struct, "list": List, "array": List, "map": Map,
 }
 
@@ -143,11 +144,20 @@ func (p *parser) fields() []Field {
 
 func (p *parser) unnamedField() Field {
 	field := Field{Type: p.dataType()}
-	field.Required = p.acceptWord("not")
-	if !p.acceptWord("null") && field.Required {
-		p.fail(`expected "null"`)
+	field.Required = p.notNull()
+	if p.acceptWord("generated") {
+		field.Identity = p.identity()
+		field.Required = p.notNull() || field.Required
 	}
 	return field
+}
+
+func (p *parser) notNull() bool {
+	required := p.acceptWord("not")
+	if !p.acceptWord("null") && required {
+		p.fail(`expected "null"`)
+	}
+	return required
 }
 
 func (p *parser) dataType() Type {
@@ -155,7 +165,7 @@ func (p *parser) dataType() Type {
 	kind, known := kindOfName[strings.ToLower(word)]
 	if !known {
 		p.fail("expected a type: boolean, int, long, float, double, decimal(p,s), date, time, timestamp, " +
-			"timestamptz, string, binary, uuid, fixed(n), list<t>, map<k,v> or struct<name t, ...>")
+			"timestamptz, string, binary, uuid, fixed(n), variant, geometry, geography, list<t>, map<k,v> or struct<name t, ...>")
 		return Type{}
 	}
 	p.at += len(word)
@@ -172,6 +182,8 @@ func (p *parser) dataType() Type {
 		p.expect("(")
 		t.Length = p.number(1, 1<<20)
 		p.expect(")")
+	case t.IsSpatial():
+		return p.spatialType(kind)
 	case t.Nested():
 		return p.nestedType(kind)
 	}

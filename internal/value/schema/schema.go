@@ -29,6 +29,8 @@ type Field struct {
 	Default Value `json:"default,omitzero"`
 	// IfOmitted is the fault of a row that omits a field whose default we cannot compute.
 	IfOmitted error `json:"-"`
+	// Identity is set only in a definition. A table has it among the rules for its rows.
+	Identity *Identity `json:"identity,omitempty"`
 	// Guess is set only on a field without children.
 	Guess Guess `json:"guess,omitempty"`
 }
@@ -54,10 +56,14 @@ func (f Field) StoredName() string {
 }
 
 func (f Field) typeText() string {
+	text := f.Type.String()
 	if f.Required {
-		return f.Type.String() + " not null"
+		text += " not null"
 	}
-	return f.Type.String()
+	if f.Identity != nil {
+		text += " " + f.Identity.String()
+	}
+	return text
 }
 
 // Schema is the columns of a table or a batch, in order.

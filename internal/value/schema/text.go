@@ -41,7 +41,7 @@ func (t Type) Format(v Value) string {
 		var id uuid.UUID
 		copy(id[:], v.Bytes())
 		return id.String()
-	case Binary, Fixed:
+	case Binary, Fixed, Variant, Geometry, Geography:
 		return hex.EncodeToString([]byte(v.Bytes()))
 	default:
 		return strconv.FormatInt(v.Int(), 10)

@@ -36,6 +36,9 @@ const (
 	Binary        Kind = "binary"
 	Fixed         Kind = "fixed"
 	UUID          Kind = "uuid"
+	Variant       Kind = "variant"   // any JSON and more, as a cell of package variant
+	Geometry      Kind = "geometry"  // a shape, as WKB
+	Geography     Kind = "geography" // the same, on the globe
 	Struct        Kind = "struct"
 	List          Kind = "list"
 	Map           Kind = "map"
@@ -51,6 +54,10 @@ type Type struct {
 	Precision int  `json:"precision,omitempty"`
 	Scale     int  `json:"scale,omitempty"`
 	Length    int  `json:"length,omitempty"` // of a Fixed
+	// CRS is a spatial type's reference system, or "" for longitude and latitude.
+	// Edges is one of EdgeAlgorithms, for a geography.
+	CRS   string `json:"crs,omitempty"`
+	Edges string `json:"edges,omitempty"`
 	// Fields holds a struct's fields, a list's element, or a map's key and value.
 	Fields []Field `json:"fields,omitempty"`
 }
@@ -84,6 +91,13 @@ func MapOf(key, value Field) Type {
 // Nested reports whether t is a struct, a list or a map.
 func (t Type) Nested() bool { return t.Kind == Struct || t.Kind == List || t.Kind == Map }
 
+// Opaque reports whether t is held as bytes that say nothing of the order of its
+// values, or of whether two are equal.
+func (t Type) Opaque() bool { return t.Kind == Variant || t.IsSpatial() }
+
+// Comparable reports whether values of t can be keys, bounds and partition values.
+func (t Type) Comparable() bool { return !t.Nested() && !t.Opaque() }
+
 // IsInteger reports whether t is byte, short, int or long.
 func (t Type) IsInteger() bool {
 	return t.Kind == Byte || t.Kind == Short || t.Kind == Int || t.Kind == Long
@@ -108,7 +122,7 @@ func (t Type) InNanos() bool { return t.Kind == TimestampNs || t.Kind == Timesta
 // names. Ids, stored names and defaults are not compared.
 func (t Type) Equal(other Type) bool {
 	return t.Kind == other.Kind && t.Precision == other.Precision && t.Scale == other.Scale &&
-		t.Length == other.Length &&
+		t.Length == other.Length && t.CRS == other.CRS && t.Edges == other.Edges &&
 		slices.EqualFunc(t.Fields, other.Fields, func(a, b Field) bool {
 			return a.Name == b.Name && a.Required == b.Required && a.Type.Equal(b.Type)
 		})
@@ -121,6 +135,8 @@ func (t Type) String() string {
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
 	case Fixed:
 		return fmt.Sprintf("fixed(%d)", t.Length)
+	case Geometry, Geography:
+		return t.spatialText()
 	case List:
 		return "list<" + t.Fields[0].typeText() + ">"
 	case Map:

@@ -1,6 +1,8 @@
 package encode
 
 import (
+	"slices"
+
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -65,6 +67,9 @@ func (n *node) encodeElement(t *thrift, fieldIDs bool) {
 		t.i32(5, 1)
 	}
 	logical, converted := annotations(fieldType.Kind)
+	if n.isVariant {
+		logical = logicalVariant
+	}
 	if converted != noConvertedType {
 		t.i32(6, int(converted))
 	}
@@ -94,6 +99,9 @@ const (
 	logicalInteger   = 10
 	logicalUnknown   = 11
 	logicalUUID      = 14
+	logicalVariant   = 16
+	logicalGeometry  = 17
+	logicalGeography = 18
 )
 
 const noConvertedType deprecated.ConvertedType = -1
@@ -118,6 +126,10 @@ func annotations(kind schema.Kind) (logical int, converted deprecated.ConvertedT
 		return logicalString, deprecated.UTF8
 	case schema.UUID:
 		return logicalUUID, noConvertedType
+	case schema.Geometry:
+		return logicalGeometry, noConvertedType
+	case schema.Geography:
+		return logicalGeography, noConvertedType
 	case schema.List:
 		return logicalList, deprecated.List
 	case schema.Map:
@@ -144,6 +156,15 @@ func encodeLogicalType(t *thrift, logical int, fieldType schema.Type) {
 			t.i8(1, 16)
 		}
 		t.bool(2, true)
+	case logicalVariant:
+		t.i8(1, 1) // the version of the encoding
+	case logicalGeometry, logicalGeography:
+		if fieldType.CRS != "" {
+			t.binary(1, fieldType.CRS)
+		}
+		if logical == logicalGeography {
+			t.i32(2, slices.Index(schema.EdgeAlgorithms, fieldType.Edges))
+		}
 	case logicalTime, logicalTimestamp:
 		t.bool(1, fieldType.IsInstant())
 		t.begin(2)

@@ -48,6 +48,8 @@ func physicalOf(t schema.Type) (physical, bool) {
 		return physicalDecimal(t.Precision), t.Precision > 0 && t.Precision <= schema.MaxPrecision
 	case schema.String, schema.Binary:
 		return physical{format.ByteArray, 0, appendByteArrays, byteArrayBounds}, true
+	case schema.Geometry, schema.Geography:
+		return physical{format.ByteArray, 0, appendByteArrays, noBounds}, true
 	case schema.Fixed:
 		return physical{format.FixedLenByteArray, t.Length, appendFixed, fixedBounds}, t.Length > 0
 	case schema.UUID:
@@ -56,6 +58,9 @@ func physicalOf(t schema.Type) (physical, bool) {
 		return physical{}, false
 	}
 }
+
+// noBounds is for shapes, whose bytes have no order.
+func noBounds([]byte, int) schema.Stats { return schema.Stats{} }
 
 func physicalDecimal(precision int) physical {
 	switch {

@@ -23,9 +23,14 @@ const (
 	thriftStruct = 12
 )
 
-// field takes numbers to rise by at most 15 at a time, as all of ours do.
+// field takes numbers to rise, as all of ours do.
 func (t *thrift) field(number int, code byte) {
-	t.out = append(t.out, byte(number-t.last[t.depth])<<4|code)
+	const longestStep = 15
+	if step := number - t.last[t.depth]; step <= longestStep {
+		t.out = append(t.out, byte(step)<<4|code)
+	} else {
+		t.out = binary.AppendVarint(append(t.out, code), int64(number))
+	}
 	t.last[t.depth] = number
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lakeweir/lakeweir/internal/value/schema"
+	"github.com/lakeweir/lakeweir/internal/value/variant"
 )
 
 // tree is the fields that a file stores.
@@ -25,6 +26,8 @@ type node struct {
 	field    *schema.Field
 	parent   *node
 	position int // among its Arrow siblings
+	// isVariant marks a struct that holds the two parts of a variant.
+	isVariant bool
 	// The levels of a slot in which this field has a value.
 	maxDef, maxRep byte
 	children       []*node
@@ -69,6 +72,9 @@ func (t *tree) addFields(fields []schema.Field, parent *node, def, rep byte) ([]
 func (t *tree) add(n *node) (err error) {
 	if !n.field.Required {
 		n.maxDef++
+	}
+	if n.field.Type.Kind == schema.Variant {
+		n.field, n.isVariant = &variant.AsStored.Schema(schema.Schema{*n.field})[0], true
 	}
 	first := len(t.columns)
 	switch fieldType := n.field.Type; {

@@ -18,6 +18,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lakeweir/lakeweir/internal/value/schema"
+	"github.com/lakeweir/lakeweir/internal/value/variant"
 )
 
 // Options says how a file is written.
@@ -67,11 +68,13 @@ type Writer struct {
 	options Options
 	codec   codec
 	tree
-	footer  footer
-	checked *arrow.Schema // of the last batch
-	rows    int64
-	pending int64 // rows in the open row group
-	err     error
+	// withVariants is the file's columns, if a variant is among or within them.
+	withVariants schema.Schema
+	footer       footer
+	checked      *arrow.Schema // of the last batch
+	rows         int64
+	pending      int64 // rows in the open row group
+	err          error
 }
 
 // NewWriter returns a writer of batches whose columns are, by position, those of s.
@@ -85,6 +88,9 @@ func NewWriter(w io.Writer, s schema.Schema, o Options) (*Writer, error) {
 		return nil, err
 	}
 	writer.wantFilters(o.Keys)
+	if variant.Holds(schema.StructOf(s...)) {
+		writer.withVariants = s
+	}
 	if writer.footer.sorting, err = writer.sortingColumns(o.Sorting); err != nil {
 		return nil, err
 	}
@@ -96,6 +102,10 @@ func NewWriter(w io.Writer, s schema.Schema, o Options) (*Writer, error) {
 func (w *Writer) Write(rows arrow.RecordBatch) error {
 	if w.err != nil {
 		return w.err
+	}
+	if w.withVariants != nil {
+		rows = variant.AsStored.Batch(w.withVariants, rows)
+		defer rows.Release()
 	}
 	if rows.Schema() != w.checked {
 		if err := w.check(rows.Schema()); err != nil {

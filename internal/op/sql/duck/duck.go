@@ -75,6 +75,9 @@ func Open(ctx context.Context, c Config) (*DB, error) {
 	if err == nil {
 		err = db.Exec(ctx, "SET errors_as_json = true; SET TimeZone = 'UTC'; SET Calendar = 'gregorian'")
 	}
+	if err == nil {
+		err = db.learnVariant(ctx)
+	}
 	if err != nil {
 		db.Close()
 		return nil, err

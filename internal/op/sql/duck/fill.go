@@ -46,7 +46,9 @@ func (f filling) fill(t schema.Type, outer []byte) error {
 		return f.lists(t.Fields[0].Type)
 	case schema.Map:
 		return f.lists(schema.StructOf(t.Fields...))
-	case schema.String, schema.Binary:
+	case schema.Variant:
+		return f.variants()
+	case schema.String, schema.Binary, schema.Geometry, schema.Geography:
 		return f.strings(batch.Offsets(f.data)[f.start:][:f.to.count+1], batch.Bytes(f.data, 2), t.Kind == schema.String)
 	case schema.Fixed:
 		offsets := make([]int32, f.to.count+1)

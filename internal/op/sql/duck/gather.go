@@ -45,6 +45,9 @@ type gathering struct {
 }
 
 func (s *shape) gather(runs []run) (arrow.ArrayData, *badValue) {
+	if s.Kind == schema.Variant {
+		return s.gatherVariants(runs)
+	}
 	g := &gathering{shape: s, runs: runs}
 	for _, r := range runs {
 		g.rows += r.count
@@ -236,7 +239,7 @@ func (g *gathering) decimals() *memory.Buffer {
 }
 
 func (g *gathering) strings() []*memory.Buffer {
-	if g.stored != duckdb.TypeVarchar && g.stored != duckdb.TypeBlob {
+	if g.stored != duckdb.TypeVarchar && g.Kind != schema.Binary {
 		return g.enums()
 	}
 	offsetBuffer, offsets := batch.Allocate[int32](g.rows + 1)

@@ -25,12 +25,12 @@ var twins = map[schema.Kind]duckdb.Type{
 var holders = map[duckdb.Type]schema.Kind{
 	duckdb.TypeUTinyInt: schema.Short, duckdb.TypeUSmallInt: schema.Int, duckdb.TypeUInteger: schema.Long,
 	duckdb.TypeTimestampS: schema.Timestamp, duckdb.TypeTimestampMS: schema.Timestamp, duckdb.TypeTimeNS: schema.Time,
-	duckdb.TypeSQLNull: schema.Void,
+	duckdb.TypeSQLNull: schema.Void, duckdb.TypeGeometry: schema.Binary,
 }
 
 var foreignNames = map[duckdb.Type]string{
 	duckdb.TypeInterval: "INTERVAL", duckdb.TypeUnion: "UNION", duckdb.TypeBit: "BIT", duckdb.TypeTimeTZ: "TIMETZ",
-	duckdb.TypeBigNum: "BIGNUM", duckdb.TypeGeometry: "GEOMETRY", duckdb.TypeVariant: "VARIANT",
+	duckdb.TypeBigNum: "BIGNUM",
 }
 
 const digitsOfUint64 = 20
@@ -63,6 +63,8 @@ func shapeOf(t duckdb.LogicalType) (*shape, error) {
 		for i := range duckdb.EnumDictionarySize(t) {
 			s.labels = append(s.labels, duckdb.EnumDictionaryValue(t, duckdb.IdxT(i)))
 		}
+	case duckdb.TypeVariant:
+		s.Kind, s.children = schema.Variant, []*shape{variantShape()}
 	case duckdb.TypeList, duckdb.TypeArray, duckdb.TypeMap, duckdb.TypeStruct:
 		return s, s.nest(t)
 	default:
@@ -129,9 +131,11 @@ func logicalType(t schema.Type) duckdb.LogicalType {
 		return duckdb.CreateListType(children[0])
 	case schema.Map:
 		return duckdb.CreateMapType(children[0], children[1])
+	case schema.Variant:
+		return duckdb.ListTypeChildType(variantList.LogicalType)
 	case schema.Decimal:
 		return duckdb.CreateDecimalType(uint8(t.Precision), uint8(t.Scale))
-	case schema.Fixed:
+	case schema.Fixed, schema.Geometry, schema.Geography:
 		return duckdb.CreateLogicalType(duckdb.TypeBlob)
 	case schema.Void:
 		return duckdb.CreateLogicalType(duckdb.TypeInteger)
@@ -156,7 +160,7 @@ func TypeName(t schema.Type) string {
 		return children[0] + "[]"
 	case schema.Byte:
 		return "tinyint"
-	case schema.Fixed:
+	case schema.Fixed, schema.Geometry, schema.Geography:
 		return "blob"
 	case schema.Void:
 		return "int"

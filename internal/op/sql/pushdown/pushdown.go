@@ -189,7 +189,7 @@ func (r reading) column(n node) (schema.Field, bool) {
 		return schema.Field{}, false
 	}
 	field := r.schema[column.Index]
-	return field, !field.Type.Nested() && field.Type.Kind != schema.Void
+	return field, field.Type.Comparable() && field.Type.Kind != schema.Void
 }
 
 // ordered holds the types whose values DuckDB orders as we do. Floats are left

@@ -183,6 +183,10 @@ func (w *write) field(ctx context.Context, column syntax.Column) (field schema.F
 
 // resolveType takes DuckDB's spellings, and then those of --schema.
 func (w *write) resolveType(ctx context.Context, text syntax.Text) (schema.Type, error) {
+	// Queries see a shape as its bytes.
+	if spatial, err := schema.ParseType(text.String()); err == nil && spatial.IsSpatial() {
+		return spatial, nil
+	}
 	query, err := w.db.Prepare(ctx, syntax.Fill("SELECT CAST(NULL AS ?)", text).String())
 	if err != nil {
 		return schema.ParseType(text.String())
@@ -195,8 +199,8 @@ func (w *write) resolveType(ctx context.Context, text syntax.Text) (schema.Type,
 }
 
 func (w *write) constant(ctx context.Context, value syntax.Value, field schema.Field) (schema.Value, error) {
-	if field.Type.Nested() {
-		return schema.Value{}, errors.New("a nested column cannot have a default")
+	if !field.Type.Comparable() {
+		return schema.Value{}, fmt.Errorf("a %s column cannot have a default", field.Type.Kind)
 	}
 	row, err := w.evaluate(ctx, []syntax.Text{expression(value, field.Type)})
 	if err != nil {

@@ -152,7 +152,7 @@ func (m *merging) compareAlike(target, source schema.Type) bool {
 		return false
 	}
 	return target.IsInteger() && source.IsInteger() ||
-		target.Equal(source) && !target.Nested() && !target.IsFloating() && target.Kind != schema.Void
+		target.Equal(source) && target.Comparable() && !target.IsFloating() && target.Kind != schema.Void
 }
 
 // keysOf selects the rows whose field may be among the values of a column of the source.

@@ -103,7 +103,7 @@ func hiveType(t schema.Type) string {
 		return "string"
 	case schema.TimestampTZ, schema.TimestampNs, schema.TimestampTZNs:
 		return "timestamp"
-	case schema.Fixed:
+	case schema.Fixed, schema.Geometry, schema.Geography:
 		return "binary"
 	case schema.Decimal:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)

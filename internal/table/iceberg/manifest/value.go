@@ -45,6 +45,7 @@ func EncodeBound(t schema.Type, v schema.Value) []byte {
 // widened. What is no value of the type gives null, which is an unknown bound.
 func DecodeBound(t schema.Type, bound []byte) schema.Value {
 	switch {
+	case t.Opaque(): // Its bounds are a box, or those of paths within it.
 	case t.Kind == schema.String || t.Kind == schema.Binary || t.Kind == schema.Fixed:
 		return schema.BytesValue(string(bound))
 	case t.Kind == schema.UUID:

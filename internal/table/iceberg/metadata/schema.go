@@ -83,7 +83,7 @@ func encodeType(t schema.Type) json.RawMessage {
 	case schema.Void:
 		return Marshal("unknown")
 	default:
-		return Marshal(t.Kind)
+		return Marshal(t.String())
 	}
 }
 
@@ -176,11 +176,14 @@ func decodePrimitive(name string) (schema.Type, error) {
 	switch kind := schema.Kind(name); kind {
 	case schema.Boolean, schema.Int, schema.Long, schema.Float, schema.Double, schema.Date, schema.Time,
 		schema.Timestamp, schema.TimestampTZ, schema.TimestampNs, schema.TimestampTZNs,
-		schema.String, schema.Binary, schema.UUID:
+		schema.String, schema.Binary, schema.UUID, schema.Variant:
 		return schema.Of(kind), nil
 	case "unknown":
 		return schema.Of(schema.Void), nil
 	default:
+	}
+	if spatial, err := schema.ParseType(name); err == nil && spatial.IsSpatial() {
+		return spatial, nil
 	}
 	var precision, scale, length int
 	compact := strings.ReplaceAll(name, " ", "")
@@ -198,7 +201,7 @@ func decodeValue(t schema.Type, text json.RawMessage) (schema.Value, error) {
 	if text == nil || string(text) == "null" {
 		return schema.Value{}, nil
 	}
-	if t.Nested() {
+	if !t.Comparable() {
 		return schema.Value{}, fmt.Errorf("a default for a %s is %w", t.Kind, format.ErrUnsupported)
 	}
 	var spelled string
