@@ -71,7 +71,7 @@ func TestUnknownFeaturesAreRefusedByName(t *testing.T) {
 	for words, log := range map[string][]string{
 		"catalogManaged":   {protocolLine([]string{"catalogManaged"}, []string{"catalogManaged"}), metadataLine(nil, nil, id)},
 		"reader version 4": {`{"protocol":{"minReaderVersion":4,"minWriterVersion":7}}`, metadataLine(nil, nil, id)},
-		"type variant":     {plainProtocol, metadataLine(nil, nil, fieldText("v", "variant", ""))},
+		"type interval":    {plainProtocol, metadataLine(nil, nil, fieldText("v", "interval", ""))},
 		"from long to string": {plainProtocol, metadataLine(nil, nil,
 			fieldText("v", "string", `"delta.typeChanges":[{"fromType":"long","toType":"string"}]`))},
 	} {

@@ -167,7 +167,9 @@ func TestDefaultsNeedVersionThree(t *testing.T) {
 
 func TestWhatCannotBeHandledIsNamed(t *testing.T) {
 	for want, edit := range map[string]func(object){
-		"variant":           func(doc object) { doc["schemas"].([]any)[0].(object)["fields"].([]any)[1].(object)["type"] = "variant" },
+		"interval": func(doc object) {
+			doc["schemas"].([]any)[0].(object)["fields"].([]any)[1].(object)["type"] = "interval"
+		},
 		"format version 4":  func(doc object) { doc["format-version"] = 4 },
 		"encryption.key-id": func(doc object) { doc["properties"].(object)["encryption.key-id"] = "k" },
 		"hilbert": func(doc object) {
