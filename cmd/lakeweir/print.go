@@ -16,6 +16,7 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/term"
 
 	"github.com/lakeweir/lakeweir"
@@ -40,10 +41,7 @@ func printable(text string) string {
 func grouped(n int64) string { return humanize.Comma(n) }
 
 func counted(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return grouped(n) + " " + noun
+	return english.Plural(int(n), noun, noun+"s")
 }
 
 func (a *app) printJSON(value any) error {

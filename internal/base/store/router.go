@@ -92,31 +92,28 @@ func (r *Router) route(location string) (Store, error) {
 	return nil, fmt.Errorf("%s:// is not set up in this program; import github.com/lakeweir/lakeweir/cloud/%s and add %[2]s.New(%[2]s.Options{}) to the Clouds option", scheme, provider)
 }
 
-// Open implements Store.
-func (r *Router) Open(ctx context.Context, location string) (File, error) {
+// ask puts a question about a location to its store.
+func ask[T any](ctx context.Context, r *Router, location string, question func(Store, context.Context, string) (T, error)) (none T, _ error) {
 	s, err := r.route(location)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
-	return s.Open(ctx, location)
+	return question(s, ctx, location)
+}
+
+// Open implements Store.
+func (r *Router) Open(ctx context.Context, location string) (File, error) {
+	return ask(ctx, r, location, Store.Open)
 }
 
 // ReadAll implements Store.
 func (r *Router) ReadAll(ctx context.Context, location string) ([]byte, error) {
-	s, err := r.route(location)
-	if err != nil {
-		return nil, err
-	}
-	return s.ReadAll(ctx, location)
+	return ask(ctx, r, location, Store.ReadAll)
 }
 
 // Stat implements Store.
 func (r *Router) Stat(ctx context.Context, location string) (Info, error) {
-	s, err := r.route(location)
-	if err != nil {
-		return Info{}, err
-	}
-	return s.Stat(ctx, location)
+	return ask(ctx, r, location, Store.Stat)
 }
 
 // List implements Store.
@@ -130,11 +127,7 @@ func (r *Router) List(ctx context.Context, folder string, options ListOptions) i
 
 // Create implements Store.
 func (r *Router) Create(ctx context.Context, location string) (Writer, error) {
-	s, err := r.route(location)
-	if err != nil {
-		return nil, err
-	}
-	return s.Create(ctx, location)
+	return ask(ctx, r, location, Store.Create)
 }
 
 // Sync implements Store.
@@ -202,9 +195,5 @@ func (r *Router) Grant(ctx context.Context, location string) *Grant {
 
 // Unfinished implements Store.
 func (r *Router) Unfinished(ctx context.Context, folder string) ([]Unfinished, error) {
-	s, err := r.route(folder)
-	if err != nil {
-		return nil, err
-	}
-	return s.Unfinished(ctx, folder)
+	return ask(ctx, r, folder, Store.Unfinished)
 }

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/lakeweir/lakeweir/internal/base/parallel"
 )
 
 // concurrentSyncs is enough for a journal to serve many files with one flush.
@@ -79,21 +80,17 @@ func (d *durableFolders) syncOne(folder string) error {
 
 // syncAll makes files durable, and the folder entries that lead to names.
 func (d *durableFolders) syncAll(ctx context.Context, files, names []string) error {
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(concurrentSyncs)
-	start := func(locations []string, syncOne func(string) error) {
-		for _, location := range locations {
-			if running.Err() == nil {
-				group.Go(func() error { return syncOne(location) })
-			}
+	all := slices.Concat(files, d.above(names))
+	return parallel.Times(ctx, concurrentSyncs, len(all), func(ctx context.Context, i int) error {
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case i < len(files):
+			return syncFile(all[i])
+		default:
+			return d.syncOne(all[i])
 		}
-	}
-	start(files, syncFile)
-	start(d.above(names), d.syncOne)
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return ctx.Err()
+	})
 }
 
 func syncFile(location string) error {

@@ -7,9 +7,8 @@ import (
 	"math"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/lakeweir/lakeweir/internal/base/lists"
+	"github.com/lakeweir/lakeweir/internal/base/parallel"
 )
 
 // Range is a stretch of the sorted rows. The zero Range is all of them.
@@ -135,14 +134,10 @@ func (s *Sorter) consolidate(ctx context.Context) error {
 }
 
 func (s *Sorter) mergeSets(ctx context.Context, sets [][]*run) ([]*run, error) {
-	merged := make([]*run, len(sets))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(s.threads)
-	for i, set := range sets {
-		merged[i] = &run{id: s.nextRun}
-		group.Go(func() error { return s.newMerger(set, Range{}, s.groups).rewrite(ctx, merged[i]) })
-	}
-	err := group.Wait()
+	merged, err := parallel.Map(ctx, s.threads, sets, func(ctx context.Context, set []*run) (*run, error) {
+		merged := &run{id: s.nextRun}
+		return merged, s.newMerger(set, Range{}, s.groups).rewrite(ctx, merged)
+	})
 	if err != nil {
 		for _, r := range merged {
 			s.shelf.discard(r.blocks)

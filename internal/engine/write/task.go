@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/lakeweir/lakeweir/internal/base/parallel"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/batch"
@@ -225,7 +225,6 @@ func (t *Task) fail(err error) error {
 // at once, and returns them in order. If it fails, it aborts the tasks.
 func Finish(ctx context.Context, tasks ...*Task) ([]format.DataFile, error) {
 	var files []format.DataFile
-	var paths []string
 	for _, t := range tasks {
 		_ = t.CloseFiles() // kept in t.err
 	}
@@ -235,12 +234,9 @@ func Finish(ctx context.Context, tasks ...*Task) ([]format.DataFile, error) {
 		}
 		files = append(files, t.closed...)
 	}
-	for _, file := range files {
-		paths = append(paths, file.Path)
-	}
 	err := ctx.Err()
-	if err == nil && len(paths) > 0 {
-		err = tasks[0].options.Store.Sync(ctx, paths...)
+	if err == nil && len(files) > 0 {
+		err = tasks[0].options.Store.Sync(ctx, format.Paths(files)...)
 	}
 	if err != nil {
 		return nil, errors.Join(err, Abort(ctx, tasks...))
@@ -251,24 +247,22 @@ func Finish(ctx context.Context, tasks ...*Task) ([]format.DataFile, error) {
 	return files, nil
 }
 
-// Abort deletes the files of tasks that have not finished, even if ctx has ended.
+// Abort deletes the files of unfinished tasks that share a store, even if ctx has ended.
 func Abort(ctx context.Context, tasks ...*Task) error {
 	const concurrentDeletes = 16
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
-	var deletes errgroup.Group
-	deletes.SetLimit(concurrentDeletes)
+	var paths []string
 	for _, t := range tasks {
 		_ = t.awaitStored(0) // a file that is still on its way could outlive its deletion
 		for _, file := range t.open {
 			file.Abort()
 		}
-		for _, file := range t.closed {
-			deletes.Go(func() error { return t.options.Store.Delete(ctx, file.Path) })
-		}
+		paths = append(paths, format.Paths(t.closed)...)
 		t.open, t.closed, t.err = nil, nil, ErrEnded
 	}
-	if err := deletes.Wait(); err != nil {
+	err := parallel.All(concurrentDeletes, paths, func(path string) error { return tasks[0].options.Store.Delete(ctx, path) })
+	if err != nil {
 		return fmt.Errorf("remove unfinished files, which a vacuum will find later: %w", err)
 	}
 	return nil

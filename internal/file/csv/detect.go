@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -120,9 +121,7 @@ func Detect(text []byte, complete bool, given Given) (*Detection, error) {
 	start := 0
 	if delimiter, size := sepLine(text); size > 0 {
 		start = size
-		if given.Delimiter == 0 {
-			given.Delimiter = delimiter
-		}
+		given.Delimiter = cmp.Or(given.Delimiter, delimiter)
 	}
 	if given.SkipLines != nil {
 		start = max(start, skipLines(text, *given.SkipLines))

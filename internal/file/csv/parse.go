@@ -6,6 +6,8 @@ import (
 	"math"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/file/chunk"
 	"github.com/lakeweir/lakeweir/internal/file/column"
@@ -130,12 +132,7 @@ func (l *Layout) surplus(w *walker, row, col int, text []byte) fault {
 	return fault{l.Names[col], &guess.Doubt{Err: fmt.Errorf("%s is in a column that has no name", literal.Quote(text))}}
 }
 
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
+func plural(n int, noun string) string { return english.Plural(n, noun, "") }
 
 // parseColumn appends a column of a run, up to the row that it cannot.
 func (l *Layout) parseColumn(w *walker, col int, b *column.Builder) (int, error) {

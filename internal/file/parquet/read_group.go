@@ -34,10 +34,7 @@ func newGroupReader(f *File, group int, o ReadOptions) (*groupReader, error) {
 		assembly: assembly{readers: make([]*leafReader, len(f.leaves)), rows: make([]leafRows, len(f.leaves))},
 	}
 	if o.Columns != nil {
-		r.fields = make([]*fileField, len(o.Columns))
-		for i, column := range o.Columns {
-			r.fields[i] = f.fields[column]
-		}
+		r.fields = lists.Pick(f.fields, o.Columns)
 	}
 	chunks := f.footer.groups[group].chunks
 	for _, field := range r.fields {

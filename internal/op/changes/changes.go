@@ -14,8 +14,7 @@ import (
 	"reflect"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/lakeweir/lakeweir/internal/base/parallel"
 	"github.com/lakeweir/lakeweir/internal/op/update"
 	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/format"
@@ -141,12 +140,7 @@ func compare(ctx context.Context, env table.Env, layout *format.Layout, earlier,
 	if err != nil {
 		return nil, err
 	}
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(filesAtOnce)
-	for _, v := range all {
-		group.Go(func() error { return v.compare(running, env, first, second) })
-	}
-	err = group.Wait()
+	err = parallel.Times(ctx, filesAtOnce, len(all), func(ctx context.Context, i int) error { return all[i].compare(ctx, env, first, second) })
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: a vacuum has removed a file of it: %w", format.ErrHistoryGone, err)
 	}

@@ -4,8 +4,7 @@ import (
 	"context"
 	"reflect"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/lakeweir/lakeweir/internal/base/parallel"
 	"github.com/lakeweir/lakeweir/internal/engine/scan"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/dv"
@@ -53,18 +52,13 @@ func (r *Resolver) unseen(ctx context.Context, layout *format.Layout, live []for
 	if err != nil {
 		return nil, err
 	}
-	known := make([]bool, len(live))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(filesAtOnce)
-	for i := range live {
-		if m := r.seen[live[i].Path]; m != nil {
-			group.Go(func() (err error) {
-				known[i], err = m.catchUp(ctx, scanner, live[i])
-				return err
-			})
+	known, err := parallel.Map(ctx, filesAtOnce, live, func(ctx context.Context, file format.LiveFile) (bool, error) {
+		if m := r.seen[file.Path]; m != nil {
+			return m.catchUp(ctx, scanner, file)
 		}
-	}
-	if err := group.Wait(); err != nil {
+		return false, nil
+	})
+	if err != nil {
 		return nil, err
 	}
 	var unseen []format.LiveFile

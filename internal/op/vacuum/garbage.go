@@ -60,10 +60,7 @@ func (l *listing) garbage(layout *format.Layout, expiry *format.Expiry, adopted 
 			folders = names().prefixedPartitions
 		}
 	}
-	released := make(map[string]bool, len(expiry.Released))
-	for _, location := range expiry.Released {
-		released[location] = true
-	}
+	released := lists.Set(expiry.Released, func(location string) string { return location })
 	return l.withChecksums(slices.DeleteFunc(slices.Clone(l.files), func(file store.Info) bool {
 		relative, _ := store.Within(l.location, file.Location)
 		name := path.Base(relative)

@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"os"
 	"strings"
 
@@ -19,9 +20,7 @@ type paths struct {
 // newPaths takes the table to be where it says, unless a folder is given.
 func newPaths(recorded, folder string) (paths, error) {
 	origin, err := store.Canonical(recorded)
-	if folder == "" {
-		folder = origin
-	}
+	folder = cmp.Or(folder, origin)
 	return paths{recorded: strings.TrimRight(recorded, "/"), origin: origin, folder: folder}, err
 }
 

@@ -3,6 +3,8 @@ package batch
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
+
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 )
 
 // Size returns the bytes that a copy of rows would hold, each dictionary whole.
@@ -53,10 +55,7 @@ func DataSize(data arrow.ArrayData, start, end int) int64 {
 func Fit(rows arrow.RecordBatch, start int, limit int64) int {
 	n := int(rows.NumRows()) - start
 	for n > 1 {
-		var size int64
-		for _, column := range rows.Columns() {
-			size += expandedBound(column.Data(), start, start+n)
-		}
+		size := lists.Sum(rows.Columns(), func(column arrow.Array) int64 { return expandedBound(column.Data(), start, start+n) })
 		if size <= limit {
 			break
 		}

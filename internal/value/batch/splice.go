@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lakeweir/lakeweir/internal/base/budget"
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 )
 
 // Span is the rows from Start up to End of one of several sources.
@@ -58,10 +59,7 @@ func RawOf(data arrow.ArrayData) Raw {
 // Concat joins one or more batches of the same columns. A column stays
 // dictionary-encoded if all the batches share its dictionary.
 func Concat(batches []arrow.RecordBatch) arrow.RecordBatch {
-	rows := 0
-	for _, b := range batches {
-		rows += int(b.NumRows())
-	}
+	rows := lists.Sum(batches, func(b arrow.RecordBatch) int { return int(b.NumRows()) })
 	columns := make([]arrow.Array, batches[0].NumCols())
 	parts := make([]arrow.ArrayData, len(batches))
 	for i := range columns {
