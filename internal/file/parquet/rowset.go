@@ -36,10 +36,16 @@ func between(start, end int) uint64 {
 
 // Count returns the number of rows from start up to end.
 func (s RowSet) Count(start, end int) (count int) {
-	for i := start / 64; 64*i < end && i < len(s); i++ {
-		count += bits.OnesCount64(s[i] & between(start-64*i, end-64*i))
+	end = min(end, 64*len(s))
+	if start >= end {
+		return 0
 	}
-	return count
+	words := s[start/64 : (end+63)/64]
+	for _, word := range words {
+		count += bits.OnesCount64(word)
+	}
+	before, after := words[0]&between(0, start%64), words[len(words)-1]&between((end-1)%64+1, 64)
+	return count - bits.OnesCount64(before) - bits.OnesCount64(after)
 }
 
 // Len returns the number of rows.
@@ -48,8 +54,8 @@ func (s RowSet) Len() int { return s.Count(0, 64*len(s)) }
 // AppendNext appends the first n rows from start on, as their distances from start.
 func (s RowSet) AppendNext(to []int32, start, n int) []int32 {
 	n += len(to)
-	for i := start / 64; len(to) < n; i++ {
-		for word := s[i] & between(start-64*i, 64); word != 0 && len(to) < n; word &= word - 1 {
+	for i, wanted := start/64, between(start%64, 64); len(to) < n; i, wanted = i+1, between(0, 64) {
+		for word := s[i] & wanted; word != 0 && len(to) < n; word &= word - 1 {
 			to = append(to, int32(64*i+bits.TrailingZeros64(word)-start))
 		}
 	}

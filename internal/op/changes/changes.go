@@ -159,32 +159,37 @@ func compare(ctx context.Context, env table.Env, layout *format.Layout, earlier,
 }
 
 func (v *versions) compare(ctx context.Context, env table.Env, first, second *update.GoneReader) error {
-	live := func(reader *update.GoneReader, file *format.LiveFile) (*dv.Set, error) {
+	read := func(reader *update.GoneReader, file *format.LiveFile) (update.Gone, error) {
 		if file == nil {
-			return dv.Of(), nil
+			return update.Gone{}, nil
 		}
 		if _, err := env.Store.Stat(ctx, file.Path); err != nil {
-			return nil, err
+			return update.Gone{}, err
 		}
-		gone, err := reader.Read(ctx, *file)
-		if err != nil {
-			return nil, err
-		}
-		rows := gone.All.Clone()
-		rows.Flip(0, uint64(gone.Rows))
-		return rows, nil
+		return reader.Read(ctx, *file)
 	}
-	before, err := live(first, v.before)
+	before, err := read(first, v.before)
 	if err != nil {
 		return err
 	}
-	if v.came, err = live(second, v.after); err != nil {
+	after, err := read(second, v.after)
+	if err != nil {
 		return err
 	}
-	v.gone = before.Clone()
-	v.gone.AndNot(v.came)
-	v.came.AndNot(before)
+	v.gone, v.came = lacking(after, before.Rows), lacking(before, after.Rows)
+	v.gone.AndNot(lacking(before, after.Rows))
+	v.came.AndNot(lacking(after, before.Rows))
 	return nil
+}
+
+// lacking returns the rows of a file that a version does not have. If it has not the file, those are so many.
+func lacking(gone update.Gone, rows int64) *dv.Set {
+	if gone.All != nil {
+		return gone.All.Clone()
+	}
+	all := dv.Of()
+	all.AddRange(0, uint64(rows))
+	return all
 }
 
 func (r *rowsOf) add(file *format.LiveFile, rows *dv.Set) {

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/engine/extsort"
 	"github.com/lakeweir/lakeweir/internal/engine/scan"
 	"github.com/lakeweir/lakeweir/internal/op/update"
@@ -172,18 +173,17 @@ func (p *pairing) pair(rows arrow.RecordBatch, emit func(source.Batch) error) er
 		p.held.Release()
 		p.held, held, next = nil, 0, 1
 	}
-	identities, values := &batch.Keys{FoldZero: p.identity != nil}, new(batch.Keys)
+	identities := &batch.Keys{FoldZero: p.identity != nil}
 	identities.Append(p.keyColumns(rows, p.sortedBy())...)
-	if p.identity == nil {
-		values = identities
-	} else {
-		values.Append(p.keyColumns(rows, p.values)...)
+	var values []func(a, b int) bool
+	if p.identity != nil {
+		values = lists.Map(p.keyColumns(rows, p.values), batch.KeyColumn.Equality)
 	}
 	kinds, out := rows.Column(len(p.columns)-1).(*array.String), &output{pairing: p, from: rows, emit: emit}
 	for row := next; row < int(rows.NumRows()); row++ {
 		hasGone := kinds.Value(row) == update.Deleted
 		related := held >= 0 && bytes.Equal(identities.At(held), identities.At(row))
-		equal := related && bytes.Equal(values.At(held), values.At(row))
+		equal := related && !slices.ContainsFunc(values, func(same func(a, b int) bool) bool { return !same(held, row) })
 		switch {
 		case hasGone && equal:
 			p.count++

@@ -44,16 +44,14 @@ func (r Rows) Among(files []format.LiveFile) []format.LiveFile {
 
 // Add takes in rows of the files of a scan, and reports whether one was there before.
 func (r Rows) Add(files []format.LiveFile, origins []scan.Origin) (repeated bool) {
-	var buffer []uint64
-	for len(origins) > 0 {
-		file := origins[0].File()
-		for buffer = buffer[:0]; len(origins) > 0 && origins[0].File() == file; origins = origins[1:] {
-			buffer = append(buffer, uint64(origins[0].Position()))
+	var set *dv.Set
+	for i, origin := range origins {
+		if i == 0 || origin.File() != origins[i-1].File() {
+			set = r.Of(files[origin.File()].Path)
 		}
-		set := r.Of(files[file].Path)
-		before := set.GetCardinality()
-		set.AddMany(buffer)
-		repeated = repeated || set.GetCardinality() < before+uint64(len(buffer))
+		if !set.CheckedAdd(uint64(origin.Position())) {
+			repeated = true
+		}
 	}
 	return repeated
 }

@@ -17,6 +17,27 @@ type KeyColumn struct {
 	NullsLast  bool
 }
 
+// Equality returns a test of whether two rows would have the same key. For most types it
+// makes none. The column has no dictionary.
+func (c KeyColumn) Equality() func(a, b int) bool {
+	data, id := c.Values.Data(), c.Values.DataType().ID()
+	var at func(row int) []byte
+	switch {
+	case c.Values.NullN() == 0 && isText(data):
+		offsets, text := Offsets(data), Bytes(data, 2)
+		at = func(row int) []byte { return text[offsets[row]:offsets[row+1]] }
+	case c.Values.NullN() == 0 && id != arrow.BOOL && id != arrow.NULL && !arrow.IsFloating(id):
+		width := Width(data.DataType())
+		values := Bytes(data, 1)[data.Offset()*width:]
+		at = func(row int) []byte { return values[row*width:][:width] }
+	default:
+		keys := new(Keys)
+		keys.Append(c)
+		at = keys.At
+	}
+	return func(a, b int) bool { return bytes.Equal(at(a), at(b)) }
+}
+
 // Keys holds a byte string for each row, such that the strings compare as the
 // rows do. Null equals only null, every NaN is equal and above all numbers, and
 // no key is a prefix of another. Keys made of the same types can be compared,

@@ -2,6 +2,9 @@ package expr
 
 import (
 	"slices"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
@@ -120,10 +123,16 @@ func (m member) narrow(f *frame, keep []bool) {
 			}
 		}
 	}
-	for row, hit := range hits {
-		// Without a branch, which data in no order would make slow.
-		keep[row] = bit(keep[row])&bit(hit != m.negated) != 0
+	combine := bitutil.BitmapAnd
+	if m.negated {
+		combine = bitutil.BitmapAndNot
 	}
+	combine(bytesOf(keep), bytesOf(hits), 0, 0, bytesOf(keep), 0, 8*int64(len(keep)))
+}
+
+// bytesOf returns the same memory, so that many flags can be combined at once.
+func bytesOf(flags []bool) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(flags))), len(flags))
 }
 
 func bit(b bool) uint8 {

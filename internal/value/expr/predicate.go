@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
@@ -87,16 +88,26 @@ func (p *Predicate) Eval(rows arrow.RecordBatch, of schema.Schema) ([]int32, err
 	if err != nil {
 		return nil, err
 	}
-	selected := []int32{}
-	for row, keep := range f.where(p.condition) {
-		if keep {
-			selected = append(selected, int32(row))
-		}
-	}
+	selected := positionsOf(f.where(p.condition))
 	if len(f.faults) > 0 {
 		return nil, fmt.Errorf("in %q: %w", excerpt(p.String()), f.faults[0].Err)
 	}
 	return selected, nil
+}
+
+// positionsOf returns where the flags are set. It passes over eight at a time where none is.
+func positionsOf(flags []bool) []int32 {
+	positions, count := make([]int32, bytes.Count(bytesOf(flags), []byte{1})+1), 0
+	for start := 0; start < len(flags); start += 8 {
+		if start+8 <= len(flags) && [8]bool(flags[start:]) == [8]bool{} {
+			continue
+		}
+		for row := start; row < min(start+8, len(flags)); row++ {
+			positions[count] = int32(row)
+			count += int(bit(flags[row]))
+		}
+	}
+	return positions[:count]
 }
 
 // Operator compares a column with a value.

@@ -21,6 +21,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
+	"github.com/lakeweir/lakeweir/internal/value/dv"
 )
 
 // Config says what DuckDB may use.
@@ -30,6 +31,8 @@ type Config struct {
 	SpillDir string
 	// Tables finds the table for a call of ScanFunction.
 	Tables func(key string) (Table, error)
+	// Sets finds the ids for a call of AmongFunction.
+	Sets func(key int64) (*dv.Set, error)
 }
 
 // DB is a database in memory, with one connection.
@@ -70,7 +73,7 @@ func Open(ctx context.Context, c Config) (*DB, error) {
 	}
 	err := errors.New("connect to DuckDB: failed")
 	if duckdb.Connect(db.database, &db.connection) == duckdb.StateSuccess {
-		err = db.registerScan()
+		err = errors.Join(db.registerScan(), db.registerAmong())
 	}
 	if err == nil {
 		err = db.Exec(ctx, "SET errors_as_json = true; SET TimeZone = 'UTC'; SET Calendar = 'gregorian'")

@@ -5,7 +5,6 @@ package session
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -15,8 +14,6 @@ import (
 	"github.com/lakeweir/lakeweir/internal/engine/scan"
 	"github.com/lakeweir/lakeweir/internal/op/sql/duck"
 	"github.com/lakeweir/lakeweir/internal/op/sql/syntax"
-	"github.com/lakeweir/lakeweir/internal/op/update"
-	"github.com/lakeweir/lakeweir/internal/value/batch"
 	"github.com/lakeweir/lakeweir/internal/value/expr"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 	"github.com/lakeweir/lakeweir/internal/value/source"
@@ -58,16 +55,7 @@ func (m *merging) decide(ctx context.Context, side syntax.Side) error {
 	if err := m.keep(ctx, decisions[side], m.with(m.decision(side, knowsPairs))); err != nil {
 		return err
 	}
-	if side != syntax.OnlySource {
-		return m.markDecided(ctx, side, read)
-	}
-	for _, c := range clauses {
-		taken := syntax.Fill("? WHERE ? = ?", syntax.QuoteName(decisions[side]), syntax.QuoteName(clauseColumn), number(c.number))
-		if c.rows, err = m.count(ctx, taken); err != nil {
-			return err
-		}
-	}
-	return nil
+	return m.markDecided(ctx, side, read)
 }
 
 // decision is the query for a table of decisions. An anti join hides the other side's
@@ -92,8 +80,7 @@ func (m *merging) decision(side syntax.Side, knowsPairs bool) syntax.Text {
 		// WHERE is there to skip files.
 		return syntax.Fill("SELECT ?, ? FROM ? ANTI JOIN ? ON (?) WHERE ?", which, targetID, target, m.source, m.join.On, some)
 	case knowsPairs:
-		return syntax.Fill("SELECT ?, ? FROM ? ANTI JOIN ? USING (?)",
-			which, sourceID, m.source, syntax.QuoteName(decisions[syntax.Matched]), sourceID)
+		return syntax.Fill("SELECT ?, ? FROM ? WHERE NOT ?", which, sourceID, m.source, m.among(sourceIDColumn, m.matched))
 	default:
 		return syntax.Fill("SELECT ?, ? FROM ? ANTI JOIN ? ON (?)", which, sourceID, m.source, target, m.join.On)
 	}
@@ -157,7 +144,7 @@ func (m *merging) compareAlike(target, source schema.Type) bool {
 
 // keysOf selects the rows whose field may be among the values of a column of the source.
 func (m *merging) keysOf(ctx context.Context, columns schema.Schema, field schema.Field, column string) (*expr.Predicate, error) {
-	template := "SELECT DISTINCT k FROM (?) WHERE k IS NOT NULL"
+	template := "SELECT DISTINCT k FROM (?) WHERE k IS NOT NULL ORDER BY k"
 	if m.rows > listedKeys {
 		template = "SELECT unnest([min(k), max(k)]) FROM (?) HAVING count(k) > 0"
 	}
@@ -186,80 +173,3 @@ func (m *merging) eachBatch(ctx context.Context, text syntax.Text, take func(arr
 	defer query.Close()
 	return scan.Ordered(ctx, query, m.env.Threads, take)
 }
-
-// markDecided gives each clause of a side its rows of the target, and removes those that go.
-func (m *merging) markDecided(ctx context.Context, side syntax.Side, read *snapshot) error {
-	clauses := m.clausesOf(side)
-	for _, c := range clauses {
-		c.marked = &marked{snapshot: read, rows: update.Rows{}}
-	}
-	// As in Spark, a row that is deleted whatever it is matched with may be matched twice.
-	mayRepeat := len(clauses) == 1 && clauses[0].Action == syntax.DoDelete && clauses[0].Condition == nil
-	previous := scan.Origin(-1)
-	text := syntax.Fill("SELECT ?::BIGINT, ? FROM ? ORDER BY 2",
-		syntax.QuoteName(clauseColumn), syntax.QuoteName(rowIDColumn), syntax.QuoteName(decisions[side]))
-	err := m.eachBatch(ctx, text, func(rows arrow.RecordBatch) error {
-		taken := make([][]scan.Origin, len(m.clauses))
-		numbers := batch.Values[int64](rows.Column(0).Data())
-		for i, id := range batch.Values[scan.Origin](rows.Column(1).Data()) {
-			switch {
-			case id == previous && !mayRepeat:
-				return repeatedRow(id)
-			case id != previous && numbers[i] >= 0:
-				taken[numbers[i]] = append(taken[numbers[i]], id)
-			}
-			previous = id
-		}
-		for _, c := range clauses {
-			c.marked.rows.Add(read.files, taken[c.number])
-			c.rows += int64(len(taken[c.number]))
-		}
-		return nil
-	})
-	if id, repeated := errors.AsType[repeatedRow](err); repeated {
-		return m.refuseRepeated(ctx, scan.Origin(id))
-	}
-	for _, c := range clauses {
-		if c.removes() {
-			m.removed.Merge(c.marked.rows)
-		}
-	}
-	return err
-}
-
-// repeatedRow is a row of the target that two of the source's match.
-type repeatedRow scan.Origin
-
-func (repeatedRow) Error() string { return "several rows of the source match one row of the table" }
-
-func (m *merging) refuseRepeated(ctx context.Context, id scan.Origin) error {
-	var key []syntax.Text
-	for _, equal := range m.join.Equal {
-		key = append(key, syntax.Fill("? || coalesce(?::VARCHAR, 'NULL')",
-			syntax.QuoteString(equal.Source+" = "), qualified(m.join.Alias, equal.Source)))
-	}
-	text := syntax.Fill("SELECT concat_ws(', ', ?) FROM ? JOIN ? USING (?) WHERE ? = ? LIMIT 1", syntax.List(key), m.source,
-		syntax.QuoteName(decisions[syntax.Matched]), syntax.QuoteName(sourceIDColumn), syntax.QuoteName(rowIDColumn), number(int(id)))
-	which := ""
-	// The key only adorns the error, and there may be none.
-	if spelled, err := m.db.Text(ctx, text.String()); err == nil {
-		which = fmt.Sprintf(" (%.200s)", spelled)
-	}
-	return fmt.Errorf("%w%s; keep one row for each key in the source, as with QUALIFY row_number() OVER (PARTITION BY … ORDER BY …) = 1",
-		repeatedRow(id), which)
-}
-
-// marked is some rows of a snapshot, with the ids that they have there.
-type marked struct {
-	*snapshot
-	rows update.Rows
-}
-
-func (m *marked) EstimateRows() (rows int64, _ error) {
-	for _, set := range m.rows {
-		rows += int64(set.GetCardinality())
-	}
-	return rows, nil
-}
-
-func (m *marked) Read(positions []int) (duck.Batches, error) { return m.readRows(positions, m.rows) }

@@ -15,6 +15,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/op/sql/duck"
 	"github.com/lakeweir/lakeweir/internal/op/sql/syntax"
+	"github.com/lakeweir/lakeweir/internal/value/dv"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 	"github.com/lakeweir/lakeweir/internal/value/source"
 )
@@ -44,15 +45,15 @@ type merging struct {
 	rows    int64
 	// identified is the source with its ids, and source is that as the clauses see it.
 	identified, source syntax.Text
+	// matched has the ids of the source's rows that match one of the target's.
+	matched *dv.Set
 }
 
 // clause is a clause with what has been decided about it.
 type clause struct {
 	syntax.Clause
 	number int
-	// rows counts the rows that it takes, and marked has those of the target.
-	rows   int64
-	marked *marked
+	taken
 }
 
 func (w *write) merge(ctx context.Context) error {
@@ -78,7 +79,7 @@ func (w *write) merge(ctx context.Context) error {
 }
 
 func (w *write) newMerging(join syntax.Join, clauses []syntax.Clause) (*merging, error) {
-	m := &merging{write: w, join: join}
+	m := &merging{write: w, join: join, matched: dv.Of()}
 	for i, parsed := range clauses {
 		m.clauses = append(m.clauses, &clause{Clause: parsed, number: i})
 	}
@@ -188,18 +189,24 @@ func (m *merging) prepareClause(ctx context.Context, c *clause) (*duck.Query, so
 	if err != nil {
 		return nil, nil, err
 	}
-	var ready source.Step
 	if c.Action == syntax.DoUpdate {
 		m.updates = m.updates || c.rows > 0
 		m.keepID(&row)
+	}
+	ready, needsTarget := choose(lists.Positions(len(row.values))), row.keeps || c.Copying == syntax.Listed
+	showsPlaces := c.Action == syntax.DoUpdate && m.pairs != nil && m.target.layout.ChangeFeed != ""
+	if showsPlaces {
 		row.add(rowIDColumn, syntax.QuoteName(rowIDColumn))
 		ready = m.replacing(c.marked.snapshot, len(row.values))
 	} else {
-		ready = choose(lists.Positions(len(row.values)))
 		// A row of defaults alone must still be a row.
 		row.add(clauseColumn, syntax.Plain("true"))
 	}
-	text := m.clauseQuery(c, syntax.List(row.values), row.keeps || c.Copying == syntax.Listed)
+	from := m.joinedRowsOf(c, needsTarget)
+	if c.Side == syntax.OnlySource || c.isOfSourceRows() && !needsTarget && !showsPlaces {
+		from = m.sourceRowsOf(c)
+	}
+	text := m.with(syntax.Fill("SELECT ? FROM ?", syntax.List(row.values), from))
 	query, err := m.db.Prepare(ctx, text.String())
 	if err != nil {
 		return nil, nil, m.within(text, err)
@@ -211,8 +218,18 @@ func (m *merging) prepareClause(ctx context.Context, c *clause) (*duck.Query, so
 	return query, source.Map(query, ready), nil
 }
 
-// clauseQuery selects from the rows that a clause takes.
-func (m *merging) clauseQuery(c *clause, outputs syntax.Text, needsTarget bool) syntax.Text {
+// isOfSourceRows reports whether a clause makes one row of each of some rows of the source.
+func (c *clause) isOfSourceRows() bool {
+	return c.Side != syntax.OnlyTarget && int64(c.sources.GetCardinality()) == c.rows
+}
+
+// sourceRowsOf is what follows FROM for such a clause, if it needs nothing of the target.
+func (m *merging) sourceRowsOf(c *clause) syntax.Text {
+	return syntax.Fill("? WHERE ?", m.source, m.among(sourceIDColumn, c.sources))
+}
+
+// joinedRowsOf is what follows FROM for any clause.
+func (m *merging) joinedRowsOf(c *clause, needsTarget bool) syntax.Text {
 	decided := syntax.QuoteName(decisions[c.Side])
 	from := syntax.Fill("(SELECT * FROM ? WHERE ? = ?) AS ?", decided, syntax.QuoteName(clauseColumn), number(c.number), decided)
 	if c.Side != syntax.OnlyTarget {
@@ -223,7 +240,7 @@ func (m *merging) clauseQuery(c *clause, outputs syntax.Text, needsTarget bool) 
 		m.relations[key] = c.marked
 		from = syntax.Fill("? JOIN ? AS ? USING (?)", from, scanOf(key), syntax.QuoteName(m.Alias), syntax.QuoteName(rowIDColumn))
 	}
-	return m.with(syntax.Fill("SELECT ? FROM ?", outputs, from))
+	return from
 }
 
 func number(n int) syntax.Text { return syntax.Plain(strconv.Itoa(n)) }
@@ -276,7 +293,7 @@ func (m *merging) failure(ctx context.Context, c *clause) error {
 	if c.Message == nil {
 		return errors.New("a row meets this clause, which says ERROR")
 	}
-	text := syntax.Fill("? LIMIT 1", m.clauseQuery(c, syntax.Fill("(?)::VARCHAR", c.Message), true))
+	text := m.with(syntax.Fill("SELECT (?)::VARCHAR FROM ? LIMIT 1", c.Message, m.joinedRowsOf(c, true)))
 	message, err := m.db.Text(ctx, text.String())
 	return cmp.Or(m.within(text, err), fmt.Errorf("a row meets this clause, which says ERROR: %s", message))
 }

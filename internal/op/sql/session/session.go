@@ -28,6 +28,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/op/sql/syntax"
 	"github.com/lakeweir/lakeweir/internal/op/txn"
 	"github.com/lakeweir/lakeweir/internal/table"
+	"github.com/lakeweir/lakeweir/internal/value/dv"
 )
 
 // Options describes a script's surroundings.
@@ -117,12 +118,15 @@ func open(ctx context.Context, o Options) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
+	// DuckDB's code, and what it keeps outside its own count, come out of our half.
+	const overhead = 96 << 20
 	share := s.env.Budget.Limit() / 2
-	s.env.Budget = budget.New(share, o.Resources.SpillDir)
+	s.env.Budget = budget.New(share-min(share/3, overhead), o.Resources.SpillDir)
 	s.Input.Budget, s.Input.Threads = s.env.Budget, s.env.Threads
 	s.db, err = duck.Open(ctx, duck.Config{
 		Threads: s.env.Threads, Memory: share, SpillDir: cmp.Or(o.Resources.SpillDir, os.TempDir()),
 		Tables: func(key string) (duck.Table, error) { return s.current.relation(key) },
+		Sets:   func(key int64) (*dv.Set, error) { return s.current.set(key) },
 	})
 	return s, err
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/engine/scan"
 	"github.com/lakeweir/lakeweir/internal/op/sql/duck"
 	"github.com/lakeweir/lakeweir/internal/op/sql/syntax"
+	"github.com/lakeweir/lakeweir/internal/value/dv"
 	"github.com/lakeweir/lakeweir/internal/value/source"
 )
 
@@ -37,6 +38,21 @@ type statement struct {
 	mu sync.Mutex
 	// relations holds what the current query reads, by key.
 	relations map[string]duck.Table
+	// sets holds the ids that its queries choose rows by.
+	sets []*dv.Set
+}
+
+// among returns a condition that a column has one of the ids.
+func (s *statement) among(column string, ids *dv.Set) syntax.Text {
+	s.sets = append(s.sets, ids)
+	return syntax.Fill(duck.AmongFunction+"(?, ?)", number(len(s.sets)-1), syntax.QuoteName(column))
+}
+
+func (s *statement) set(key int64) (*dv.Set, error) {
+	if key < 0 || key >= int64(len(s.sets)) {
+		return nil, errors.New(duck.AmongFunction + " is for lakeweir's own queries")
+	}
+	return s.sets[key], nil
 }
 
 func (r *round) runStatement(ctx context.Context, parsed *syntax.Statement) error {
