@@ -43,10 +43,7 @@ func (o Options) openTableBucket(ctx context.Context, arn string) (catalog.Catal
 }
 
 func (o Options) openREST(ctx context.Context, uri string) (catalog.Catalog, error) {
-	options := rest.Options{
-		Warehouse: o.Warehouse, Prefix: o.Prefix, Token: o.Token, Credential: o.Credential, TokenURL: o.TokenURL, Scope: o.Scope,
-		Headers: o.Headers, Properties: o.Properties, PlainHTTP: o.PlainHTTP, Log: o.Logger,
-	}
+	options := o.overHTTP()
 	if o.SigV4 != "" {
 		account, err := store.AccountOf(ctx, o.AWS, o.SigV4, regionOf(uri))
 		if err != nil {

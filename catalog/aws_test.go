@@ -54,7 +54,7 @@ func TestGluesOtherTablesAreLeftAlone(t *testing.T) {
 	c := p.connect()
 	p.want(must(c.Open(t.Context(), "a.renamed", options)), "1")
 	must(os.Stat(p.options.Warehouse + "/a.db/t-2"))
-	for name, want := range map[string]string{"a.hive": "no Iceberg table", "a.b.t": "one level"} {
+	for name, want := range map[string]string{"a.hive": "no Iceberg or Delta table", "a.b.t": "one level"} {
 		p.wantError(p.load(must(c.Open(t.Context(), name, options)), lakeweir.WriteOptions{}, `{"id":1}`), want)
 	}
 	if got := fmt.Sprint(must(c.Tables(t.Context(), ""))); got != "[a.renamed a.t]" {
@@ -91,4 +91,39 @@ func TestATableBucketTakesWritesAndLeavesVacuumToItsService(t *testing.T) {
 	p.wantError(err, "S3 Tables would remove", "plain load")
 	p.add(`{"id":3}`)
 	p.want(p.open(), "1", "2", "3")
+}
+
+func TestGlueHasDeltaTablesAsSparkAndAthenaSpellThem(t *testing.T) {
+	server := glueserver.New()
+	p := glueWith(t, server)
+	p.format = lakeweir.Delta
+	p.add(`{"id":1}`)
+	tables, folder := server.Databases["a"], p.options.Warehouse+"/a.db/t"
+	tables["t"]["Owner"] = "them"
+	p.check(p.load(p.open(), lakeweir.WriteOptions{Evolve: true}, `{"id":2,"v":"b"}`))
+	record := string(must(json.Marshal(tables["t"])))
+	for _, want := range []string{
+		`"table_type":"DELTA"`, `"spark.sql.sources.provider":"delta"`, `"path":"file:` + folder + `"`, `"Location":"file:` + folder + `"`,
+		`"Owner":"them"`, `[{"Name":"id","Type":"bigint"},{"Name":"v","Type":"string"}]`,
+	} {
+		if !strings.Contains(record, want) {
+			t.Errorf("%s is not in %s", want, record)
+		}
+	}
+	p.check(p.load(must(lakeweir.Open(folder, options)), lakeweir.WriteOptions{}, `{"id":3,"v":"c"}`))
+
+	tables["spark"] = settings{"Name": "spark", "Parameters": settings{"spark.sql.sources.provider": "DELTA"}, "StorageDescriptor": settings{
+		"Location": folder + "-__PLACEHOLDER__", "SerdeInfo": settings{"Parameters": settings{"path": folder}},
+	}}
+	tables["athena"] = settings{"Name": "athena", "Parameters": settings{"table_type": "delta"}, "StorageDescriptor": settings{"Location": folder + "/"}}
+	// The name's next table, of either format, keeps out of the folder.
+	for _, p.format = range []lakeweir.Format{lakeweir.Delta, lakeweir.Iceberg} {
+		delete(tables, "t")
+		p.add(`{"id":9}`)
+		p.check(p.vacuum(p.open()))
+		p.want(p.open(), "9")
+	}
+	for _, name := range []string{"a.spark", "a.athena"} {
+		p.want(must(p.connect().Open(t.Context(), name, options)), "1,null", "2,b", "3,c")
+	}
 }

@@ -1,5 +1,6 @@
-// Package catalog opens Iceberg tables by their names in a catalog: a REST
-// catalog, AWS Glue, S3 Tables, or a SQL one in SQLite or PostgreSQL that PyIceberg and Java can share.
+// Package catalog opens tables by their names in a catalog: Unity Catalog, AWS Glue, S3
+// Tables, a REST catalog, or a SQL one in SQLite or PostgreSQL that PyIceberg and Java can
+// share. The first two hold Delta tables as well as Iceberg ones.
 //
 // It is apart from package lakeweir so that programs without a catalog link no
 // database driver.
@@ -23,12 +24,14 @@ import (
 	"github.com/lakeweir/lakeweir/internal/table/catalog"
 	"github.com/lakeweir/lakeweir/internal/table/catalog/rest"
 	"github.com/lakeweir/lakeweir/internal/table/catalog/sqlcatalog"
+	"github.com/lakeweir/lakeweir/internal/table/catalog/unity"
 )
 
 // Options configures a catalog. Each kind ignores the fields of the others.
 type Options struct {
 	// Warehouse chooses among the catalogs of a REST server. In a SQL catalog and in Glue
 	// it is the folder for new tables; the default for SQLite is "warehouse" beside the file.
+	// In Unity Catalog it is the folder for new external tables; without it they are managed.
 	Warehouse string
 	// Name tells apart the catalogs in one SQL database. The default is "default".
 	Name string
@@ -36,7 +39,7 @@ type Options struct {
 	// Prefix is the part of a REST catalog's paths after /v1/, for a server that
 	// does not name it itself.
 	Prefix string
-	// Token is a bearer token for a REST catalog.
+	// Token is a bearer token for a REST catalog or Unity Catalog, which also takes the next four.
 	Token string
 	// Credential is CLIENT_ID:SECRET, with which tokens are fetched and renewed by OAuth2.
 	Credential string
@@ -64,8 +67,8 @@ type Options struct {
 // Catalog is a connection to a catalog. It is safe for concurrent use.
 type Catalog struct{ inner catalog.Catalog }
 
-// Open connects to the catalog at sqlite:PATH, postgres://…, http(s)://…, glue: or
-// s3tables:BUCKET_ARN. PyIceberg's spellings, such as sqlite:////absolute/path and
+// Open connects to the catalog at sqlite:PATH, postgres://…, http(s)://…, unity+http(s)://…,
+// glue: or s3tables:BUCKET_ARN. PyIceberg's spellings, such as sqlite:////absolute/path and
 // postgresql+psycopg2://…, mean what they mean there.
 //
 // A plain name is that of a profile in $LAKEWEIR_PROFILES or
@@ -98,7 +101,7 @@ func sqlitePath(address string) string {
 
 func (o Options) open(ctx context.Context, uri string) (catalog.Catalog, error) {
 	scheme, address := split(uri)
-	if err := o.checkProperties(scheme == "http" || scheme == "https" || scheme == "s3tables"); err != nil {
+	if err := o.checkProperties(scheme == "http" || scheme == "https" || scheme == "s3tables" || scheme == "unity"); err != nil {
 		return nil, err
 	}
 	inSQL := sqlcatalog.Options{Name: o.Name, Warehouse: o.Warehouse, Properties: o.Properties, Log: o.Logger}
@@ -109,13 +112,23 @@ func (o Options) open(ctx context.Context, uri string) (catalog.Catalog, error) 
 		return sqlcatalog.OpenPostgres("postgres:"+address, inSQL)
 	case "http", "https":
 		return o.openREST(ctx, uri)
+	case "unity":
+		return unity.Open(strings.TrimPrefix(uri[len(scheme):], "+"), o.overHTTP())
 	case "glue":
 		return o.openGlue(ctx, address)
 	case "s3tables":
 		return o.openTableBucket(ctx, address)
 	}
 	// The URI is not quoted, as it may hold a password.
-	return nil, errors.New("that kind of catalog is not known; write sqlite:PATH, postgres://…, a REST catalog's http(s)://…, glue: or s3tables:BUCKET_ARN")
+	return nil, errors.New("that kind of catalog is not known; write sqlite:PATH, postgres://…, a REST catalog's http(s)://…, " +
+		"unity+https://…, glue: or s3tables:BUCKET_ARN")
+}
+
+func (o Options) overHTTP() rest.Options {
+	return rest.Options{
+		Warehouse: o.Warehouse, Prefix: o.Prefix, Token: o.Token, Credential: o.Credential, TokenURL: o.TokenURL, Scope: o.Scope,
+		Headers: o.Headers, Properties: o.Properties, PlainHTTP: o.PlainHTTP, Log: o.Logger,
+	}
 }
 
 func (o Options) checkProperties(isREST bool) error {

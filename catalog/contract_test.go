@@ -40,7 +40,7 @@ func restOf(staging string) func(*testing.T, front) place {
 }
 
 func glueWith(t *testing.T, server http.Handler) place {
-	return place{t, "glue:", catalog.Options{Warehouse: must(store.Canonical(t.TempDir())), AWS: viaAWS(serve(t, server))}}
+	return place{T: t, uri: "glue:", options: catalog.Options{Warehouse: must(store.Canonical(t.TempDir())), AWS: viaAWS(serve(t, server))}}
 }
 
 const tableBucket = "arn:aws:s3tables:eu-north-1:111122223333:bucket/lake"
@@ -58,19 +58,25 @@ func tableBucketOf(t *testing.T, through front) place {
 		r.URL.RawQuery = strings.ReplaceAll(r.URL.RawQuery, url.QueryEscape(tableBucket), "w")
 		http.StripPrefix("/iceberg", server).ServeHTTP(w, r)
 	})
-	return place{t, "s3tables:" + tableBucket, catalog.Options{AWS: viaAWS(serve(t, through(signed)))}}
+	return place{T: t, uri: "s3tables:" + tableBucket, options: catalog.Options{AWS: viaAWS(serve(t, through(signed)))}}
 }
 
 // served are the catalogs that are reached over HTTP.
 var served = map[string]func(*testing.T, front) place{
 	"rest": restOf(""), "rest without staging": restOf("refused"), "s3tables": tableBucketOf,
 	"glue": func(t *testing.T, through front) place { return glueWith(t, through(glueserver.New())) },
+	"glue with delta": func(t *testing.T, through front) place {
+		p := glueWith(t, through(glueserver.New()))
+		p.format = lakeweir.Delta
+		return p
+	},
+	"unity managed": unityOf(false, ""), "unity external": unityOf(true, ""),
 }
 
 func eachCatalog(t *testing.T, test func(place)) {
 	t.Parallel()
 	if uri := os.Getenv("LAKEWEIR_TEST_CATALOG"); uri != "" {
-		test(place{t, uri, catalog.Options{Name: t.Name(), Warehouse: t.TempDir()}})
+		test(place{T: t, uri: uri, options: catalog.Options{Name: t.Name(), Warehouse: t.TempDir()}})
 		return
 	}
 	t.Run("sqlite", func(t *testing.T) { test(place{T: t, uri: "sqlite:" + filepath.Join(t.TempDir(), "catalog.db")}) })
@@ -99,14 +105,14 @@ func TestContractListsItsTables(t *testing.T) {
 	eachCatalog(t, func(p place) {
 		c := p.connect()
 		for _, name := range []string{"b.t", "a.u", "a.t"} {
-			p.check(p.load(must(c.Open(p.Context(), name, options)), lakeweir.WriteOptions{}, `{"id":1}`))
+			p.check(p.load(must(c.Open(p.Context(), p.prefix+name, options)), lakeweir.WriteOptions{}, `{"id":1}`))
 		}
 		for namespace, want := range map[string]string{"": "[a.t a.u b.t]", "a": "[a.t a.u]"} {
-			if got := fmt.Sprint(must(c.Tables(p.Context(), namespace))); got != want {
+			if got := fmt.Sprint(must(c.Tables(p.Context(), p.prefix+namespace))); got != strings.NewReplacer("a.", p.prefix+"a.", "b.", p.prefix+"b.").Replace(want) {
 				p.Errorf("%q holds %s", namespace, got)
 			}
 		}
-		_, err := must(c.Open(p.Context(), "a.none", options)).Snapshot(p.Context())
+		_, err := must(c.Open(p.Context(), p.prefix+"a.none", options)).Snapshot(p.Context())
 		p.wantError(err, "there is no table")
 	})
 }

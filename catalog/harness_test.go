@@ -1,6 +1,7 @@
 package catalog_test
 
 import (
+	"cmp"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -45,13 +46,16 @@ type place struct {
 	*testing.T
 	uri     string
 	options catalog.Options
+	// prefix comes before each namespace, and format is that of new tables.
+	prefix string
+	format lakeweir.Format
 }
 
 // onDisk returns a REST catalog with its tables and metadata files in a folder.
 func onDisk(t *testing.T) (place, *restcatalog.Server) {
 	server := restcatalog.Start(t)
 	server.Warehouse, server.Files = must(store.Canonical(t.TempDir())), store.Local()
-	return place{t, server.URL, catalog.Options{Warehouse: "w"}}, server
+	return place{T: t, uri: server.URL, options: catalog.Options{Warehouse: "w"}}, server
 }
 
 // inBucket returns a REST catalog that hands out a new key, and settings, with each answer.
@@ -65,7 +69,7 @@ func inBucket(t *testing.T, settings map[string]any) (place, *restcatalog.Server
 			{"prefix": "s3://lake/a", "config": bucket.Issue(endpoint)},
 		}}
 	}
-	return place{t, server.URL, catalog.Options{Warehouse: "w"}}, server, bucket
+	return place{T: t, uri: server.URL, options: catalog.Options{Warehouse: "w"}}, server, bucket
 }
 
 func (p place) connect() *catalog.Catalog {
@@ -77,7 +81,9 @@ func (p place) connect() *catalog.Catalog {
 	return c
 }
 
-func (p place) open() *lakeweir.Table { return must(p.connect().Open(p.Context(), "a.t", options)) }
+func (p place) open() *lakeweir.Table {
+	return must(p.connect().Open(p.Context(), p.prefix+"a.t", options))
+}
 
 func (p place) check(err error) {
 	p.Helper()
@@ -92,6 +98,7 @@ func (p place) load(table *lakeweir.Table, write lakeweir.WriteOptions, lines ..
 	if err := os.WriteFile(file, []byte(strings.Join(lines, "\n")+"\n"), 0o600); err != nil {
 		return err
 	}
+	write.Definition.Format = cmp.Or(write.Definition.Format, p.format)
 	_, err := table.Load(p.Context(), []string{file}, lakeweir.LoadOptions{WriteOptions: write})
 	return err
 }

@@ -28,7 +28,7 @@ prod:
   credential: me:hunter2
   properties: {table-default.team: ours}
 `, server.URL))
-	p := place{t, "prod", catalog.Options{Warehouse: "w"}}
+	p := place{T: t, uri: "prod", options: catalog.Options{Warehouse: "w"}}
 	_, err := catalog.Open(t.Context(), p.uri, p.options)
 	p.wantError(err, "chmod 600")
 	p.check(os.Chmod(file, 0o600))

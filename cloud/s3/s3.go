@@ -67,10 +67,9 @@ func (o Options) open(ctx context.Context, target objects.Target) (objects.Bucke
 	if strings.HasSuffix(name, "--x-s3") {
 		return nil, errors.New("directory buckets do not list their objects in order; use a general purpose bucket")
 	}
+	signedRemotely := target.Sign != nil && properties["s3.access-key-id"]+properties["client.access-key-id"] == ""
+	options.Anonymous = options.Anonymous || signedRemotely
 	settings, err := options.load(ctx, "us-east-1")
-	if err != nil && (isTrue(properties["s3.remote-signing-enabled"]) || properties["s3.signer"] != "") {
-		return nil, fmt.Errorf("the catalog offers only remote signing, which is not supported, and there are %w", err)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +95,9 @@ func (o Options) open(ctx context.Context, target objects.Target) (objects.Bucke
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		o.ContinueHeaderThresholdBytes = -1 // saves a round trip for each part
 		o.HTTPClient = settings.HTTPClient.(*awshttp.BuildableClient).WithTransportOptions(web.Tune)
+		if signedRemotely {
+			o.HTTPClient = remotelySigned{o.HTTPClient, b, target.Sign}
+		}
 	})
 	b.region.Store(&settings.Region)
 	endpoint := b.client.Options().BaseEndpoint

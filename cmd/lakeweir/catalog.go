@@ -33,7 +33,7 @@ func (c *catalogFlags) settings() map[string]*string {
 
 // add hides the settings, which the help of the tables command describes.
 func (c *catalogFlags) add(flags *pflag.FlagSet) {
-	flags.StringVar(&c.uri, "catalog", "", "`URI` or profile of an Iceberg catalog, or $LAKEWEIR_CATALOG; see 'lakeweir tables --help'")
+	flags.StringVar(&c.uri, "catalog", "", "`URI` or profile of a catalog, or $LAKEWEIR_CATALOG; see 'lakeweir tables --help'")
 	for name, value := range c.settings() {
 		flags.StringVar(value, name, "", "")
 		flags.Lookup(name).Hidden = true
@@ -59,6 +59,8 @@ func (c *catalogFlags) refuseIdle() error {
 		switch scheme {
 		case "http", "https":
 			return flag != "catalog-name"
+		case "unity+http", "unity+https":
+			return !slices.Contains([]string{"catalog-name", "catalog-prefix", "catalog-sigv4"}, flag)
 		case "glue":
 			return flag == "warehouse"
 		case "s3tables":

@@ -113,7 +113,8 @@ func (h *Handle) LatestOrNew(ctx context.Context, formatName string) (Opened, er
 }
 
 func nameOf(table format.Table) string {
-	if _, isDelta := table.(*delta.Table); isDelta {
+	switch table.(type) {
+	case *delta.Table, *delta.Named:
 		return deltaName
 	}
 	return icebergName
@@ -149,6 +150,9 @@ func (h *Handle) findInCatalog(ctx context.Context, wanted string) (format.Table
 	table, err := h.entry(ctx, wanted)
 	if err != nil {
 		return nil, nil, err
+	}
+	if named, isDelta := table.(*delta.Named); isDelta {
+		named.ReadIn(h.env.TimeZone)
 	}
 	snapshot, err := table.Latest(ctx)
 	return table, snapshot, err

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"net/http"
 	"strings"
 )
 
@@ -12,7 +13,12 @@ type Grant struct {
 	// Properties are Iceberg's storage settings, such as s3.access-key-id or
 	// s3.sse.type. They override a cloud's own.
 	Properties map[string]string
+	// Sign, if set, serves for S3 where the properties have no key.
+	Sign Signer
 }
+
+// Signer signs a request to S3, and may change its address.
+type Signer func(request *http.Request, region string) error
 
 // Vendor hands out grants. A store asks it before each request, so that new
 // credentials also reach the files that are open. It is safe for concurrent use.

@@ -31,9 +31,11 @@ func (p *parts) keepUp(ctx context.Context, flushed <-chan struct{}) {
 			continue
 		}
 		looked = flushes
-		p.tend(ctx, "compacted", compactUntidy)
-		retention := p.target.lastShape().layout.Retention
-		if time.Since(vacuumed) >= min(max(retention/vacuumsPerRetention, time.Hour), 24*time.Hour) {
+		layout := p.target.lastShape().layout
+		if layout.NoCompaction == nil {
+			p.tend(ctx, "compacted", compactUntidy)
+		}
+		if layout.NoVacuum == nil && time.Since(vacuumed) >= min(max(layout.Retention/vacuumsPerRetention, time.Hour), 24*time.Hour) {
 			vacuumed = time.Now()
 			p.tend(ctx, "vacuumed", func(ctx context.Context, opened table.Opened) error {
 				_, err := vacuum.Table(ctx, opened, vacuum.Options{})

@@ -74,6 +74,9 @@ type Options struct {
 
 // Plan returns the groups that would make the snapshot healthy.
 func Plan(ctx context.Context, snapshot format.Snapshot, o Options) ([]*Group, error) {
+	if err := snapshot.Layout().NoCompaction; err != nil {
+		return nil, err
+	}
 	p, err := newPlanner(snapshot.Layout(), o)
 	if err != nil {
 		return nil, err

@@ -21,6 +21,7 @@ func targetOf(ctx context.Context, opened table.Opened, o Options) (commit.Targe
 	}
 	if o.Redefine && opened.Exists() {
 		o.define(o.Definition.Schema)
+		o.Definition.Impose(opened.Snapshot.Layout().Reservation)
 		proposed, err := opened.Snapshot.Propose(o.Definition)
 		return commit.Target{Layout: proposed, Define: &o.Definition, Before: opened.Snapshot.Layout().Schema, Whole: true}, err
 	}
@@ -41,7 +42,11 @@ func targetOf(ctx context.Context, opened table.Opened, o Options) (commit.Targe
 		}
 		o.define(o.Columns)
 		layout, err := opened.Snapshot.Propose(o.Definition)
-		return commit.Target{Layout: layout, Define: &o.Definition}, err
+		if err != nil {
+			return commit.Target{}, err
+		}
+		o.Definition.Reservation = layout.Reservation
+		return commit.Target{Layout: layout, Define: &o.Definition}, nil
 	}
 	if err := checkAgreement(opened.Snapshot, o); err != nil {
 		return commit.Target{}, fmt.Errorf("%s exists, and %w; leave the option out, or alter the table", opened.Name, err)

@@ -138,6 +138,12 @@ func Resume(opened table.Opened, state *State) (*Txn, error) {
 	if layout == nil && opened.Name != state.Table || layout != nil && layout.Location != state.Target.Layout.Location {
 		return nil, fmt.Errorf("the transaction is on the table at %s, not on %s", state.Target.Layout.Location, opened.Name)
 	}
+	// The catalog gives the credentials for a new table's place as that is taken up again.
+	if define := state.Target.Define; layout == nil && define != nil && define.Reservation != nil {
+		if _, err := opened.Snapshot.Propose(*define); err != nil {
+			return nil, err
+		}
+	}
 	t := &Txn{state: state, opened: opened}
 	t.shared.Store(true)
 	return t, nil

@@ -58,7 +58,7 @@ func Table(ctx context.Context, opened table.Opened, o Options) (Report, error) 
 	if err != nil {
 		return report, err
 	}
-	if err := cmp.Or(opened.Snapshot.Writable(), layout.Files.Obstacle.Err()); err != nil {
+	if err := cmp.Or(opened.Snapshot.Writable(), layout.Files.Obstacle.Err(), layout.NoVacuum); err != nil {
 		return report, err
 	}
 	if strings.EqualFold(layout.Properties["gc.enabled"], "false") {

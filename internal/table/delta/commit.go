@@ -10,6 +10,8 @@ import (
 	"github.com/lakeweir/lakeweir/internal/table/format"
 )
 
+var errOtherTable = errors.New("the base of the commit is a snapshot of another table")
+
 // Commit implements format.Table.
 //
 // Clean-up frees the names of old versions, so a writer with an old base could
@@ -19,7 +21,7 @@ import (
 func (t *Table) Commit(ctx context.Context, base format.Snapshot, change *format.Change) (format.Commit, error) {
 	s, ours := base.(*snapshot)
 	if !ours || s.table.location != t.location {
-		return format.Commit{}, errors.New("the base of the commit is a snapshot of another table")
+		return format.Commit{}, errOtherTable
 	}
 	d, err := s.draft(ctx, change)
 	if err != nil {
@@ -32,18 +34,34 @@ func (t *Table) Commit(ctx context.Context, base format.Snapshot, change *format
 	if err != nil {
 		return format.Commit{}, err
 	}
-	if stands, err := s.stands(ctx); err != nil {
-		return format.Commit{}, err
-	} else if !stands {
-		return format.Commit{}, fmt.Errorf("version %d: %w", d.version, format.ErrLostRace)
+	if t.managed() != nil && s.exists() {
+		err = t.ratify(ctx, d, body)
+	} else {
+		err = t.appendToLog(ctx, d, body)
 	}
-	if err := t.publish(ctx, d, body); err != nil {
-		return format.Commit{}, err
-	}
-	if err := t.checkNotRevived(ctx, d); err != nil {
+	if err != nil {
 		return format.Commit{}, err
 	}
 	return d.info.describe(format.Ref{TableID: d.shape.metadata.ID, Version: d.version}), nil
+}
+
+func (t *Table) appendToLog(ctx context.Context, d *draft, body []byte) error {
+	stands, err := d.base.stands(ctx)
+	if err != nil {
+		return err
+	}
+	if !stands {
+		return fmt.Errorf("version %d: %w", d.version, format.ErrLostRace)
+	}
+	err = t.publish(ctx, d, body)
+	mayHaveLanded := err == nil || errors.Is(err, format.ErrUnknownOutcome)
+	if mayHaveLanded && d.shape != d.base.shape && t.record.Load() != nil && t.managed() == nil {
+		t.undescribed.CompareAndSwap(nil, d.base.description())
+	}
+	if err != nil {
+		return err
+	}
+	return t.checkNotRevived(ctx, d)
 }
 
 // stands reports whether the log still holds the snapshot's version as it was seen.
@@ -59,22 +77,30 @@ func (s *snapshot) stands(ctx context.Context) (bool, error) {
 	return sameFile(now, s.anchor), err
 }
 
-// publish writes the deletion vectors and positions, and then the commit that names them.
-func (t *Table) publish(ctx context.Context, d *draft, body []byte) error {
+// putBeside writes the files that a commit names: deletion vectors and positions.
+func (t *Table) putBeside(ctx context.Context, d *draft) error {
 	if d.vectors.body != nil {
 		d.beside[containerPath(t.location, d.vectors.id)] = d.vectors.body
 	}
-	discard := func() {
-		for location := range d.beside {
-			// What cannot be removed now is an orphan for vacuum.
-			_ = t.store.Delete(context.WithoutCancel(ctx), location)
-		}
-	}
 	for location, content := range d.beside {
 		if err := t.store.Put(ctx, location, content); err != nil {
-			discard()
+			t.discardBeside(ctx, d)
 			return err
 		}
+	}
+	return nil
+}
+
+func (t *Table) discardBeside(ctx context.Context, d *draft) {
+	for location := range d.beside {
+		// What cannot be removed now is an orphan for vacuum.
+		_ = t.store.Delete(context.WithoutCancel(ctx), location)
+	}
+}
+
+func (t *Table) publish(ctx context.Context, d *draft, body []byte) error {
+	if err := t.putBeside(ctx, d); err != nil {
+		return err
 	}
 	location := t.commitPath(d.version)
 	err := t.store.PutIfAbsent(ctx, location, body)
@@ -82,13 +108,13 @@ func (t *Table) publish(ctx context.Context, d *draft, body []byte) error {
 		// The winner may be this very request, repeated, which needs its files.
 		if len(d.beside) > 0 {
 			if winner, err := t.store.ReadAll(ctx, location); err == nil && string(winner) != string(body) {
-				discard()
+				t.discardBeside(ctx, d)
 			}
 		}
 		return fmt.Errorf("version %d: %w", d.version, format.ErrLostRace)
 	}
 	if errors.Is(err, store.ErrNoConditionalWrite) {
-		discard()
+		t.discardBeside(ctx, d)
 		return err
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -25,7 +26,7 @@ func (t *Table) Expire(ctx context.Context, options format.ExpireOptions) (*form
 		return nil, fmt.Errorf("there is no Delta table at %s", t.location)
 	}
 	// An unknown feature may need files of which we know nothing.
-	if err := s.protocol.writable(); err != nil {
+	if err := cmp.Or(s.protocol.writable(), s.shape.layout.NoVacuum); err != nil {
 		return nil, err
 	}
 	log, err := t.list(ctx, 0)
@@ -51,8 +52,10 @@ func (t *Table) Expire(ctx context.Context, options format.ExpireOptions) (*form
 		return nil, err
 	}
 	maps.DeleteFunc(u.released, func(location string, _ bool) bool { return u.needed[location] })
+	oldest := s.version + 1 - int64(len(log.runTo(s.version))-versions)
+	leftover := func(relative string) bool { return isLeftover(relative) || t.isSpentStaging(relative, oldest) }
 	return &format.Expiry{
-		Versions: versions, Needed: u.needed, Released: slices.Sorted(maps.Keys(u.released)), Leftover: isLeftover,
+		Versions: versions, Needed: u.needed, Released: slices.Sorted(maps.Keys(u.released)), Leftover: leftover,
 	}, nil
 }
 

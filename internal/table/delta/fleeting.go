@@ -36,7 +36,7 @@ func (s *snapshot) streaming() bool {
 // name. As Commit explains, no version can follow a missing one while the anchor stands.
 func (s *snapshot) logSince(ctx context.Context) (*listing, error) {
 	t := s.table
-	if store.Scheme(t.location) != "" || !s.streaming() || len(s.tail) > 2*streamCheckpointInterval {
+	if store.Scheme(t.location) != "" || t.managed() != nil || !s.streaming() || len(s.tail) > 2*streamCheckpointInterval {
 		return t.list(ctx, s.version)
 	}
 	var files []logFile

@@ -50,7 +50,7 @@ func (t *Table) inLog(names ...string) string {
 
 func versionName(version int64) string { return fmt.Sprintf("%0*d", versionDigits, version) }
 
-func (t *Table) commitPath(version int64) string { return t.inLog(versionName(version) + ".json") }
+func (t *Table) publishedPath(version int64) string { return t.inLog(versionName(version) + ".json") }
 
 func parseDigits(text string, width int) (int64, bool) {
 	n, err := strconv.ParseUint(text, 10, 62)
@@ -124,11 +124,15 @@ type listing struct {
 
 func (t *Table) list(ctx context.Context, from int64) (*listing, error) {
 	var files []logFile
+	managed := t.managed()
 	for f, err := range t.logFiles(ctx, from) {
 		if err != nil {
 			return nil, err
 		}
 		files = append(files, f)
+	}
+	if managed != nil {
+		return t.ratifiedListing(managed, files, from), nil
 	}
 	return t.listingOf(files), nil
 }

@@ -78,6 +78,9 @@ func (s *snapshot) propose(d format.Definition) (*shape, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.table.checkProposed(proposed); err != nil {
+		return nil, err
+	}
 	if proposed.mapped != p.mapped {
 		return nil, fmt.Errorf("the table's protocol and its property %s disagree on %s", propMappingMode, columnMapping)
 	}

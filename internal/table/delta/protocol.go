@@ -34,6 +34,7 @@ const (
 	icebergCompatV2      = "icebergCompatV2"
 	variantType          = "variantType"
 	variantShredding     = "variantShredding"
+	catalogManaged       = "catalogManaged"
 	materializeColumns   = "materializePartitionColumns"
 )
 
@@ -51,7 +52,7 @@ var features = []feature{
 	{allowColumnDefaults, 1, 7}, {rowTracking, 1, 7}, {domainMetadata, 1, 7}, {clustering, 1, 7},
 	{inCommitTimestamp, 1, 7}, {checkpointProtection, 1, 7}, {materializeColumns, 1, 7},
 	{icebergCompatV1, 1, 7}, {icebergCompatV2, 1, 7},
-	{deletionVectors, 3, 7}, {timestampNtz, 3, 7}, {typeWidening, 3, 7}, {v2Checkpoint, 3, 7},
+	{deletionVectors, 3, 7}, {timestampNtz, 3, 7}, {typeWidening, 3, 7}, {v2Checkpoint, 3, 7}, {catalogManaged, 3, 7},
 	{"vacuumProtocolCheck", 3, 7}, {variantType, 3, 7}, {variantShredding, 3, 7},
 }
 

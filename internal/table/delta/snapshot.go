@@ -97,7 +97,11 @@ func (s *snapshot) extend(log *listing, entries []*entry) error {
 		return nil
 	}
 	var err error
-	if s.shape, err = newShape(s.table.location, s.protocol, s.metadata, clustering); err != nil {
+	s.shape, err = newShape(s.table.location, s.protocol, s.metadata, clustering)
+	if err == nil {
+		err = s.table.obeyCatalog(s.shape)
+	}
+	if err != nil {
 		return fmt.Errorf("the Delta table at %s: %w", s.table.location, err)
 	}
 	return nil

@@ -5,7 +5,8 @@
 // until somebody asks for files, which a plain append never does. A log that is
 // damaged or has a gap is an error that names the file, never a smaller table.
 //
-// A commit is one new file in the log, created only if its name is free.
+// A commit is one new file in the log, created only if its name is free, or
+// ratified by the catalog that manages the table.
 package delta
 
 import (
@@ -33,6 +34,10 @@ type Table struct {
 	newest atomic.Pointer[snapshot]
 	// traced has a tracedPosition for each application that was asked about.
 	traced sync.Map
+	// record is nil unless a catalog has named the table.
+	record atomic.Pointer[Record]
+	// undescribed is the table as its catalog lists it, if we have changed that.
+	undescribed atomic.Pointer[Description]
 }
 
 var _ format.Table = (*Table)(nil)
@@ -91,7 +96,8 @@ func (t *Table) loadLatest(ctx context.Context, known *snapshot) (*snapshot, err
 		if log.checkpointFor(log.newest).after(known.version) {
 			return t.load(ctx, log, log.newest)
 		}
-		if log.holds(known.anchor) {
+		// Publishing moves a managed table's commits, whose catalog vouches for them.
+		if log.holds(known.anchor) || t.managed() != nil {
 			return known.advance(ctx, log)
 		}
 	}
@@ -129,6 +135,9 @@ func (t *Table) listFromLastCheckpoint(ctx context.Context) (*listing, error) {
 	hinted, err := t.hintedVersion(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if m := t.managed(); m != nil && hinted > m.Latest {
+		hinted = 0
 	}
 	log, err := t.list(ctx, hinted)
 	if err != nil || hinted == 0 || log.checkpointFor(log.newest) != nil {

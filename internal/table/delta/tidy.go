@@ -37,6 +37,10 @@ func (t *Table) Tidy(ctx context.Context, commit format.Ref, force bool) (format
 	}
 	// Where others have committed since, the newest version makes the better checkpoint.
 	if !s.checkpoint.after(commit.Version - 1) {
+		// A checkpoint must not be ahead of the log's own commits.
+		if err := t.publishRatified(ctx); err != nil {
+			return upkeep, err
+		}
 		if err := s.writeCheckpoint(ctx); err != nil {
 			return upkeep, fmt.Errorf("checkpoint of version %d: %w", s.version, err)
 		}
@@ -67,7 +71,7 @@ func (s *snapshot) checkpointDue(version int64) bool {
 // checkpoint that is older than both.
 func (s *snapshot) expiredLog(ctx context.Context, cutoff time.Time) ([]logFile, error) {
 	configuration := s.shape.properties
-	if configuration.off(propLogCleanup) {
+	if m := s.table.managed(); configuration.off(propLogCleanup) || m != nil && !m.Permits.LogCleanup {
 		return nil, nil
 	}
 	if retained := time.Now().Add(-configuration.retention(propLogRetention, defaultLogRetention)); retained.Before(cutoff) {

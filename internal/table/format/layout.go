@@ -1,6 +1,7 @@
 package format
 
 import (
+	"maps"
 	"time"
 
 	"github.com/lakeweir/lakeweir/internal/value/partition"
@@ -59,6 +60,20 @@ type Layout struct {
 	// Assumed is set by Revert if the earlier version's key and constraints are not known, so
 	// that these are the present ones, which its rows may break.
 	Assumed bool `json:"-"`
+
+	// Reservation is set where a catalog has placed the table, and may not do so alike again.
+	Reservation *Reservation `json:"-"`
+	// NoCompaction and NoVacuum are nil, or say that the catalog forbids that upkeep.
+	NoCompaction error `json:"-"`
+	NoVacuum     error `json:"-"`
+}
+
+// Reservation is the place that a catalog has given a table, and its terms.
+type Reservation struct {
+	ID       string `json:"id,omitempty"`
+	Location string `json:"location"`
+	// Properties are those that the table must have.
+	Properties map[string]string `json:"properties,omitempty"`
 }
 
 // FileRules says how data files are written and read.
@@ -172,6 +187,18 @@ type Definition struct {
 	// whose type changes, which may then be any change. A format may give such a field
 	// a new id, under which the files that stay read as null.
 	Rewritten bool `json:"rewritten,omitempty"`
+	// Reservation, from the layout of an earlier proposal, gets a new table the same place.
+	Reservation *Reservation `json:"reservation,omitempty"`
 	// PositionDeletes asks that a new table allow them even without a key.
 	PositionDeletes bool `json:"position_deletes,omitempty"`
+}
+
+// Impose adds the properties that a catalog asks for, if there is one, where they are not given.
+func (d *Definition) Impose(r *Reservation) {
+	if r == nil || len(r.Properties) == 0 {
+		return
+	}
+	all := maps.Clone(r.Properties)
+	maps.Copy(all, d.Properties)
+	d.Properties = all
 }

@@ -16,8 +16,9 @@ import (
 type Target struct {
 	// Host is that of the bucket's URL.
 	Host string
-	// Properties are those of a store.Grant, if there is one.
+	// Properties and Sign are those of a store.Grant, if there is one.
 	Properties map[string]string
+	Sign       store.Signer
 	// PlainHTTP lets a token travel unencrypted.
 	PlainHTTP bool
 }
@@ -88,7 +89,7 @@ func (o object) connect(ctx context.Context) (connection, error) {
 	grant := s.vendor.Grant(ctx, o.location)
 	at, target := place{host: o.host}, Target{Host: o.host, PlainHTTP: s.PlainHTTP}
 	if grant != nil {
-		at.prefix, target.Properties = grant.Prefix, grant.Properties
+		at.prefix, target.Properties, target.Sign = grant.Prefix, grant.Properties, grant.Sign
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,7 +1,7 @@
-// Package glue keeps Iceberg tables in the AWS Glue Data Catalog, as Athena, Iceberg's
-// Java library and PyIceberg do.
+// Package glue keeps tables in the AWS Glue Data Catalog, as Athena, Spark and PyIceberg do.
 //
-// A commit writes a new metadata file, and then updates Glue's table only if that still
+// A Delta table takes commits in its folder. A commit to an Iceberg table
+// writes a new metadata file, and then updates Glue's table only if that still
 // has the version id under which it named the old file. Glue's names are in lower case,
 // and its databases are namespaces of one level.
 package glue
@@ -17,6 +17,8 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/base/web"
 	"github.com/lakeweir/lakeweir/internal/table/catalog"
+	"github.com/lakeweir/lakeweir/internal/table/delta"
+	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg"
 )
 
@@ -53,24 +55,30 @@ func (c *Catalog) Close() error {
 	return nil
 }
 
-// Entry implements catalog.Catalog.
+// Entry implements catalog.Catalog. A new table is an Iceberg one, unless Delta is asked for.
 func (c *Catalog) Entry(name catalog.Name, st store.Store) catalog.Entry {
-	return catalog.Only(iceberg.OpenEntry(name.String(), c.Pointer(name, st)))
+	p := c.placeOf(name, st)
+	return func(ctx context.Context, wanted string) (format.Table, error) {
+		found, err := p.get(ctx)
+		switch {
+		case err != nil:
+			return nil, err
+		case found == nil && wanted == "delta", found != nil && found.isDelta():
+			return delta.OpenEntry(name.String(), deltaEntry{p}), nil
+		case found != nil && !found.isIceberg():
+			return nil, p.notOf("Iceberg or Delta")
+		}
+		return iceberg.OpenEntry(name.String(), &entry{p}), nil
+	}
 }
 
 // Folder implements catalog.Catalog.
 func (c *Catalog) Folder(ctx context.Context, namespace []string, st store.Store) (string, error) {
-	location, _, err := c.Pointer(catalog.Name{Namespace: namespace, Table: "any"}, st).Reserve(ctx, nil)
+	location, err := c.placeOf(catalog.Name{Namespace: namespace, Table: "any"}, st).usualFolder(ctx)
 	if err != nil {
 		return "", err
 	}
 	return store.Dir(location), nil
-}
-
-// Pointer returns the place of an Iceberg table.
-func (c *Catalog) Pointer(name catalog.Name, st store.Store) iceberg.Pointer {
-	database := strings.ToLower(strings.Join(name.Namespace, "."))
-	return &entry{catalog: c, store: name.Store(st, c.options.Properties), database: database, table: strings.ToLower(name.Table)}
 }
 
 // Tables implements catalog.Catalog.
@@ -93,7 +101,7 @@ func (c *Catalog) Tables(ctx context.Context, namespace []string) ([]catalog.Nam
 			return nil, err
 		}
 		for _, table := range all.TableList {
-			if table.isIceberg() {
+			if table.isIceberg() || table.isDelta() {
 				names = append(names, catalog.Name{Namespace: []string{database}, Table: table.Name})
 			}
 		}

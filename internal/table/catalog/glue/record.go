@@ -61,25 +61,34 @@ func (r record) pointingTo(next *iceberg.State) record {
 // column is for people and for Lake Formation's rights. Engines read the metadata file.
 type column struct {
 	Name, Type string
-	Comment    string `json:",omitempty"`
-	Parameters map[string]string
+	Comment    string            `json:",omitempty"`
+	Parameters map[string]string `json:",omitempty"`
+}
+
+func named(name string) func(column) bool {
+	return func(c column) bool { return strings.EqualFold(c.Name, name) }
+}
+
+// columnOf keeps a comment that was made in Glue.
+func columnOf(f schema.Field, before []column) column {
+	comment := []rune(strings.Join(strings.Fields(f.Doc), " "))
+	c := column{Name: f.Name, Type: hiveType(f.Type), Comment: string(comment[:min(len(comment), maxComment)])}
+	if at := slices.IndexFunc(before, named(f.Name)); at >= 0 {
+		c.Comment = cmp.Or(c.Comment, before[at].Comment)
+	}
+	return c
 }
 
 // columnsOf lists the current columns and then former ones, on which rights may have
-// been granted. A comment that was made in Glue stays.
+// been granted.
 func columnsOf(table *metadata.Table, before []column) []column {
 	var columns []column
 	add := func(s *metadata.Schema) {
 		for _, f := range s.Readable() {
-			named := func(c column) bool { return strings.EqualFold(c.Name, f.Name) }
-			if slices.ContainsFunc(columns, named) {
+			if slices.ContainsFunc(columns, named(f.Name)) {
 				continue
 			}
-			comment := []rune(strings.Join(strings.Fields(f.Doc), " "))
-			c := column{Name: f.Name, Type: hiveType(f.Type), Comment: string(comment[:min(len(comment), maxComment)])}
-			if at := slices.IndexFunc(before, named); at >= 0 {
-				c.Comment = cmp.Or(c.Comment, before[at].Comment)
-			}
+			c := columnOf(f, before)
 			c.Parameters = map[string]string{
 				"iceberg.field.id":       strconv.Itoa(f.ID),
 				"iceberg.field.optional": strconv.FormatBool(!f.Required),
@@ -97,9 +106,13 @@ func columnsOf(table *metadata.Table, before []column) []column {
 
 func hiveType(t schema.Type) string {
 	switch t.Kind {
+	case schema.Byte:
+		return "tinyint"
+	case schema.Short:
+		return "smallint"
 	case schema.Long:
 		return "bigint"
-	case schema.Time, schema.UUID:
+	case schema.Time, schema.UUID, schema.Void:
 		return "string"
 	case schema.TimestampTZ, schema.TimestampNs, schema.TimestampTZNs:
 		return "timestamp"

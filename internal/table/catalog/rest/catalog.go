@@ -51,8 +51,9 @@ type Options struct {
 // Catalog implements catalog.Catalog.
 type Catalog struct {
 	client *client
-	// address is the server, and base the URL under which the namespaces are.
-	address, base string
+	// address is the server as it was given, and root as it names itself. base is the URL
+	// under which the namespaces are.
+	address, root, base string
 	// separator joins the levels of a namespace, and is already escaped.
 	separator string
 	// config is the server's settings, with the user's chosen ones over them.
@@ -61,9 +62,9 @@ type Catalog struct {
 
 // Open asks the server at a URL for its configuration.
 func Open(ctx context.Context, address string, options Options) (*Catalog, error) {
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" || parsed.User != nil || parsed.RawQuery != "" || secret.InURL(address) != nil {
-		return nil, errors.New("the catalog's URL is not valid; write http(s)://HOST/PATH, and give credentials and the warehouse as options")
+	err := checkAddress(address)
+	if err != nil {
+		return nil, err
 	}
 	address = strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1")
 	c := &Catalog{address: address, chosen: options.Properties}
@@ -85,10 +86,18 @@ func Open(ctx context.Context, address string, options Options) (*Catalog, error
 	}
 	c.config = merged(config.Defaults, given, config.Overrides, c.chosen)
 	c.client.config = c.config
-	root := strings.TrimRight(cmp.Or(config.Overrides["uri"], address), "/")
-	c.base = strings.TrimRight(root+"/v1/"+strings.Trim(c.config["prefix"], "/"), "/")
+	c.root = strings.TrimRight(cmp.Or(config.Overrides["uri"], address), "/")
+	c.base = strings.TrimRight(c.root+"/v1/"+strings.Trim(c.config["prefix"], "/"), "/")
 	c.separator = cmp.Or(c.config["namespace-separator"], "%1F")
 	return c, nil
+}
+
+func checkAddress(address string) error {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" || parsed.User != nil || parsed.RawQuery != "" || secret.InURL(address) != nil {
+		return errors.New("the catalog's URL is not valid; write http(s)://HOST/PATH, and give credentials and the warehouse as options")
+	}
+	return nil
 }
 
 // Close implements catalog.Catalog.
@@ -110,7 +119,7 @@ func (c *Catalog) Folder(context.Context, []string, store.Store) (string, error)
 // Pointer returns the place of an Iceberg table.
 func (c *Catalog) Pointer(name catalog.Name, st store.Store) iceberg.Pointer {
 	e := &entry{catalog: c, name: name, url: c.tablesURL(name.Namespace) + "/" + escape(name.Table)}
-	e.vendor = newVendor(e.askAgain)
+	e.vendor = catalog.NewVendor(e.askAgain)
 	e.store = st.With(e.vendor)
 	return e
 }

@@ -34,9 +34,9 @@ const (
 
 // statusError is an answer of the catalog that is not a success.
 type statusError struct {
-	status     int
-	message    string
-	retryAfter time.Duration
+	status        int
+	kind, message string
+	retryAfter    time.Duration
 }
 
 func (e *statusError) Error() string {
@@ -185,7 +185,7 @@ func (c *client) send(ctx context.Context, r request, token string, answer any) 
 	case err != nil:
 		return retry.Passing(err)
 	case answer != nil && json.Unmarshal(text, answer) != nil:
-		return errors.New("the answer is not that of an Iceberg REST catalog")
+		return errors.New("the answer is not that of a catalog")
 	}
 	return nil
 }
@@ -216,7 +216,7 @@ func (c *client) prepare(ctx context.Context, r request, token string) (*http.Re
 	}
 	outgoing.Header = http.Header{
 		"Accept": {"application/json"}, "Content-Type": {"application/json"}, "User-Agent": {"lakeweir"},
-		"X-Iceberg-Access-Delegation": {"vended-credentials"},
+		"X-Iceberg-Access-Delegation": {"vended-credentials,remote-signing"},
 	}
 	for _, headers := range []map[string]string{c.config.under(headerPrefix), r.config.under(headerPrefix), c.options.Headers} {
 		for name, value := range headers {
@@ -245,7 +245,7 @@ func (c *client) prepare(ctx context.Context, r request, token string) (*http.Re
 func (c *client) refusal(reply *http.Response, text []byte, sent http.Header) error {
 	var body struct {
 		Error struct{ Message, Type string }
-		// Message is where AWS's gateways put theirs.
+		// Message is where AWS's gateways and Unity Catalog put theirs.
 		Message string
 	}
 	_ = json.Unmarshal(text, &body)
@@ -256,7 +256,7 @@ func (c *client) refusal(reply *http.Response, text []byte, sent http.Header) er
 		}
 	}
 	message := secret.Scrub(cmp.Or(body.Error.Message, body.Error.Type, body.Message), known...)
-	refused := &statusError{status: reply.StatusCode, message: message[:min(len(message), maxMessage)], retryAfter: web.RetryAfter(reply)}
+	refused := &statusError{status: reply.StatusCode, kind: body.Error.Type, message: message[:min(len(message), maxMessage)], retryAfter: web.RetryAfter(reply)}
 	if web.StatusPasses(reply.StatusCode) {
 		return retry.Passing(refused)
 	}

@@ -20,13 +20,15 @@ type entry struct {
 	catalog *Catalog
 	name    catalog.Name
 	url     string
-	vendor  *vendor
+	vendor  *catalog.Vendor
 	store   store.Store
 
 	mu sync.Mutex
 	// config is the table's own, as the catalog last gave it.
 	config   settings
 	reserved *reservation
+	// signer is nil unless the catalog signs the requests for the table's files.
+	signer *signer
 	// misnumbered is what checkIDs has found.
 	misnumbered error
 }
@@ -36,6 +38,7 @@ type tableAnswer struct {
 	Metadata    json.RawMessage   `json:"metadata"`
 	Config      map[string]string `json:"config"`
 	Credentials []credential      `json:"storage-credentials"`
+	Signing     *signingConfig    `json:"remote-signing-config"`
 }
 
 func (e *entry) Store() store.Store { return e.store }
@@ -50,10 +53,14 @@ func (e *entry) stateOf(answer *tableAnswer) (*iceberg.State, error) {
 
 // adopt takes the settings and credentials that came with a table.
 func (e *entry) adopt(answer *tableAnswer) {
-	e.vendor.offer(e.catalog.grantsOf(e.name, answer))
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.config = merged(answer.Config, e.catalog.chosen)
+	e.config, e.signer = merged(answer.Config, e.catalog.chosen), e.signerOf(answer)
+	var sign store.Signer
+	if e.signer != nil {
+		sign = e.sign
+	}
+	e.vendor.Offer(e.catalog.grantsOf(e.name, answer, sign))
 }
 
 // fetch returns nil if there is no table.

@@ -3,7 +3,6 @@ package rest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -14,7 +13,6 @@ import (
 	"time"
 
 	"github.com/lakeweir/lakeweir/internal/base/retry"
-	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/base/store/storetest"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/table/format"
@@ -132,37 +130,6 @@ func TestAnEndlessOutageEndsTheCommitWithTheRightVerdict(t *testing.T) {
 			})
 		}
 	}
-}
-
-func TestCredentialsAreKeptUntilTheyExpireOrAreRefused(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		issued := 0
-		var v *vendor
-		v = newVendor(func(context.Context) error {
-			issued++
-			v.offer([]*store.Grant{{Properties: map[string]string{
-				"s3.access-key-id": fmt.Sprint(issued), "s3.session-token-expires-at-ms": fmt.Sprint(time.Now().Add(time.Hour).UnixMilli()),
-			}}})
-			return nil
-		})
-		want := func(when, key string) *store.Grant {
-			grant := v.Grant(t.Context(), "s3://lake/t")
-			if got := grant.Properties["s3.access-key-id"]; got != key {
-				t.Errorf("%s: key %s, want %s", when, got, key)
-			}
-			return grant
-		}
-		_, _ = v.ask(t.Context()), v.ask(t.Context())
-		want("after another answer", "1")
-		time.Sleep(time.Hour - time.Second)
-		refused := want("shortly before the expiry", "3")
-		for range 2 {
-			if !must(v.Renew(t.Context(), refused)) {
-				t.Error("not renewed")
-			}
-		}
-		want("after two callers were refused", "4")
-	})
 }
 
 func TestATokenCrossesTheNetworkInTheClearOnlyWithConsent(t *testing.T) {

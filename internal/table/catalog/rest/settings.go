@@ -25,7 +25,7 @@ const (
 // Honours reports whether a setting that is not about storage has an effect here.
 func Honours(name string) bool {
 	return slices.ContainsFunc([]string{headerPrefix, defaultPrefix, overridePrefix}, func(p string) bool { return strings.HasPrefix(name, p) }) ||
-		slices.Contains([]string{"audience", "resource", "namespace-separator"}, name)
+		slices.Contains([]string{"audience", "resource", "namespace-separator"}, name) || slices.Contains(signerSettings, name)
 }
 
 // merged lays each of the layers over the one before. An empty value removes a setting.
@@ -56,7 +56,7 @@ type credential struct {
 }
 
 // grantsOf returns the storage settings that came with a table.
-func (c *Catalog) grantsOf(name catalog.Name, answer *tableAnswer) []*store.Grant {
+func (c *Catalog) grantsOf(name catalog.Name, answer *tableAnswer, sign store.Signer) []*store.Grant {
 	var grants []*store.Grant
 	for _, own := range append(answer.Credentials, credential{}) {
 		storage := merged(c.config, answer.Config, own.Config, c.chosen)
@@ -64,8 +64,8 @@ func (c *Catalog) grantsOf(name catalog.Name, answer *tableAnswer) []*store.Gran
 			family, _, _ := strings.Cut(name, ".")
 			return !slices.Contains([]string{"s3", "gcs", "adls", "client"}, family)
 		})
-		if len(storage) > 0 {
-			grants = append(grants, &store.Grant{Prefix: canonicalPrefix(own.Prefix), Properties: name.Tagged(storage)})
+		if len(storage) > 0 || sign != nil {
+			grants = append(grants, &store.Grant{Prefix: canonicalPrefix(own.Prefix), Properties: name.Tagged(storage), Sign: sign})
 		}
 	}
 	return grants

@@ -1,4 +1,4 @@
-package rest
+package catalog
 
 import (
 	"context"
@@ -20,8 +20,8 @@ const (
 	renewEvery = 10 * time.Second
 )
 
-// vendor implements store.Vendor with what the catalog has handed out for one table.
-type vendor struct {
+// Vendor implements store.Vendor with what the catalog has handed out for one table.
+type Vendor struct {
 	// ask gets the table's settings from the catalog, and offers them.
 	ask func(context.Context) error
 	// asking lets one caller ask, for all whose credentials have expired.
@@ -34,13 +34,14 @@ type vendor struct {
 	due time.Time
 }
 
-func newVendor(ask func(context.Context) error) *vendor {
-	return &vendor{ask: ask, asking: make(chan struct{}, 1)}
+// NewVendor is given the way to new grants, which ends in a call of Offer.
+func NewVendor(ask func(context.Context) error) *Vendor {
+	return &Vendor{ask: ask, asking: make(chan struct{}, 1)}
 }
 
-// offer takes grants into use, unless only their credentials are new. Some catalogs
+// Offer takes grants into use, unless only their credentials are new. Some catalogs
 // issue new ones with each answer, and a change costs the store its connections.
-func (v *vendor) offer(grants []*store.Grant) {
+func (v *Vendor) Offer(grants []*store.Grant) {
 	slices.SortStableFunc(grants, func(a, b *store.Grant) int { return len(b.Prefix) - len(a.Prefix) })
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -56,12 +57,12 @@ func sameButForCredentials(a, b *store.Grant) bool {
 		maps.DeleteFunc(settings, func(name, _ string) bool { return objects.IsCredential(name) || isExpiry(name) })
 		return settings
 	}
-	return a.Prefix == b.Prefix && maps.Equal(lasting(a), lasting(b))
+	return a.Prefix == b.Prefix && (a.Sign == nil) == (b.Sign == nil) && maps.Equal(lasting(a), lasting(b))
 }
 
 func isExpiry(name string) bool { return strings.Contains(name, "expires-at") }
 
-func (v *vendor) use(grants []*store.Grant) {
+func (v *Vendor) use(grants []*store.Grant) {
 	v.grants, v.due = grants, time.Time{}
 	for _, grant := range grants {
 		for name, value := range grant.Properties {
@@ -77,7 +78,8 @@ func (v *vendor) use(grants []*store.Grant) {
 	}
 }
 
-func (v *vendor) Grant(ctx context.Context, location string) *store.Grant {
+// Grant implements store.Vendor.
+func (v *Vendor) Grant(ctx context.Context, location string) *store.Grant {
 	grant, due := v.find(location)
 	if due {
 		// The grant still holds for a while. Once it does not, the store will ask again.
@@ -90,7 +92,7 @@ func (v *vendor) Grant(ctx context.Context, location string) *store.Grant {
 }
 
 // find also reports, to one caller, that it is time to renew.
-func (v *vendor) find(location string) (grant *store.Grant, due bool) {
+func (v *Vendor) find(location string) (grant *store.Grant, due bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	at := slices.IndexFunc(v.grants, func(g *store.Grant) bool { return strings.HasPrefix(location, g.Prefix) })
@@ -104,7 +106,8 @@ func (v *vendor) find(location string) (grant *store.Grant, due bool) {
 	return v.grants[at], due
 }
 
-func (v *vendor) Renew(ctx context.Context, refused *store.Grant) (bool, error) {
+// Renew implements store.Vendor.
+func (v *Vendor) Renew(ctx context.Context, refused *store.Grant) (bool, error) {
 	if refused == nil || !slices.ContainsFunc(slices.Collect(maps.Keys(refused.Properties)), objects.IsCredential) {
 		return false, nil
 	}
@@ -132,7 +135,7 @@ func (v *vendor) Renew(ctx context.Context, refused *store.Grant) (bool, error) 
 	return true, nil
 }
 
-func (v *vendor) inUse(grant *store.Grant) bool {
+func (v *Vendor) inUse(grant *store.Grant) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return slices.Contains(v.grants, grant)
