@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -97,14 +98,19 @@ func walk(ctx context.Context, root, subfolder string, options ListOptions, yiel
 	if err != nil {
 		return false, err
 	}
-	for _, name := range names {
+	var ahead []statted
+	for i, name := range names {
+		if len(ahead) == 0 {
+			ahead = statAll(root, names[i:min(i+statsAtOnce, len(names))])
+		}
+		info, err := ahead[0].info, ahead[0].err
+		ahead = ahead[1:]
 		if strings.HasSuffix(name, "/") {
 			if more, err := walk(ctx, root, name, options, yield); !more {
 				return false, err
 			}
 			continue
 		}
-		info, err := os.Stat(root + name)
 		if err == nil && info.IsDir() && options.FolderLink != nil {
 			err = options.FolderLink(root + name)
 		}
@@ -116,6 +122,31 @@ func walk(ctx context.Context, root, subfolder string, options ListOptions, yiel
 		}
 	}
 	return true, nil
+}
+
+// A listing asks about so many files ahead of their turn, and a thread about so many of those.
+const statsAtOnce, statsPerThread = 2048, 128
+
+type statted struct {
+	info fs.FileInfo
+	err  error
+}
+
+// statAll shares the system calls, which are most of a listing's time, among the cores. It passes over folders.
+func statAll(root string, names []string) []statted {
+	results := make([]statted, len(names))
+	var threads sync.WaitGroup
+	for start := 0; start < len(names); start += statsPerThread {
+		threads.Go(func() {
+			for i := start; i < min(start+statsPerThread, len(names)); i++ {
+				if !strings.HasSuffix(names[i], "/") {
+					results[i].info, results[i].err = os.Stat(root + names[i])
+				}
+			}
+		})
+	}
+	threads.Wait()
+	return results
 }
 
 // sortedNames returns the entries of a folder that a listing needs, each after

@@ -69,11 +69,16 @@ type queuedBatch struct {
 
 // NewReader starts reading. The caller must call Close.
 func NewReader(ctx context.Context, from source.Source, threads int) *Reader {
-	threads = max(threads, 1)
 	memory := int64(defaultMemory)
 	if files, ok := from.(*fileSource); ok {
 		memory = files.scanner.memory
 	}
+	return NewReaderWithin(ctx, from, threads, memory)
+}
+
+// NewReaderWithin is NewReader for any source of a job that has so much memory.
+func NewReaderWithin(ctx context.Context, from source.Source, threads int, memory int64) *Reader {
+	threads = max(threads, 1)
 	ctx, cancel := context.WithCancel(ctx)
 	r := &Reader{cancel: cancel, splits: make(chan *splitQueue, 2*threads)}
 	share := max(1, memory/8/int64(cap(r.splits)+1))

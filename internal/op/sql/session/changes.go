@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
-	"github.com/lakeweir/lakeweir/internal/engine/scan"
 	"github.com/lakeweir/lakeweir/internal/op/changes"
 	"github.com/lakeweir/lakeweir/internal/op/sql/duck"
 	"github.com/lakeweir/lakeweir/internal/op/sql/syntax"
@@ -236,5 +235,5 @@ func (c changed) Read(positions []int) (duck.Batches, error) {
 	if err != nil {
 		return nil, err
 	}
-	return scan.NewReader(c.by.running, source.Map(rows, choose(positions)), c.by.env.Threads), nil
+	return c.by.batchesOf(source.Map(rows, choose(positions))), nil
 }

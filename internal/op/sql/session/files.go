@@ -11,7 +11,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/lakeweir/lakeweir/internal/engine/scan"
 	"github.com/lakeweir/lakeweir/internal/file/input"
 	"github.com/lakeweir/lakeweir/internal/op/sql/duck"
 	"github.com/lakeweir/lakeweir/internal/op/sql/syntax"
@@ -165,7 +164,7 @@ func (f *files) Read(positions []int) (duck.Batches, error) {
 		defer b.Rows.Release()
 		return emit(b)
 	})
-	return scan.NewReader(f.by.running, rows, f.by.env.Threads), nil
+	return f.by.batchesOf(rows), nil
 }
 
 // conform returns the wanted columns of a batch, whose file may lack some or have them

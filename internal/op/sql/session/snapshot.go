@@ -229,7 +229,7 @@ func (v *snapshot) readRows(positions []int, only update.Rows) (duck.Batches, er
 	if options.Lineage || options.Origin {
 		rows = source.Map(rows, choose(scanned))
 	}
-	return scan.NewReader(v.by.running, rows, v.Env.Threads), nil
+	return v.by.batchesOf(rows), nil
 }
 
 func expand(plain *arrow.Schema) source.Step {

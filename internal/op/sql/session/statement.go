@@ -42,6 +42,11 @@ type statement struct {
 	sets []*dv.Set
 }
 
+// batchesOf starts reading rows for DuckDB.
+func (s *statement) batchesOf(rows source.Source) duck.Batches {
+	return scan.NewReaderWithin(s.running, rows, s.env.Threads, s.env.Budget.Limit())
+}
+
 // among returns a condition that a column has one of the ids.
 func (s *statement) among(column string, ids *dv.Set) syntax.Text {
 	s.sets = append(s.sets, ids)
