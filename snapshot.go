@@ -62,7 +62,7 @@ func (s *Snapshot) Definition() Definition {
 	layout := s.opened.Snapshot.Layout()
 	d := layout.Definition()
 	return Definition{
-		Format: Format(layout.Format), FormatVersion: d.FormatVersion, Schema: s.Schema(),
+		Format: Format(layout.Format), FormatVersion: d.FormatVersion, Schema: layout.DeclaredSchema().Arrow(),
 		PartitionBy: d.PartitionBy, SortBy: d.SortBy, Key: d.Key, Properties: maps.Clone(layout.Properties),
 	}
 }

@@ -172,13 +172,6 @@ def test_shares_a_table_with_sparks_newer_features(lakeweir, spark, table):
     assert_same_rows(lakeweir.scan(table), rows(2, 3, 4, 5, 6))
 
 
-def test_refuses_sparks_identity_columns(lakeweir, spark, table):
-    builder, column = table_builder(spark, table)
-    builder.addColumn(column("id").generatedAlwaysAsIdentity().build()).addColumn("v", "string").execute()
-    with pytest.raises(CommandError, match="identityColumns"):
-        lakeweir.load(table, rows(1))
-
-
 @pytest.mark.parametrize("transform", ["year", "month", "day", "hour"])
 def test_time_partitions_are_utc_in_any_session_zone(lakeweir, spark, table, transform):
     # The second is an hour that Los Angeles skipped.

@@ -3,6 +3,7 @@ package commit
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -14,6 +15,18 @@ import (
 // ErrLayoutChanged is the conflict of files that no longer fit the table.
 // Writing them again for the new layout may succeed.
 var ErrLayoutChanged = fmt.Errorf("%w: the table was defined anew meanwhile", ErrConflict)
+
+// ErrNumbersTaken is the conflict of rows whose values in an identity column another
+// writer may have given too.
+var ErrNumbersTaken error = numbersTaken{}
+
+type numbersTaken struct{}
+
+func (numbersTaken) Unwrap() error { return ErrLayoutChanged }
+
+func (numbersTaken) Error() string {
+	return ErrConflict.Error() + ": it has numbered rows meanwhile, maybe with the same values; write the rows again"
+}
 
 // Target is what a write's files are made for.
 type Target struct {
@@ -115,6 +128,13 @@ func (r *Rebased) checkRules(was, now format.RowRules) error {
 			return fmt.Errorf("it has a new constraint, %s", check.Name)
 		}
 	}
+	numbered := map[int]schema.Identity{}
+	for id, identity := range was.Identity {
+		numbered[r.ids[id]] = identity
+	}
+	if !maps.Equal(numbered, now.Identity) {
+		return errors.New("it has other identity columns")
+	}
 	computed := map[int]string{}
 	for id, expression := range was.Generated {
 		computed[r.ids[id]] = expression
@@ -182,6 +202,17 @@ func (r *Rebased) promoted(written, current schema.Field, known schema.Schema) b
 	path, _ := known.Find(written.ID)
 	return path != nil && r.Layout.Files.FieldIDs && r.Layout.Files.Widens && schema.Widens(from, to) &&
 		(from.IsInteger() && to.IsInteger() || from.IsFloating() || from.Kind == schema.Decimal && from.Scale == to.Scale)
+}
+
+// MarksMoved reports whether rows have been numbered since the target's layout.
+func (r *Rebased) MarksMoved() bool {
+	was, now := r.written.Marks, r.Layout.Marks
+	for id := range r.written.Rows.Identity {
+		if was.Has(id) != now.Has(r.ids[id]) || was[id] != now[r.ids[id]] {
+			return true
+		}
+	}
+	return false
 }
 
 // FieldIDs returns the table's ids for fields of the target's layout.

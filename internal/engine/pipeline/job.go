@@ -18,6 +18,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/base/budget"
 	"github.com/lakeweir/lakeweir/internal/base/store"
+	"github.com/lakeweir/lakeweir/internal/engine/project"
 	"github.com/lakeweir/lakeweir/internal/engine/write"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
@@ -35,6 +36,7 @@ type Job struct {
 	Reject  source.Reject
 	// CheckUTF8 is for a source whose strings nobody has checked.
 	CheckUTF8 bool
+	Numbering project.Numbering
 
 	// Compression with its level, TargetSize and Folder replace the layout's
 	// FileRules where they are set.

@@ -91,7 +91,7 @@ func prepare(job *Job) (e *execution, err error) {
 	e.takeKnownInput()
 	if !job.Projected {
 		e.projector, err = project.New(job.Layout, project.Options{
-			Reject: job.Reject, CheckUTF8: job.CheckUTF8, Extra: slices.Concat(job.Extra, job.Carried),
+			Reject: job.Reject, CheckUTF8: job.CheckUTF8, Numbering: job.Numbering, Extra: slices.Concat(job.Extra, job.Carried),
 		})
 	}
 	return e, err

@@ -27,6 +27,7 @@ type Options struct {
 	Extra schema.Schema
 	// CheckUTF8 is for input whose strings nobody has checked.
 	CheckUTF8 bool
+	Numbering Numbering
 }
 
 // Projector is safe for concurrent use.
@@ -35,8 +36,10 @@ type Projector struct {
 	columns schema.Schema // the table's, then the extra ones
 	arrow   *arrow.Schema
 	rules   rules
-	memos   []cast.Memo
-	recent  atomic.Pointer[[]*mapping]
+	// numbered holds the identity columns that Numbering applies to, by their positions.
+	numbered map[int]schema.Identity
+	memos    []cast.Memo
+	recent   atomic.Pointer[[]*mapping]
 }
 
 // New returns a projector onto a table, or an error that matches
@@ -47,9 +50,16 @@ func New(layout *format.Layout, o Options) (*Projector, error) {
 		return nil, err
 	}
 	columns := slices.Concat(layout.Schema, o.Extra)
-	return &Projector{
+	p := &Projector{
 		options: o, columns: columns, arrow: columns.Arrow(), rules: tableRules, memos: make([]cast.Memo, len(columns)),
-	}, nil
+		numbered: map[int]schema.Identity{},
+	}
+	for i, column := range layout.Schema {
+		if o.Numbering.numbers(layout.Rows, column.ID) {
+			p.numbered[i], columns[i].Required = layout.Rows.Identity[column.ID], false
+		}
+	}
+	return p, nil
 }
 
 // Close frees the dictionaries that p remembers.
@@ -133,6 +143,11 @@ func (w *work) run() (arrow.RecordBatch, error) {
 			w.arrays[i] = batch.Repeat(w.columns[i], w.columns[i].Default, w.rows)
 		}
 		if err != nil {
+			return nil, err
+		}
+	}
+	for i, identity := range w.numbered {
+		if err := w.number(i, identity); err != nil {
 			return nil, err
 		}
 	}

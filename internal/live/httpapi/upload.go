@@ -285,7 +285,7 @@ func omissionsIn(b source.Batch, layout *format.Layout, named map[int]bool, keep
 // checkNamed goes by the names alone: what the table stores is known only at the flush,
 // long after the answer.
 func checkNamed(layout *format.Layout, named map[int]bool) error {
-	i := slices.IndexFunc(layout.Schema, func(f schema.Field) bool { return !named[f.ID] && layout.Rows.Generated[f.ID] == "" })
+	i := slices.IndexFunc(layout.Schema, func(f schema.Field) bool { return !named[f.ID] && !layout.Rows.Fills(f.ID) })
 	if i < 0 {
 		return nil
 	}

@@ -67,6 +67,9 @@ func (sh *shape) check(e *Event) (*changes, error) {
 	default:
 		err = sh.checkMixed(given, c)
 	}
+	if err == nil {
+		err = sh.keepNumbers(c, given)
+	}
 	if err != nil {
 		c.release()
 	}
@@ -138,7 +141,11 @@ func (sh *shape) checkAdded(given source.Batch, c *changes) (arrow.RecordBatch, 
 		return nil, nil
 	}
 	if sh.keyed() {
-		if _, err := sh.identityIn(given.Rows); err != nil {
+		_, err := sh.identityIn(given.Rows)
+		if err != nil && sh.layout.Rows.NumbersKey(sh.layout.Key) {
+			err = fmt.Errorf("%w; %w", err, errUnnumberedKey)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

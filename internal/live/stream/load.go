@@ -138,6 +138,7 @@ func (l *loader) checkColumns(path string, has func(schema.Field) bool) error {
 		fault := WhyNeeded(layout, column.ID)
 		switch {
 		case !l.shape.keyed() || has(column) || layout.Rows.Generated[column.ID] != "":
+		case fault == nil && layout.Rows.Numbers(column.ID):
 		case fault != nil:
 			return fmt.Errorf("%s: column %q: %w", path, column.Name, fault)
 		case layout.Missing() != format.NullMissing:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lakeweir/lakeweir/internal/engine/project"
 	"github.com/lakeweir/lakeweir/internal/value/source"
 )
 
@@ -67,8 +68,17 @@ func (f *flusher) rehearse(ctx context.Context, next []*chunk) error {
 		return err
 	}
 	defer release()
+	counters, err := try.newCounters()
+	if err != nil {
+		return err
+	}
+	projector, err := project.New(now.shape.layout, project.Options{Numbering: project.Numbering{Counters: counters}})
+	if err != nil {
+		return err
+	}
+	defer projector.Close()
 	return source.Each(ctx, rows, func(b source.Batch) error {
-		checked, err := now.shape.rows.Apply(b)
+		checked, err := projector.Apply(b)
 		if bad, isRow := errors.AsType[*source.RowError](err); isRow {
 			return invalid(fmt.Errorf("a row that is given in part would not fit the table: %s", describeFault(bad)))
 		}

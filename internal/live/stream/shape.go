@@ -63,6 +63,9 @@ func parseShape(text []byte) (*shape, error) {
 	})
 }
 
+// arriving is for rows as they are accepted, when they are not yet numbered.
+var arriving = project.Options{CheckUTF8: true, Numbering: project.Numbering{Fresh: true}}
+
 func newShape(layout *format.Layout) (sh *shape, err error) {
 	sh = &shape{layout: layout, identity: keyindex.IdentityOf(layout), rowSchema: layout.Schema.Arrow()}
 	sh.ranked = sh.identity.Ranked(layout)
@@ -70,7 +73,7 @@ func newShape(layout *format.Layout) (sh *shape, err error) {
 	if sh.text, err = textOf(layout); err != nil {
 		return nil, err
 	}
-	if sh.rows, err = project.New(layout, project.Options{CheckUTF8: true}); err != nil {
+	if sh.rows, err = project.New(layout, arriving); err != nil {
 		return nil, err
 	}
 	sh.keys, sh.partial = sh.rows, sh.rows
@@ -88,7 +91,7 @@ func newShape(layout *format.Layout) (sh *shape, err error) {
 		}
 	}
 	if ruled {
-		sh.partial, err = project.New(&loose, project.Options{CheckUTF8: true})
+		sh.partial, err = project.New(&loose, arriving)
 	}
 	return sh, err
 }

@@ -54,7 +54,10 @@ func (c *candidate) missingColumns() (map[int]schema.Value, error) {
 		partitions := c.layout.Spec.IdentityOf(column.ID) >= 0
 		generated := c.layout.Rows.Generated[column.ID] != ""
 		text, named := folders[column.Name]
-		switch {
+		identity, numbered := c.layout.Rows.Identity[column.ID]
+		switch stats := c.held[column.ID]; {
+		case numbered && (!identity.ByDefault || stats.Nulls != 0 || stats.Min.IsNull() || stats.Max.IsNull()):
+			return nil, unfit("the table numbers the rows in column %q", column.Name)
 		case c.holds(column.ID):
 		case partitions && !c.layout.Files.OmitPartitionColumns && c.layout.Files.PartitionsInMetadata:
 			return nil, unfit("the file lacks column %q, which this table's files must hold", column.Name)

@@ -133,6 +133,9 @@ func (e editor) newType(text string) (name string, field *schema.Field, to schem
 		err = fmt.Errorf("column %q is given two types; leave one out", name)
 	}
 	e.retyped[field] = true
+	if err == nil && column.Identity != nil {
+		err = fmt.Errorf("column %q cannot become an identity column; create a new table, and load the rows into it", name)
+	}
 	if err == nil && column.Required && !field.Required {
 		err = fmt.Errorf("column %q cannot become required; leave out not null", name)
 	}
@@ -174,6 +177,9 @@ func (e editor) add(text string) error {
 	name, column, err := parseColumn(text)
 	if err != nil {
 		return err
+	}
+	if column.Identity != nil {
+		return fmt.Errorf("the identity column %s can only be part of a new table; create one, and load the rows into it", name)
 	}
 	names := schema.SplitName(name)
 	column.Name = names[len(names)-1]

@@ -21,7 +21,7 @@ func (q Question) guarded() []int {
 	var lacking []int
 	first := true
 	for _, task := range q.Tasks {
-		if len(task.Files) == 0 {
+		if len(task.Files) == 0 && task.Patches == 0 {
 			continue
 		}
 		if first {
@@ -40,7 +40,11 @@ func (r *Resolver) checkErasure(ctx context.Context, q Question, files []format.
 	}
 	replaced := update.Rows{}
 	for i := range files {
-		replaced.Merge(update.Rows{files[i].Path: found[i].updated})
+		rows := found[i].updated
+		if q.Rules.Patch { // Patches wait among the deletes.
+			rows = found[i].replaced
+		}
+		replaced.Merge(update.Rows{files[i].Path: rows})
 	}
 	scanner, err := scan.New(r.env.Store, q.Layout, scan.Options{
 		Columns: slices.Concat(q.Rules.Key, guarded), Only: replaced, Budget: r.env.Budget,

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/engine/pipeline"
+	"github.com/lakeweir/lakeweir/internal/engine/project"
 	"github.com/lakeweir/lakeweir/internal/engine/write"
 	"github.com/lakeweir/lakeweir/internal/op/update"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -76,8 +77,9 @@ func (in *Intake) startKeyWriter(ctx context.Context) (running *pipeline.Running
 	job := in.job
 	job.Layout, job.Threads = in.rules.keyFiles(job.Layout), 1
 	job.Carried, job.Observe = Carried, in.observer(lists.Positions(len(in.positions)))
+	job.Numbering = project.Numbering{}
 	if in.rules.Patch {
-		job.Carried, job.Observe = nil, in.countPatches
+		job.Carried, job.Observe, job.Numbering = nil, in.countPatches, in.job.Numbering
 	}
 	if !in.rules.Patch && in.rules.Order != 0 {
 		// Such a delete would lose to every row, and so do nothing.
@@ -247,7 +249,7 @@ func (in *Intake) Finish(ctx context.Context, files []format.DataFile) (Written,
 	}
 	layout := in.job.Layout
 	for i, column := range layout.Schema {
-		if in.rules.Guard && !in.named[i] && layout.Rows.Generated[column.ID] == "" {
+		if in.rules.Guard && !in.named[i] && !layout.Rows.Fills(column.ID) {
 			written.Lacks = append(written.Lacks, column.ID)
 		}
 		if in.omitted[i] {

@@ -12,6 +12,7 @@
 //     for the table's retention.
 //  4. A patch leaves the columns that it omits as they are. Where its key has no row,
 //     they get their defaults.
+//  5. A row without a value in an identity column keeps that of the row which it replaces.
 //
 // A task writes all of its rows as an append would, and the keys that it deletes
 // to files of their own. Its Intake notes which of them a later one supersedes.
@@ -22,6 +23,7 @@ package keyed
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/engine/scan"
@@ -45,6 +47,8 @@ type Rules struct {
 	// value in a column that none of its rows names.
 	Patch bool `json:"patch,omitempty"`
 	Guard bool `json:"guard,omitempty"`
+	// Whole says that the patches omit nothing but the values of identity columns.
+	Whole bool `json:"whole,omitempty"`
 }
 
 // columns returns the ids of the key's columns and then the ordering column.
@@ -95,7 +99,7 @@ func (r Rules) Check(layout *format.Layout) error {
 func (r Rules) CheckInput(layout *format.Layout, names []string) error {
 	given := positionsIn(layout.Schema, names)
 	for i, field := range layout.Schema {
-		if slices.Contains(r.columns(), field.ID) && given[i] < 0 && layout.Rows.Generated[field.ID] == "" {
+		if slices.Contains(r.columns(), field.ID) && given[i] < 0 && !layout.Rows.Fills(field.ID) {
 			return fmt.Errorf("the input has no column %q, by which rows are matched; add it to the input", field.Name)
 		}
 	}
@@ -119,7 +123,7 @@ func (r Rules) keyFiles(table *format.Layout) *format.Layout {
 	if r.Patch {
 		layout = staging(table)
 	}
-	layout.Files.Stats = r.Key
+	layout.Files.Stats = slices.AppendSeq(slices.Clone(r.Key), maps.Keys(layout.Rows.Identity))
 	return layout
 }
 

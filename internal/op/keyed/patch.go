@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/engine/extsort"
 	"github.com/lakeweir/lakeweir/internal/engine/pipeline"
+	"github.com/lakeweir/lakeweir/internal/engine/project"
 	"github.com/lakeweir/lakeweir/internal/engine/scan"
 	"github.com/lakeweir/lakeweir/internal/op/update"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -167,6 +168,9 @@ func (p *patcher) add(ctx context.Context, layout *format.Layout, files []format
 // write folds the sorted rows, and puts the results through all of the table's rules.
 func (p *patcher) write(ctx context.Context, ranges []extsort.Range, job pipeline.Job) error {
 	job.Carried, job.Observe = schema.Schema{taskColumn}, p.noteUpdates
+	if p.Rules.Patch {
+		job.Numbering.Counters = p.counters()
+	}
 	if p.Layout.Lineage != nil {
 		job.Extra = schema.Schema{p.Layout.Lineage.RowID}
 	}
@@ -188,6 +192,17 @@ func (p *patcher) write(ctx context.Context, ranges []extsort.Range, job pipelin
 	written, err := running.Finish()
 	p.Files = written.Files
 	return err
+}
+
+// counters start beyond the values that the tasks' rows have brought.
+func (p *patcher) counters() project.Counters {
+	counters := project.NewCounters(p.Layout, project.Share{})
+	for _, task := range p.Tasks {
+		for _, file := range slices.Concat(task.Files, task.KeyFiles) {
+			counters.Pass(file.Stats)
+		}
+	}
+	return counters
 }
 
 // noteUpdates is given rows that end in the task of the first row of their key.

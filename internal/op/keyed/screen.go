@@ -23,7 +23,7 @@ func (r Rules) RequireKey(layout *format.Layout, reject source.Reject) source.St
 		var columns []arrow.Array
 		for _, position := range positionsIn(key, namesOf(b.Rows)) {
 			// A column that is absent is generated, or else refused later.
-			if position < 0 || b.Rows.Column(position).NullN() == 0 {
+			if position < 0 || layout.Rows.NumbersKey(r.Key) || b.Rows.Column(position).NullN() == 0 {
 				return emit(b)
 			}
 			columns = append(columns, b.Rows.Column(position))

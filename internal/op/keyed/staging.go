@@ -33,7 +33,7 @@ func staging(table *format.Layout) *format.Layout {
 	}
 	return &format.Layout{
 		Location: table.Location, Schema: columns, Files: table.Files,
-		Rows: format.RowRules{Generated: table.Rows.Generated, Defaults: table.Rows.Defaults},
+		Rows: format.RowRules{Generated: table.Rows.Generated, Defaults: table.Rows.Defaults, Identity: table.Rows.Identity},
 	}
 }
 
@@ -65,19 +65,25 @@ func (in *Intake) stage(b source.Batch) error {
 // batch of each of the table's columns.
 func (in *Intake) omissions(b source.Batch, given []int) *array.Binary {
 	rows, width := int(b.Rows.NumRows()), int(bitutil.BytesForBits(int64(len(given))))
+	layout := in.job.Layout
 	absent := make([]byte, width)
 	for i, position := range given {
-		bitutil.SetBitTo(absent, i, position < 0)
+		bitutil.SetBitTo(absent, i, position < 0 && (!in.rules.Whole || layout.Rows.Numbers(layout.Schema[i].ID)))
 	}
 	bits := slices.Repeat(absent, rows)
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for i, position := range given {
-		if position < 0 {
-			in.omitted[i] = true
-			continue
+		var omitting []int32
+		switch {
+		case position < 0:
+			in.omitted[i] = in.omitted[i] || bitutil.BitIsSet(absent, i)
+		case layout.Rows.Numbers(layout.Schema[i].ID):
+			omitting = nullRows(b.Rows.Column(position))
+		case !in.rules.Whole:
+			omitting = b.Omitted[b.Rows.ColumnName(position)]
 		}
-		for _, row := range b.Omitted[b.Rows.ColumnName(position)] {
+		for _, row := range omitting {
 			bitutil.SetBit(bits[int(row)*width:], i)
 			in.omitted[i] = true
 		}
@@ -88,6 +94,15 @@ func (in *Intake) omissions(b source.Batch, given []int) *array.Binary {
 	}
 	data := batch.Assemble(arrow.BinaryTypes.Binary, rows, []*memory.Buffer{nil, buffer, memory.NewBufferBytes(bits)})
 	return batch.Array(data).(*array.Binary)
+}
+
+func nullRows(column arrow.Array) (rows []int32) {
+	for row := 0; row < column.Len() && column.NullN() > 0; row++ {
+		if isNull(column, row) {
+			rows = append(rows, int32(row))
+		}
+	}
+	return rows
 }
 
 // stageDeletes writes ranked keys among the patches.

@@ -23,6 +23,9 @@ import (
 // writer has created or changed meanwhile.
 const maxRedefinitions = 3
 
+// maxRaces does the same for the values of an identity column, which each commit may take.
+const maxRaces = 20
+
 // Reading describes the files of a load.
 type Reading struct {
 	Names   []string
@@ -54,10 +57,14 @@ type Options struct {
 func Run(ctx context.Context, handle *table.Handle, o Options) (txn.Result, error) {
 	l := &loader{handle: handle, options: o, reader: newReader(o.Reading, handle.Env())}
 	defer l.close()
-	for redefinitions := 0; ; {
+	for redefinitions, races := 0, 0; ; {
 		result, err := l.attempt(ctx)
 		if l.rejectsDelivered {
 			return result, err // Another attempt would deliver them again.
+		}
+		if errors.Is(err, commit.ErrNumbersTaken) && races < maxRaces {
+			races++
+			continue
 		}
 		if errors.Is(err, commit.ErrLayoutChanged) && redefinitions < maxRedefinitions {
 			redefinitions++

@@ -181,10 +181,19 @@ func (c *committer) edit(ctx context.Context, attempt commit.Attempt, rebased *c
 	if edit.Remove, err = c.replaced(ctx, attempt, edit.Add); err != nil {
 		return edit, err
 	}
-	if c.state.Keys != nil {
+	renumber, err := c.mustRenumber(rebased)
+	if err != nil {
+		return edit, err
+	}
+	c.settled = keyed.Settled{}
+	// New values make new keys, and the old ones would match the other writer's rows.
+	if c.state.Keys != nil && (!renumber || !c.numbersKey()) {
 		if err := c.settle(ctx, attempt, c.question(attempt, rebased, edit.Remove), &edit); err != nil {
 			return edit, err
 		}
+	}
+	if renumber {
+		return edit, c.renumber(ctx, attempt, &edit)
 	}
 	if len(c.positions) > 0 && attempt.Snapshot.Ref() != format.NoTable {
 		edit.Live, err = attempt.Snapshot.Files(ctx, format.FileQuery{})

@@ -40,6 +40,7 @@ type TaskWriter struct {
 	env       table.Env
 	message   *Message
 	projector *project.Projector
+	counters  project.Counters
 	task      *write.Task
 	err       error
 }
@@ -51,7 +52,7 @@ func (s *State) NewTaskWriter(env table.Env, task int, parts Parts) (*TaskWriter
 		return nil, err
 	}
 	w := &TaskWriter{batches: batches{state: s}, env: env, message: message}
-	job := s.job(env, Task{CheckUTF8: true})
+	job := s.job(env, Task{Number: task, CheckUTF8: true})
 	// The writer outlives each call, and ends with Finish or Abort.
 	w.intake = s.attachIntake(context.Background(), &job)
 	layout := job.FileLayout()
@@ -74,7 +75,8 @@ func (s *State) NewTaskWriter(env table.Env, task int, parts Parts) (*TaskWriter
 		}
 	}
 	w.task = write.NewTask(options)
-	w.projector, err = project.New(layout, project.Options{CheckUTF8: true, Extra: job.Carried})
+	w.counters = job.Numbering.Counters
+	w.projector, err = project.New(layout, project.Options{CheckUTF8: true, Numbering: job.Numbering, Extra: job.Carried})
 	return w, err
 }
 
@@ -130,6 +132,7 @@ func (w *TaskWriter) Finish(ctx context.Context) (*Message, error) {
 	w.err = write.ErrEnded
 	var err error
 	w.message.Files, err = write.Finish(ctx, w.task)
+	w.message.Numbered, w.message.OwnNumbers = w.counters.Use()
 	return w.message.finish(ctx, w.env, w.intake, w.rows.Load(), err)
 }
 

@@ -48,6 +48,9 @@ func (s *State) chooseKey(o Options) error {
 		missing := cmp.Or(o.MissingColumns, layout.Missing())
 		s.Keys.Guard = missing != format.KeepMissing && missing != format.NullMissing
 		s.Keys.Patch = missing == format.KeepMissing && !(o.Uniform && hasAll(o.Columns, layout))
+		if !s.Keys.Patch && keepsNumbers(layout, key) {
+			s.Keys.Patch, s.Keys.Whole = true, true
+		}
 	}
 	if err := s.Keys.Check(layout); err != nil {
 		return err
@@ -153,7 +156,7 @@ func (s *State) describeKey() string {
 	if s.Keys.Order != 0 {
 		text += " (greatest " + names[len(names)-1] + ")"
 	}
-	if s.Keys.Patch {
+	if s.Keys.Patch && !s.Keys.Whole {
 		text += " and the values that the input lacks"
 	}
 	return text

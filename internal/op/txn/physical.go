@@ -12,6 +12,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/engine/project"
 	"github.com/lakeweir/lakeweir/internal/engine/write"
 	"github.com/lakeweir/lakeweir/internal/op/addfiles"
+	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/batch"
 	"github.com/lakeweir/lakeweir/internal/value/partition"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
@@ -44,6 +45,9 @@ func (p *Partition) NewPath() string {
 // may omit the columns whose values the partition gives.
 func (p *Partition) Physical(rows arrow.RecordBatch) (arrow.RecordBatch, error) {
 	layout := *p.state.Target.Layout
+	if len(layout.Rows.Identity) > 0 {
+		return nil, fmt.Errorf("numbering the rows of an identity column outside a task is %w; use a task writer", format.ErrUnsupported)
+	}
 	layout.Schema = slices.Clone(layout.Schema)
 	for i, column := range layout.Schema {
 		if field := layout.Spec.IdentityOf(column.ID); field >= 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/engine/pipeline"
+	"github.com/lakeweir/lakeweir/internal/engine/project"
 	"github.com/lakeweir/lakeweir/internal/op/addfiles"
 	"github.com/lakeweir/lakeweir/internal/op/keyed"
 	"github.com/lakeweir/lakeweir/internal/op/update"
@@ -37,6 +38,9 @@ type State struct {
 	RefuseEmpty bool `json:"refuse_empty,omitempty"`
 	// Storage is how the table's catalog wants files stored.
 	Storage map[string]string `json:"storage,omitempty"`
+
+	// counters is nil once tasks may run in other processes.
+	counters project.Counters
 }
 
 // MarshalBinary encodes the state.
@@ -74,6 +78,10 @@ type Message struct {
 	InPlace bool              `json:"-"`
 	// WithoutIDs is set if a file lacks the table's field ids.
 	WithoutIDs bool `json:"without_ids,omitempty"`
+	// Numbered is set if the task has given a row a value in an identity column, and
+	// OwnNumbers if a row has brought one.
+	Numbered   bool `json:"numbered,omitempty"`
+	OwnNumbers bool `json:"own_numbers,omitempty"`
 	// Rejected counts the input rows that were set aside, and Skipped those that are no data.
 	Rejected int64 `json:"rejected,omitempty"`
 	Skipped  int64 `json:"skipped,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -30,6 +31,7 @@ func targetOf(ctx context.Context, opened table.Opened, o Options) (commit.Targe
 	} else if marker := o.Columns.Index(o.DeleteColumn); marker >= 0 {
 		o.Columns = slices.Delete(slices.Clone(o.Columns), marker, marker+1)
 	}
+	o.keepShapesAsBytes(opened.Snapshot.Layout())
 	// Ids that come with a user's schema are some other table's.
 	o.Columns = o.Columns.Rewrite(func(f *schema.Field) { f.ID = 0 })
 	if !opened.Exists() && o.DeleteKeys {
@@ -52,6 +54,25 @@ func targetOf(ctx context.Context, opened table.Opened, o Options) (commit.Targe
 		return commit.Target{}, fmt.Errorf("%s exists, and %w; leave the option out, or alter the table", opened.Name, err)
 	}
 	return evolvedTarget(ctx, opened, o)
+}
+
+// keepShapesAsBytes makes binaries of the input's spatial columns, unless the user has
+// named their types or the table can have them as they are. layout is nil for a new table.
+func (o *Options) keepShapesAsBytes(layout *format.Layout) {
+	version := o.Definition.FormatVersion
+	if layout != nil {
+		version = layout.FormatVersion
+	}
+	if o.Definition.Schema != nil {
+		return
+	}
+	o.Columns = o.Columns.Rewrite(func(f *schema.Field) {
+		// Iceberg takes the name of a reference system, and not its description.
+		fits := version >= 3 && !strings.ContainsAny(f.Type.CRS, "{[(,")
+		if f.Type.IsSpatial() && !fits && o.Declared.Index(f.Name) < 0 {
+			f.Type = schema.Of(schema.Binary)
+		}
+	})
 }
 
 // define completes the Definition of a new table with its columns, and with the
@@ -92,7 +113,12 @@ func checkAgreement(snapshot format.Snapshot, o Options) error {
 		return fmt.Errorf("it is %s (%s), not format version %d", layout.Format, layout.Protocol, given.FormatVersion)
 	}
 	if given.Schema != nil && !o.Evolve && !sameColumns(given.Schema, layout) {
-		return fmt.Errorf("its schema is %q, not %q", layout.Schema, given.Schema)
+		return fmt.Errorf("its schema is %q, not %q", layout.DeclaredSchema(), given.Schema)
+	}
+	for _, f := range slices.Concat(given.Schema, o.Declared) {
+		if _, had := layout.DeclaredSchema().Lookup(f.Name); f.Identity != nil && !reflect.DeepEqual(f.Identity, had.Identity) {
+			return fmt.Errorf("its column %q is not %s", f.Name, f.Identity)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(given.Properties)) {
 		if have, want := layout.Properties[name], given.Properties[name]; have != want && name != format.GuessedProperty && name != format.BlankProperty {
@@ -138,7 +164,7 @@ func samePartitioning(snapshot format.Snapshot, partitionBy string) bool {
 }
 
 func sameColumns(given schema.Schema, layout *format.Layout) bool {
-	actual := slices.DeleteFunc(slices.Clone(layout.Schema), func(f schema.Field) bool {
+	actual := slices.DeleteFunc(layout.DeclaredSchema(), func(f schema.Field) bool {
 		return layout.Rows.Generated[f.ID] != "" && given.Index(f.Name) < 0
 	})
 	return slices.EqualFunc(given, actual, StoredAs)
@@ -152,7 +178,7 @@ var substitutes = map[schema.Kind]schema.Kind{
 
 // StoredAs reports whether a table has a field as it was given, in its format's types.
 func StoredAs(given, actual schema.Field) bool {
-	if given.Name != actual.Name || given.Required != actual.Required {
+	if given.Name != actual.Name || given.Required != actual.Required || !reflect.DeepEqual(given.Identity, actual.Identity) {
 		return false
 	}
 	if given.Type.Nested() {

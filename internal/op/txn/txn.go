@@ -119,6 +119,7 @@ func Begin(ctx context.Context, opened table.Opened, o Options) (*Txn, error) {
 	if state.Target, err = targetOf(ctx, opened, o); err != nil {
 		return nil, err
 	}
+	state.counters = project.NewCounters(state.Target.Layout, project.Share{})
 	state.Storage = opened.Env.Rules(ctx, state.Target.Layout.Files.Folder)
 	if err := state.chooseMode(o); err != nil {
 		return nil, err
@@ -155,7 +156,9 @@ func (t *Txn) State() *State { return t.state }
 // Share returns the state for tasks anywhere. From now on Commit and Abort guard
 // against each other across processes.
 func (t *Txn) Share() *State {
-	t.shared.Store(true)
+	if !t.shared.Swap(true) {
+		t.state.counters = nil
+	}
 	return t.state
 }
 

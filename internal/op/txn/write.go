@@ -25,6 +25,8 @@ type Task struct {
 	NeedsKey bool
 	// CheckUTF8 is for a source whose strings nobody has checked.
 	CheckUTF8 bool
+	// Updates says that rows may be new versions of the table's, with their values in identity columns.
+	Updates bool
 	// Pairs, if set, follows the rows of an append that replace others.
 	Pairs *update.Pairs
 	// Progress is told of each further number of rows, maybe concurrently.
@@ -34,7 +36,7 @@ type Task struct {
 func (s *State) job(env table.Env, task Task) pipeline.Job {
 	return pipeline.Job{
 		Source: task.Source, Layout: s.Target.Layout, Store: env.Store, Budget: env.Budget, Threads: env.Threads,
-		Reject: task.Reject, CheckUTF8: task.CheckUTF8, Progress: task.Progress,
+		Reject: task.Reject, CheckUTF8: task.CheckUTF8, Numbering: s.numbering(task), Progress: task.Progress,
 		Compression: s.Compression, TargetSize: s.TargetSize, FilePrefix: s.Request.ID,
 	}
 }
@@ -57,6 +59,7 @@ func (s *State) Write(ctx context.Context, env table.Env, task Task) (*Message, 
 	}
 	written, err := pipeline.Run(ctx, job)
 	message.Files, message.Stages = written.Files, written.Stages
+	message.Numbered, message.OwnNumbers = job.Numbering.Counters.Use()
 	message.Rejected, message.Skipped = task.Tally.Rejected.Load(), task.Tally.Skipped.Load()
 	return message.finish(ctx, env, intake, task.Tally.Read.Load(), err)
 }
@@ -84,6 +87,10 @@ func (s *State) watched(task Task) Task {
 func (s *State) attachIntake(ctx context.Context, job *pipeline.Job) *keyed.Intake {
 	if !s.replaces() {
 		return nil
+	}
+	// A patch is numbered once it is known to replace no row, unless that is how it is told from others.
+	if s.Keys.Patch {
+		job.Numbering.Counters = job.Numbering.Counters.Only(s.Keys.Key)
 	}
 	intake := keyed.NewIntake(ctx, *s.Keys, *job)
 	job.Carried, job.Observe = keyed.Carried, intake.Observe

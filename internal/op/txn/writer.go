@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lakeweir/lakeweir/internal/engine/pipeline"
+	"github.com/lakeweir/lakeweir/internal/engine/project"
 	"github.com/lakeweir/lakeweir/internal/engine/write"
 	"github.com/lakeweir/lakeweir/internal/op/keyed"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -57,6 +58,7 @@ type Writer struct {
 	stop    context.CancelCauseFunc
 	attempt context.Context //nolint:containedctx // the attempt outlives each call
 
+	counters project.Counters
 	// calls is held for writing by the call that ends the attempt.
 	calls sync.RWMutex
 	ended bool
@@ -70,7 +72,8 @@ func (s *State) NewWriter(ctx context.Context, env table.Env, task int) (*Writer
 		return w, err
 	}
 	w.attempt, w.stop = context.WithCancelCause(ctx)
-	job := s.job(env, Task{CheckUTF8: true})
+	job := s.job(env, Task{Number: task, CheckUTF8: true})
+	w.counters = job.Numbering.Counters
 	w.intake = s.attachIntake(w.attempt, &job)
 	if w.running, err = pipeline.Start(w.attempt, job); err != nil {
 		w.stop(err)
@@ -132,6 +135,7 @@ func (w *Writer) Finish(ctx context.Context) (*Message, error) {
 	defer w.stop(write.ErrEnded)
 	written, err := w.running.Finish()
 	w.message.Files, w.message.Stages = written.Files, written.Stages
+	w.message.Numbered, w.message.OwnNumbers = w.counters.Use()
 	return w.message.finish(w.attempt, w.env, w.intake, w.rows.Load(), cmp.Or(context.Cause(w.attempt), err))
 }
 

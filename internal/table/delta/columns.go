@@ -21,7 +21,6 @@ const (
 	noteInvariant    = "delta.invariants"
 	noteGenerated    = "delta.generationExpression"
 	noteTypeChanges  = "delta.typeChanges"
-	noteIdentity     = "delta.identity.start"
 	noteDefault      = "CURRENT_DEFAULT"
 	noteCharType     = "__CHAR_VARCHAR_TYPE_STRING"
 	// noteKnownAs is the name by which our properties speak of a column. It lets

@@ -47,7 +47,7 @@ func (s *snapshot) draft(ctx context.Context, change *format.Change) (*draft, er
 	}
 	d := &draft{base: s, change: change, version: s.version + 1, shape: s.shape, adds: map[string]*add{}, beside: map[string][]byte{}}
 	steps := []func(context.Context) error{
-		d.define, d.checkAllowed, d.addTokens, d.restoreFiles, d.removeFiles, d.addFiles, d.deleteRows, d.addFeed, d.assignRowIDs,
+		d.define, d.checkAllowed, d.addTokens, d.restoreFiles, d.removeFiles, d.addFiles, d.deleteRows, d.addFeed, d.assignRowIDs, d.raiseMarks,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

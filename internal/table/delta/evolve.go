@@ -39,7 +39,7 @@ func (p *proposal) takeColumns(wanted schema.Schema) error {
 			p.note(f.ID)[noteComment] = f.Doc
 		}
 	})
-	return nil
+	return p.takeIdentity(wanted)
 }
 
 func (p *proposal) takeType(t, before schema.Type, name string) (schema.Type, error) {

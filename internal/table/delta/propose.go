@@ -64,7 +64,7 @@ func (s *snapshot) propose(d format.Definition) (*shape, error) {
 	if err := p.takePartitioning(resolved.Partitioning); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{p.checkNames, p.takeProperties, p.evolve, p.mapColumns} {
+	for _, step := range []func() error{p.checkNames, p.checkIdentity, p.takeProperties, p.evolve, p.mapColumns} {
 		if err := step(); err != nil {
 			return nil, err
 		}

@@ -66,10 +66,9 @@ func (s *snapshot) revert(target *snapshot) (*shape, error) {
 
 // withHighWater returns an earlier schema, whose identity columns have come as far as they are now.
 func (s *shape) withHighWater(earlier *shape) (string, error) {
-	const key = "delta.identity.highWaterMark"
 	marks := map[string]any{}
 	for _, f := range s.fields {
-		if mark, has := s.notes[f.ID][key]; has {
+		if mark, has := s.notes[f.ID][noteIdentityMark]; has {
 			marks[f.StoredName()] = mark
 		}
 	}
@@ -81,8 +80,8 @@ func (s *shape) withHighWater(earlier *shape) (string, error) {
 		return "", err
 	}
 	for _, f := range columns.fields {
-		if _, isIdentity := columns.notes[f.ID][noteIdentity]; isIdentity && marks[f.StoredName()] != nil {
-			columns.notes[f.ID][key] = marks[f.StoredName()]
+		if _, isIdentity := columns.notes[f.ID][noteIdentityStart]; isIdentity && marks[f.StoredName()] != nil {
+			columns.notes[f.ID][noteIdentityMark] = marks[f.StoredName()]
 		}
 	}
 	return columns.encode()

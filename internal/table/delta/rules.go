@@ -3,6 +3,7 @@ package delta
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -111,8 +112,8 @@ func (s *shape) readFileRules(mappingMode string) {
 }
 
 // statsColumns returns the fields whose statistics are recorded: those that the
-// table names or else its first, and always those that it is clustered by. If it
-// has no wish, the key and the order are added, since lookups depend on them.
+// table names or else its first, and always those that it is clustered by or numbers.
+// If it has no wish, the key and the order are added, since lookups depend on them.
 func (s *shape) statsColumns() []int {
 	wanted := map[int]bool{}
 	want := func(f schema.Field) { wanted[f.ID] = true }
@@ -125,7 +126,7 @@ func (s *shape) statsColumns() []int {
 			want(f)
 		}
 	})
-	extra := slices.Clone(s.layout.Clustering)
+	extra := slices.AppendSeq(slices.Clone(s.layout.Clustering), maps.Keys(s.layout.Rows.Identity))
 	if _, counted := s.properties[propStatsCount]; !counted && !named {
 		extra = append(extra, s.layout.Key...)
 		for _, key := range s.layout.Order.Keys {

@@ -72,7 +72,7 @@ func newShape(location string, p *protocol, m *metadata, clustered *domain) (*sh
 	if err := errors.Join(s.readPartitioning(), s.readTypeChanges()); err != nil {
 		return nil, err
 	}
-	s.refusal = errors.Join(s.readKey(), s.readClustering(), s.readLineage(), s.readRowRules())
+	s.refusal = errors.Join(s.readKey(), s.readClustering(), s.readLineage(), s.readRowRules(), s.readIdentity())
 	s.layout.ReadSettings(s.asFormerlyNamed())
 	s.readOrder()
 	s.readDeclared()
@@ -105,12 +105,6 @@ func (s *shape) writable() error {
 	}
 	if s.active(icebergCompatV1, propIcebergCompat+"V1") {
 		return fmt.Errorf("writing to a table with the Delta feature %s is %w", icebergCompatV1, format.ErrUnsupported)
-	}
-	for _, f := range s.fields {
-		if _, isIdentity := s.notes[f.ID][noteIdentity]; isIdentity {
-			return fmt.Errorf("column %q uses the Delta feature %s, and writing to it is %w",
-				f.Name, identityColumns, format.ErrUnsupported)
-		}
 	}
 	return s.refusal
 }

@@ -44,6 +44,7 @@ type Layout struct {
 
 	Files FileRules `json:"files"`
 	Rows  RowRules  `json:"rows"`
+	Marks Marks     `json:"marks,omitempty"`
 
 	// AppendOnly forbids removing or changing a row. Compaction is allowed.
 	AppendOnly bool `json:"append_only,omitempty"`
@@ -122,6 +123,8 @@ type RowRules struct {
 	Checks []Check `json:"checks,omitempty"`
 	// Generated gives the SQL expression that a column must equal, by its id.
 	Generated map[int]string `json:"generated,omitempty"`
+	// Identity says how the rows are numbered in a column, by its id.
+	Identity map[int]schema.Identity `json:"identity,omitempty"`
 	// Defaults gives the SQL expression for a column that the input omits.
 	Defaults map[int]string `json:"defaults,omitempty"`
 	// TimeZone is that of the session in which the expressions are evaluated, or "" for UTC.

@@ -205,11 +205,7 @@ func Lines(reader array.RecordReader) ([]string, error) {
 		cells := make([]string, len(columns))
 		for row := range int(batch.NumRows()) {
 			for i, column := range batch.Columns() {
-				if columns[i].Type.Nested() && column.IsValid(row) {
-					cells[i] = column.ValueStr(row)
-				} else {
-					cells[i] = columns[i].Type.Format(schema.ValueAt(column, row))
-				}
+				cells[i] = spell(columns[i].Type, column, row)
 			}
 			lines = append(lines, strings.Clone(strings.Join(cells, ",")))
 		}
@@ -218,6 +214,22 @@ func Lines(reader array.RecordReader) ([]string, error) {
 		return nil, err
 	}
 	return lines, reader.Err()
+}
+
+func spell(t schema.Type, column arrow.Array, row int) string {
+	value := schema.ValueAt(column, row)
+	switch {
+	case t.Nested() && column.IsValid(row):
+		return column.ValueStr(row)
+	case t.Kind == schema.Variant && !value.IsNull():
+		text, err := lakeweir.VariantJSON([]byte(value.Bytes()))
+		if err != nil {
+			return err.Error()
+		}
+		return string(text)
+	default:
+		return t.Format(value)
+	}
 }
 
 // Want checks the table's rows, in any order.

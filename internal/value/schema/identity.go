@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"unicode"
@@ -78,4 +79,26 @@ func (p *parser) signedNumber() int64 {
 	}
 	p.at += length
 	return n
+}
+
+// At returns the value that so many steps lead to. It wraps around after Last.
+func (i Identity) At(steps uint64) int64 { return i.Start + int64(steps)*i.Step }
+
+// Last returns the most steps that lead to a value of 64 bits.
+func (i Identity) Last() uint64 {
+	end := int64(math.MaxInt64)
+	if i.Step < 0 {
+		end = math.MinInt64
+	}
+	steps, _ := i.StepsTo(end)
+	return steps
+}
+
+// StepsTo returns the most steps that do not lead past a value. It is false for one
+// that lies before the start.
+func (i Identity) StepsTo(value int64) (steps uint64, reached bool) {
+	if i.Step < 0 {
+		return uint64(i.Start-value) / uint64(-i.Step), value <= i.Start
+	}
+	return uint64(value-i.Start) / uint64(i.Step), value >= i.Start
 }

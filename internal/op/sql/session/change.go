@@ -15,6 +15,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/engine/pipeline"
+	"github.com/lakeweir/lakeweir/internal/engine/project"
 	"github.com/lakeweir/lakeweir/internal/engine/scan"
 	"github.com/lakeweir/lakeweir/internal/op/sql/duck"
 	"github.com/lakeweir/lakeweir/internal/op/sql/syntax"
@@ -137,6 +138,9 @@ func (w *write) newRow(assignments []syntax.Assignment, updates bool) (row newRo
 			return row, at(a.Column.At, err)
 		}
 		column := layout.Schema[position]
+		if identity, numbered := layout.Rows.Identity[column.ID]; numbered && !identity.ByDefault && !a.Value.Default {
+			return row, at(a.Column.At, fmt.Errorf("column %q: %w", column.Name, project.ErrAlwaysGenerated))
+		}
 		if !a.Value.Default {
 			row.add(column.Name, expression(a.Value, column.Type))
 		}

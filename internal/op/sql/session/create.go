@@ -88,7 +88,7 @@ func (w *write) startsOver() bool { return len(w.taken) > 0 }
 // keepFields lets each column whose name and type stay be the same column, so that
 // readers of the table's history can follow it.
 func (w *write) keepFields(columns schema.Schema) {
-	old := w.target.layout.Schema
+	old := w.target.layout.DeclaredSchema()
 	for i, column := range columns {
 		j := old.Index(column.Name)
 		if j < 0 || column.Required && !old[j].Required {
@@ -172,6 +172,11 @@ func (w *write) field(ctx context.Context, column syntax.Column) (field schema.F
 	field = schema.Field{Name: column.String(), Required: column.Required, Doc: column.Comment}
 	if field.Type, err = w.resolveType(ctx, column.Type); err != nil {
 		return field, &syntax.Error{At: column.Type.Origin(0), Err: err}
+	}
+	if column.Identity != nil {
+		if field.Identity, err = schema.ParseIdentity(column.Identity.String()); err != nil {
+			return field, &syntax.Error{At: column.Identity.Origin(0), Err: err}
+		}
 	}
 	if column.Default != nil {
 		if field.Default, err = w.constant(ctx, *column.Default, field); err != nil {

@@ -258,7 +258,7 @@ func (m *merging) assignments(c *clause) ([]syntax.Assignment, error) {
 			if m.columns.Index(column.Name) >= 0 {
 				names = append(names, column.Name)
 				give(column.Name)
-			} else if layout.Rows.Generated[column.ID] == "" {
+			} else if !layout.Rows.Fills(column.ID) {
 				return nil, fmt.Errorf("* gives each column the source's of the same name, and the source has no %q; "+
 					"write BY NAME for only the source's columns, or BY POSITION", column.Name)
 			}

@@ -111,8 +111,9 @@ type values struct {
 
 // withDefaults lends use the rows in the table's types, and with a value for each DEFAULT.
 func (v *values) withDefaults(use func(source.Source) error) error {
-	given := &format.Layout{Schema: v.columns, Rows: format.RowRules{Defaults: v.txn.State().Target.Layout.Rows.Defaults}}
-	projector, err := project.New(given, project.Options{})
+	rules := v.txn.State().Target.Layout.Rows
+	given := &format.Layout{Schema: v.columns, Rows: format.RowRules{Defaults: rules.Defaults, Identity: rules.Identity}}
+	projector, err := project.New(given, project.Options{Numbering: project.Numbering{Fresh: true}})
 	if err != nil {
 		return err
 	}

@@ -102,7 +102,7 @@ func (w *write) keepsKey(assignments []syntax.Assignment) bool {
 // finish writes the rows, if there are any, unless the statement is only explained.
 func (w *write) finish(ctx context.Context, rows source.Source) error {
 	state, env := w.txn.State(), w.txn.Env()
-	task := txn.Task{Number: len(w.messages), Source: refuseUntyped(state.Target.Layout.Schema, rows), Progress: w.meter()}
+	task := txn.Task{Number: len(w.messages), Source: refuseUntyped(state.Target.Layout.Schema, rows), Progress: w.meter(), Updates: w.updates}
 	if w.updates {
 		task.Pairs = w.pairs
 	}
@@ -241,7 +241,7 @@ func (w *write) columnNames(count, at int) ([]string, error) {
 	case w.target.layout != nil && w.Kind != syntax.Create:
 		layout := w.target.layout
 		for _, column := range layout.Schema {
-			if layout.Rows.Generated[column.ID] == "" || count == len(layout.Schema) {
+			if !layout.Rows.Fills(column.ID) || count == len(layout.Schema) {
 				names = append(names, column.Name)
 			}
 		}

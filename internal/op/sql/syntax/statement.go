@@ -131,6 +131,8 @@ type Column struct {
 	Required bool
 	Default  *Value
 	Comment  string
+	// Identity is the clause that starts with GENERATED, or nil.
+	Identity Text
 }
 
 // Parse reads statements between semicolons, in which $name is the text that
