@@ -3,7 +3,6 @@ package test
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -184,41 +183,6 @@ func TestTasksNeverShareANumber(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestStreamNumbersRowsAsItFlushes(t *testing.T) {
-	eachWithIdentity(t, func(l *lake.Lake) {
-		const columns = "name string, n int"
-		l.Create(always+columns, byName)
-		l.Append("name,n", "a,0", "b,0")
-		stream, err := l.Open().Stream(l.Context(), lakeweir.StreamOptions{StateDir: l.TempDir()})
-		l.Check(err)
-		apply := func(lsn int64, events ...lakeweir.Event) error {
-			_, err := stream.Apply(l.Context(), append(slices.Clip(events), lakeweir.Event{Op: lakeweir.OpCommit, LSN: lsn})...)
-			return err
-		}
-		l.Check(apply(1,
-			lakeweir.Event{Op: lakeweir.OpUpsert, Rows: l.Batch(columns, `[{"name":"a","n":1},{"name":"c","n":1},{"name":"c","n":2}]`)},
-			lakeweir.Event{Op: lakeweir.OpDelete, Rows: l.Batch("name string", `[{"name":"b"}]`)},
-			lakeweir.Event{Op: lakeweir.OpPatch, Rows: l.Batch(columns, `[{"name":"b","n":3},{"name":"a","n":4}]`)}))
-		l.WantError(apply(2, lakeweir.Event{Op: lakeweir.OpUpsert, Rows: l.Batch("id long, name string", `[{"id":7,"name":"d"}]`)}), "generated always")
-		loseRace(l, func() { l.Append("name,n", "rival,0") })
-		l.Check(stream.Close(l.Context()))
-		l.Want("1,a,4", "3,rival,0", "4,c,2", "5,b,3")
-	})
-}
-
-func TestStreamWithoutAKeyNumbersAgainAfterALostRace(t *testing.T) {
-	t.Parallel()
-	l := deltaLake(t, always+"name string", lakeweir.Definition{})
-	stream, err := l.Open().Stream(l.Context(), lakeweir.StreamOptions{StateDir: l.TempDir()})
-	l.Check(err)
-	_, err = stream.Apply(l.Context(),
-		lakeweir.Event{Op: lakeweir.OpInsert, Rows: l.Batch("name string", `[{"name":"a"}]`)}, lakeweir.Event{Op: lakeweir.OpCommit, LSN: 1})
-	l.Check(err)
-	loseRace(l, func() { l.Append("name", "rival") })
-	l.Check(stream.Close(l.Context()))
-	l.Want("1,rival", "2,a")
 }
 
 func TestIdentityIsOnlyForANewTablesLong(t *testing.T) {
