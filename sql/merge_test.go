@@ -218,3 +218,12 @@ func TestInsertOnConflict(t *testing.T) {
 		d.refuses("INSERT OR IGNORE INTO u VALUES (1)", "no key")
 	})
 }
+
+func TestMergeGivesOneSourceRowToEachRowThatItMatches(t *testing.T) {
+	eachUpdating(t, func(d *db) {
+		d.run(`CREATE TABLE t AS FROM (VALUES (1, 'a'), (1, 'b'), (2, 'c'), (3, 'd')) s(id, v);
+			MERGE INTO t USING (VALUES (1, 'x'), (2, 'y'), (3, 'z'), (4, 'new')) s(id, v) ON t.id = s.id
+			WHEN MATCHED AND s.id = 1 THEN UPDATE SET * WHEN MATCHED AND s.id = 2 THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *`)
+		d.Want("1,x", "1,x", "2,y", "3,d", "4,new")
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -149,4 +150,31 @@ func TestUpsertThatWritesAtItsCommitSurvivesAFaultAtEveryStep(t *testing.T) {
 			tryEveryFault(l, crashCase{write, []string{"1,1,1,a", "2,1,2,b"}, []string{"1,2,1.5,a"}})
 		})
 	}
+}
+
+func TestMoreRowsKeepTheirIDsThanMemoryHolds(t *testing.T) {
+	const rows = 20_000
+	lake.EachUpdating(t, func(l *lake.Lake) {
+		l.Load(keyedBy("id"), numbered("id,v", rows, func(i int) string { return fmt.Sprint(i, ",a") })...)
+		before := l.RowIDs()
+		if before == nil {
+			return
+		}
+		l.Options.Memory, l.Options.SpillDir = 512<<10, t.TempDir()
+		// A third of the keys are new, and the first thousand come twice.
+		result := l.Append(numbered("id,v", rows*3/2+1000, func(i int) string { return fmt.Sprint(i*7919%(rows*3/2), ",b") })...)
+		wantCounts(l, result, rows*3/2, rows)
+		after := l.RowIDs()
+		if distinct := slices.Compact(slices.Sorted(maps.Values(after))); len(distinct) != rows*3/2 {
+			l.Errorf("%d rows have %d ids", len(after), len(distinct))
+		}
+		for key, id := range before {
+			if after[key] != id {
+				l.Fatalf("the id of row %s went from %d to %d", key, id, after[key])
+			}
+		}
+		if feed := l.ChangeTypes(); feed != nil && (feed["update_preimage"] != rows || feed["update_postimage"] != rows) {
+			l.Errorf("the change feed has %v", feed)
+		}
+	})
 }

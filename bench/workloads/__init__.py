@@ -7,6 +7,7 @@ from bench.workloads import (
     distant,
     follow,
     frames,
+    keys,
     load,
     newfiles,
     scan,
@@ -15,6 +16,20 @@ from bench.workloads import (
     upsert,
 )
 
-_FAMILIES = (load, upsert, compact, cluster, stream, follow, scan, append, newfiles, distant, sql, frames)
+_FAMILIES = (
+    load,
+    upsert,
+    keys,
+    compact,
+    cluster,
+    stream,
+    follow,
+    scan,
+    append,
+    newfiles,
+    distant,
+    sql,
+    frames,
+)
 
 WORKLOADS = {workload.name: workload for family in _FAMILIES for workload in family.WORKLOADS}

@@ -1,4 +1,4 @@
-"""Upserts and merges into lineitem. lakeweir is timed as a whole process, deltalake as one call."""
+"""Upserts and merges. lakeweir is timed as a whole process, deltalake as one call."""
 
 import os
 import shutil
@@ -20,44 +20,45 @@ class Upsert:
     """A change to a table that starts each run as lakeweir loaded it."""
 
     setting: Setting
+    start: Path
     rows: Path
     want: Path
+    key: list[str]
+    codec: str
 
     def ours(self, *flags: str) -> list[Contender]:
         lakeweir, contenders = self.setting.lakeweir(), []
         for engine, table_format in self.setting.formats.items():
-            table = self._loaded(engine, table_format, *KEYED)
-            command = [lakeweir.binary, "load", table, self.rows, "--compression", "snappy", "--quiet"]
-            contenders.append(self._contender(engine, table, [*command, *flags]))
+            table = self.loaded(engine, table_format, "--key", ",".join(self.key))
+            command = [lakeweir.binary, "load", table, self.rows, "--compression", self.codec, "--quiet"]
+            contenders.append(self.contender(engine, table, [*command, *flags]))
         return contenders
 
     def merging(self, clauses: str) -> list[Contender]:
         """A MERGE of the rows, s, into the table, t."""
         lakeweir, contenders = self.setting.lakeweir(), []
-        on = " AND ".join(f"t.{column} = s.{column}" for column in KEY)
+        on = " AND ".join(f"t.{column} = s.{column}" for column in self.key)
         statement = f"MERGE INTO t USING '{self.rows}' s ON {on} {clauses}"
         for engine, table_format in self.setting.formats.items():
-            table = self._loaded(engine, table_format, *KEYED)
-            flags = ["--table", f"t={table}", "--compression", "snappy", "--memory", "512MiB", "--quiet"]
-            contenders.append(self._contender(engine, table, [lakeweir.binary, "sql", statement, *flags]))
+            table = self.loaded(engine, table_format, "--key", ",".join(self.key))
+            flags = ["--table", f"t={table}", "--compression", self.codec, "--memory", "512MiB", "--quiet"]
+            contenders.append(self.contender(engine, table, [lakeweir.binary, "sql", statement, *flags]))
         return contenders
 
     def theirs(self, **update: object) -> list[Contender]:
         if "deltalake" not in self.setting.engines:
             return []
-        table = self._loaded("deltalake", "delta")
-        command = python("calls.merge", location=table.location, source=self.rows, key=KEY, **update)
-        return [self._contender("deltalake", table, command)]
+        table = self.loaded("deltalake", "delta")
+        command = python("calls.merge", location=table.location, source=self.rows, key=self.key, **update)
+        return [self.contender("deltalake", table, command)]
 
-    def _loaded(self, name: str, table_format: str, *flags: str) -> Table:
+    def loaded(self, name: str, table_format: str, *flags: str) -> Table:
         table = Table(str(self.setting.folder / name), table_format)
-        self.setting.lakeweir().load(
-            table, data.lineitem(self.setting.scale), "--compression", "snappy", *flags
-        )
+        self.setting.lakeweir().load(table, self.start, "--compression", self.codec, *flags)
         table.path.rename(f"{table}-start")
         return table
 
-    def _contender(self, engine: str, table: Table, command: list[object]) -> Contender:
+    def contender(self, engine: str, table: Table, command: list[object]) -> Contender:
         start = Path(f"{table}-start")
 
         def restore() -> None:
@@ -79,9 +80,10 @@ def _size(path: Path) -> int:
 
 def _changing(setting: Setting, chosen: str) -> Upsert:
     """Adds 1 to the quantity of the chosen rows."""
-    change = Upsert(setting, setting.folder / "change.parquet", setting.folder / "want.parquet")
+    start, folder = data.lineitem(setting.scale), setting.folder
+    change = Upsert(setting, start, folder / "change.parquet", folder / "want.parquet", KEY, "snappy")
     changed = f"""SELECT * REPLACE ((l_quantity + ({chosen})::INTEGER)::DECIMAL(15, 2) AS l_quantity)
-        FROM '{data.lineitem(setting.scale)}'"""
+        FROM '{start}'"""
     with connect_duckdb() as connection:
         connection.execute(f"COPY ({changed} WHERE {chosen}) TO '{change.rows}' (COMPRESSION snappy)")
         connection.execute(f"COPY ({changed}) TO '{change.want}' (COMPRESSION snappy)")
@@ -95,6 +97,17 @@ def _scattered(setting: Setting) -> list[Contender]:
 
 def _everything(setting: Setting) -> list[Contender]:
     return _changing(setting, "true").ours("--memory", "256MiB")
+
+
+def _keeping_ids(setting: Setting) -> list[Contender]:
+    change, lakeweir = _changing(setting, "true"), setting.lakeweir()
+    contenders = []
+    for table_format in ("iceberg-v2", "iceberg-v3") if "lakeweir-iceberg" in setting.engines else ():
+        table = change.loaded(table_format, table_format, *KEYED)
+        command = [lakeweir.binary, "load", table, change.rows, "--compression", "snappy", "--quiet"]
+        contender = change.contender("lakeweir-iceberg", table, command)
+        contenders.append(replace(contender, variant=table_format, against="lakeweir-iceberg, iceberg-v2"))
+    return contenders
 
 
 def _merge_scattered(setting: Setting) -> list[Contender]:
@@ -145,6 +158,7 @@ def _first_load(setting: Setting) -> list[Contender]:
 WORKLOADS = [
     Workload("upsert", "A scattered 1% of lineitem, by key", _scattered),
     Workload("upsert-all", "All of lineitem again, by key, in 256 MiB", _everything),
+    Workload("upsert-ids", "All of lineitem again, by key, with and without row ids", _keeping_ids),
     Workload("merge", "MERGE of 1% of lineitem, with a condition and two columns set", _merge_scattered),
     Workload("merge-all", "MERGE of a source as large as lineitem, in 512 MiB", _merge_everything),
     Workload("changes", "The changes after a 1% upsert, and a full scan", _changes),

@@ -101,8 +101,6 @@ func (f *folder) take(sorted arrow.RecordBatch) error {
 			f.Superseded++ // endKey takes back the one that stands
 		}
 		switch {
-		case tasks[row] == inTable && k.hasStored && !f.Rules.Patch:
-			f.replace(ranks[row], true) // the first one's id goes on
 		case tasks[row] == inTable && k.hasStored:
 			return fmt.Errorf("%w: %s is in the table twice, so there is no telling which values to keep; delete one of its rows",
 				ErrDuplicate, f.spell(rows, row))

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/engine/scan"
@@ -21,13 +22,15 @@ type reader struct {
 	rules  Rules
 	// only, if set, has the rows to read.
 	only update.Rows
+	// byID names each row by its lasting id, or withoutID, in place of where it is.
+	byID bool
 }
 
 // read lends the entries of the files' live rows to use, concurrently. The files
 // are numbered from first on. All rows are ranked as the table's.
 func (r reader) read(ctx context.Context, files []format.LiveFile, first int, o readOptions) error {
 	scanner, err := scan.New(r.env.Store, r.layout, scan.Options{
-		Columns: r.rules.columns(), Origin: true, Filter: o.prune, Only: r.only, Budget: r.env.Budget,
+		Columns: r.rules.columns(), Origin: true, Lineage: r.byID, Filter: o.prune, Only: r.only, Budget: r.env.Budget,
 	})
 	if err != nil {
 		return err
@@ -41,6 +44,15 @@ func (r reader) read(ctx context.Context, files []format.LiveFile, first int, o 
 		defer release()
 		for i, origin := range origins {
 			reduced.rows[i], reduced.ranks[i] = firstRowOf(first)+rowID(origin), inTable
+		}
+		if r.byID {
+			ids := b.Rows.Column(len(positions)).(*array.Int64)
+			for i, id := range ids.Int64Values() {
+				reduced.rows[i] = rowID(id)
+				if ids.IsNull(i) {
+					reduced.rows[i] = withoutID
+				}
+			}
 		}
 		return o.use(reduced, b.Rows)
 	})

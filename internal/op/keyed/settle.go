@@ -54,28 +54,6 @@ func AsUpdates(ctx context.Context, env table.Env, base format.Snapshot, edit up
 	return keepIDs(ctx, env, base, edit.Layout.Key, edit, editor)
 }
 
-// keepIDs writes again the added files that have an updated row, if rows have ids.
-func keepIDs(ctx context.Context, env table.Env, base format.Snapshot, key []int, edit update.Edit, editor *update.Editor) (Settled, error) {
-	s := Settled{Edit: edit}
-	if edit.Layout.Lineage == nil || len(edit.Updated) == 0 {
-		return s, nil
-	}
-	var updating Task
-	s.Add, s.Deletes = nil, update.Rows{}
-	s.Deletes.Merge(edit.Deletes)
-	for _, file := range edit.Add {
-		if edit.Updated[file.Path] != nil {
-			updating.Files = append(updating.Files, file)
-		} else {
-			s.Add = append(s.Add, file)
-		}
-	}
-	// Which rows win is settled, so these only have to meet the rows that they replace.
-	q := Question{Layout: edit.Layout, Rules: Rules{Key: key}, Tasks: []Task{updating}, Snapshot: base, Deleted: edit.Deletes}
-	err := s.fold(ctx, env, q, edit.Updated, editor)
-	return s, err
-}
-
 // ShowsUpdates reports whether readers of a table can tell an update from a delete and an insert.
 func ShowsUpdates(layout *format.Layout) bool {
 	return layout.ChangeFeed != "" || layout.Lineage != nil
@@ -145,13 +123,18 @@ func (s *Settled) fold(ctx context.Context, env table.Env, q Question, stored up
 	s.Deletes.Merge(made.Deletes)
 	s.Updated.Merge(made.Updated)
 	for _, task := range q.Tasks {
-		for _, path := range format.Paths(task.Files) {
-			if lost := s.Deletes[path]; lost != nil {
-				s.Merged += int64(lost.GetCardinality())
-			}
-			delete(s.Deletes, path)
-			s.Spent = append(s.Spent, path)
-		}
+		s.spend(task.Files)
 	}
 	return nil
+}
+
+// spend notes that the live rows of some files are written again.
+func (s *Settled) spend(files []format.DataFile) {
+	for _, path := range format.Paths(files) {
+		if lost := s.Deletes[path]; lost != nil {
+			s.Merged += int64(lost.GetCardinality())
+		}
+		delete(s.Deletes, path)
+		s.Spent = append(s.Spent, path)
+	}
 }
