@@ -319,7 +319,14 @@ def test_partitions_come_and_go(mirror):
 def test_generated_columns_are_mirrored_only_where_the_server_sends_them(mirror):
     mirror.sql("CREATE TABLE t (id int PRIMARY KEY, g int GENERATED ALWAYS AS (id * 2) STORED, v text)")
     mirror.sql("INSERT INTO t (id, v) VALUES (1, 'a')")
-    mirror.once()
+    sent = int(mirror.value("SHOW server_version_num")) >= 180000
+    if sent:
+        mirror.sql("ALTER TABLE t ADD h int GENERATED ALWAYS AS (id * 3) VIRTUAL")
+    unsent = "h" if sent else "g"
+    assert f"--exclude-columns 'public.t={unsent}'" in mirror.refuses()
+    flags = "--exclude-columns", f"public.t={unsent}"
+    mirror.once(*flags)
     mirror.sql("INSERT INTO t (id, v) VALUES (2, 'b')")
-    assert mirror.once()["rows_copied"] == 0
-    mirror.assert_equal(columns="*" if int(mirror.value("SHOW server_version_num")) >= 180000 else "id, v")
+    assert "generated column" in mirror.refuses()
+    assert mirror.once(*flags)["rows_copied"] == 0
+    mirror.assert_equal(columns="id, g, v" if sent else "id, v")

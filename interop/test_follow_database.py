@@ -41,9 +41,13 @@ def test_the_tables_of_a_schema_come_and_go_while_the_others_are_followed(mirror
     flags = *PUBLIC, "--exclude-tables", "secret"
     assert 'no schema "pubic"' in mirror.refuses("--schemas", "pubic", tables="")
     assert "no table public.secrets" in mirror.refuses(*PUBLIC, "--exclude-tables", "secrets", tables="")
-    results = mirror.results(*flags)
-    assert list(results) == ["public.bare", "public.dropped", "public.split", "public.t"]
-    assert "no replica identity" in results["public.bare"]["left_out"]
+    refusal = mirror.refuses(*flags, tables="")
+    assert "public.bare is left out, and has no mirror" in refusal
+    assert "no replica identity" in refusal
+    assert "--exclude-tables" in refusal
+    assert mirror.ids("t") == [1]
+    results = mirror.results(*PUBLIC, "--exclude-tables", "secret,bare")
+    assert list(results) == ["public.dropped", "public.split", "public.t"]
     with mirror.following(*flags, "--flush-every", "50ms", tables=""):
         mirror.sql(
             "UPDATE bare SET id = 2; DROP TABLE dropped; ALTER TABLE split RENAME TO renamed",

@@ -17,6 +17,7 @@ import (
 
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/base/lists"
+	"github.com/lakeweir/lakeweir/internal/live/follow"
 	"github.com/lakeweir/lakeweir/internal/live/httpapi"
 	"github.com/lakeweir/lakeweir/internal/live/postgres"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -25,7 +26,7 @@ import (
 
 // ErrLostPosition means that the server no longer has the changes that the tables
 // need, or is another server. [Options.CopyAgain] starts over.
-var ErrLostPosition = postgres.ErrLostPosition
+var ErrLostPosition = follow.ErrLostPosition
 
 // Table is a table to follow.
 type Table struct {
@@ -141,7 +142,7 @@ func (f *Follower) Run(ctx context.Context) ([]TableResult, error) {
 // Its reads include changes that are not yet flushed. Without a bearer token, only
 // requests from this machine are answered.
 func (f *Follower) Handler(token string) http.Handler {
-	return httpapi.New(httpapi.Options{Env: f.inner.Env, Tables: f.inner, Token: token, Source: f.inner})
+	return httpapi.New(httpapi.Options{Env: f.inner.Env, Tables: f.inner.Served, Token: token, Source: f.inner})
 }
 
 // Unfollow drops the slot and the publication of a root, so that the server stops

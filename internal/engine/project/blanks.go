@@ -16,6 +16,25 @@ import (
 // Untyped reports whether a field is text only until its first value.
 func Untyped(f schema.Field) bool { return f.Guess == schema.Blank && f.Type.Kind == schema.String }
 
+// HasUntyped reports whether a field at any depth is Untyped.
+func HasUntyped(columns schema.Schema) bool {
+	for _, field := range columns.All() {
+		if Untyped(field) {
+			return true
+		}
+	}
+	return false
+}
+
+// TakingOnlyNulls makes any value a fault in the fields that wait for their type.
+func TakingOnlyNulls(columns schema.Schema) schema.Schema {
+	return columns.RewriteLeaves(func(_ string, f *schema.Field) {
+		if Untyped(*f) {
+			f.Type = schema.Of(schema.Void)
+		}
+	})
+}
+
 // HoldsNullWords reports whether NA and its kin are still undecided in a field: text if it
 // stays text, and null if it gets another type. A key's values must stay apart.
 func HoldsNullWords(layout *format.Layout, id int) bool {

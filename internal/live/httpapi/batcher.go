@@ -87,7 +87,7 @@ func eventColumns(layout *format.Layout) schema.Schema {
 	for i := range columns {
 		columns[i].Required = false
 	}
-	return project.WithDefaults(takingOnlyNulls(columns), layout.Rows)
+	return project.WithDefaults(project.TakingOnlyNulls(columns), layout.Rows)
 }
 
 func (b *batcher) close() { b.rows.Finish().Release() }

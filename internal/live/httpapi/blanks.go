@@ -6,30 +6,11 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/engine/project"
 	"github.com/lakeweir/lakeweir/internal/file/input"
-	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
-
-func hasUntyped(columns schema.Schema) bool {
-	for _, field := range columns.All() {
-		if project.Untyped(field) {
-			return true
-		}
-	}
-	return false
-}
-
-// takingOnlyNulls makes any value a fault in the fields that wait for their type.
-func takingOnlyNulls(columns schema.Schema) schema.Schema {
-	return columns.RewriteLeaves(func(_ string, f *schema.Field) {
-		if project.Untyped(*f) {
-			f.Type = schema.Of(schema.Void)
-		}
-	})
-}
 
 // fillBlanks types the fields that get their first value from an event's row.
 func (b *batcher) fillBlanks(ctx context.Context, object []byte) error {
-	if !hasUntyped(b.stream.Layout().Schema) {
+	if !project.HasUntyped(b.stream.Layout().Schema) {
 		return nil
 	}
 	options := input.Options{Format: "jsonl", Stdin: bytes.NewReader(object), StdinName: "the row", Budget: b.env.Budget, Threads: 1}
@@ -43,7 +24,7 @@ func (b *batcher) fillBlanks(ctx context.Context, object []byte) error {
 
 // fillBlanks types the fields that get their first values from a body, in any of its rows.
 func (u *upload) fillBlanks(ctx context.Context) error {
-	if !hasUntyped(u.stream.Layout().Schema) {
+	if !project.HasUntyped(u.stream.Layout().Schema) {
 		return nil
 	}
 	if err := u.in.Survey(ctx); err != nil {

@@ -49,6 +49,7 @@ type tableMetrics struct {
 	tables  Tables
 	source  Source
 	metrics []tableMetric
+	behind  *prometheus.Desc
 }
 
 type tableMetric struct {
@@ -61,6 +62,7 @@ type tableMetric struct {
 
 func newTableMetrics(tables Tables, source Source) *tableMetrics {
 	t := &tableMetrics{tables: tables, source: source}
+	t.behind = prometheus.NewDesc("lakeweir_lag_records", "Offsets of the topic that have not been read.", []string{"table"}, nil)
 	add := func(kind prometheus.ValueType, name, help string, value func(stream.Status) float64) {
 		description := prometheus.NewDesc("lakeweir_"+name, help, []string{"table"}, nil)
 		t.metrics = append(t.metrics, tableMetric{description, kind, value, name == "lag_seconds" || name == "failing"})
@@ -84,6 +86,7 @@ func newTableMetrics(tables Tables, source Source) *tableMetrics {
 }
 
 func (t *tableMetrics) Describe(descriptions chan<- *prometheus.Desc) {
+	descriptions <- t.behind
 	for _, metric := range t.metrics {
 		descriptions <- metric.Desc
 	}
@@ -102,7 +105,10 @@ func (t *tableMetrics) Collect(values chan<- prometheus.Metric) {
 	for name, s := range open {
 		collect(name, s.Status())
 	}
-	for name := range source.Tables {
+	for name, arrears := range source.Tables {
+		if arrears.Records != nil {
+			values <- prometheus.MustNewConstMetric(t.behind, prometheus.GaugeValue, float64(*arrears.Records), name)
+		}
 		if open[name] == nil {
 			collect(name, stream.Status{})
 		}

@@ -32,6 +32,8 @@ type SourceStatus struct {
 type Arrears struct {
 	// Since is the time after which changes may be missing.
 	Since time.Time
+	// Records counts those that have not reached the stream, where the source numbers them.
+	Records *int64
 	// Err is why they will stay so.
 	Err error
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
+	"github.com/lakeweir/lakeweir/internal/live/follow"
 	"github.com/lakeweir/lakeweir/internal/live/postgres/pgoutput"
 )
 
@@ -49,11 +50,11 @@ func (a *attempt) copyFirst(ctx context.Context) error {
 		return err
 	}
 	j := a.startJob(ctx, waiting)
-	for err == nil && !j.finishesIn(inspectEvery) {
+	for err == nil && !j.FinishesIn(follow.LookEvery) {
 		_, _, err = a.observe(ctx)
 	}
 	if err != nil {
-		j.stop()
+		j.Stop()
 		_ = j.end() // It can only report that it was stopped.
 		return err
 	}
@@ -65,7 +66,7 @@ func (a *attempt) copyFirst(ctx context.Context) error {
 
 func (a *attempt) stream(ctx context.Context) error {
 	current := slices.DeleteFunc(slices.Clone(a.mirrors), func(m *mirror) bool { return m.stale != "" })
-	if err := eachMirror(current, func(m *mirror) error { return m.open(ctx) }); err != nil {
+	if err := follow.Each(current, func(m *mirror) error { return m.open(ctx) }); err != nil {
 		return err
 	}
 	s := newSession(ctx, a.Follower, a.db, a.mark)
@@ -102,7 +103,8 @@ func (a *attempt) observe(ctx context.Context) (server, slots, error) {
 	if err != nil {
 		return source, nil, err
 	}
-	a.health.observe(asked, source.Durable, all.named(a.mark.Slot).HeldBytes)
+	a.Served.Observe(follow.AllTables, asked, int64(source.Durable))
+	a.Served.Hold(all.named(a.mark.Slot).HeldBytes)
 	return source, all, source.check(false)
 }
 
@@ -112,7 +114,7 @@ func (f *Follower) hasCopied() bool {
 
 // withdraw drops the slot of a first run that has failed. Nobody may ever come back for it.
 func (f *Follower) withdraw(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, steady)
+	ctx, cancel := context.WithTimeout(ctx, follow.Steady)
 	defer cancel()
 	mark, err := readBookmark(ctx, f.Env.Store, f.root.Folder)
 	if err != nil || !mark.saved {
@@ -153,8 +155,7 @@ func (f *Follower) dropUnproven(ctx context.Context, mark *bookmark) error {
 	return f.Env.Store.Delete(ctx, mark.location)
 }
 
-// faultsOfWanted returns why tables are left out that were asked for by name, or whose
-// mirror falls behind a table that is still there.
+// faultsOfWanted returns why tables are left out that were asked for by name, or are still there.
 func (f *Follower) faultsOfWanted() error {
 	var all []error
 	for _, m := range f.mirrors {
@@ -162,7 +163,11 @@ func (f *Follower) faultsOfWanted() error {
 		case m.fault == nil:
 		case m.named:
 			all = append(all, fmt.Errorf("%s is left out: %w", m.name, m.fault))
-		case m.selected && m.binding != nil && !errors.Is(m.fault, errGone):
+		case !m.selected || errors.Is(m.fault, errGone):
+		case m.binding == nil:
+			all = append(all, option.Errorf("%s is left out, and has no mirror: %w; "+
+				"to go without the table, add it to {exclude-tables}", m.name, m.fault))
+		default:
 			all = append(all, option.Errorf("%s is left out, and its mirror falls behind: %w; "+
 				"to give the table up, add it to {exclude-tables}", m.name, m.fault))
 		}

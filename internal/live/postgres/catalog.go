@@ -104,6 +104,8 @@ type description struct {
 
 	// omitted are the columns that the server does not send.
 	omitted []column
+	// withheld are those of them that nobody chose to leave out, by a column list.
+	withheld []column
 	// filtered is set if it sends only some rows.
 	filtered bool
 	// unnamed is set if the table is published along with its schema or its parent.
@@ -191,6 +193,9 @@ func (d *description) complete(p *publication, ours bool) {
 		} else {
 			d.omitted = append(d.omitted, c)
 		}
+	}
+	if e.Columns == nil {
+		d.withheld = d.omitted
 	}
 }
 

@@ -23,7 +23,7 @@ import (
 func (m *mirror) copy(ctx context.Context, r *readers, from origin) error {
 	started := time.Now()
 	m.log().Info("copying", "reason", m.stale)
-	m.abandon(ctx)
+	m.stream.Abandon(ctx)
 	defer r.end(ctx)
 	d, ranges, err := r.begin(ctx, m.name)
 	if err != nil {
@@ -43,7 +43,7 @@ func (m *mirror) copy(ctx context.Context, r *readers, from origin) error {
 		return err
 	}
 	rejects := m.follower.rejects.begin()
-	defer rejects.forget()
+	defer rejects.Forget()
 	rows := &copySource{rowNamer: newRowNamer(m.name, &next.shape), mirror: m, rejects: rejects, readers: r, columns: columns, ranges: ranges}
 	message, err := transaction.State().Write(ctx, transaction.Env(), txn.Task{Source: rows, Reject: rejects.of(m)})
 	if err != nil {

@@ -42,6 +42,12 @@ func (m *mirror) apply(d *description) *description {
 		d.Columns = append(d.Columns, c)
 	}
 	m.follower.hide(d.OID, d.Hidden)
+	for _, c := range d.withheld {
+		if !slices.Contains(hidden, c.Number) && !slices.Contains(excluded, c.Name) {
+			denials = append(denials, option.Errorf("the server does not send the generated column %q of %s, so its mirror would lack it; "+
+				"to go without, give {exclude-columns '%[2]s=%s'} to each run", c.Name, m.name, schema.QuoteName(c.Name)))
+		}
+	}
 	denials.when(len(all) > 0 && len(d.Columns) == 0, "every column of %s is excluded", m.name)
 	if d.Inherited && !m.follower.selection.alone[m.name] {
 		denials = append(denials, option.Errorf("other tables inherit from %s, so its mirror would lack rows that SELECT gives; "+

@@ -26,18 +26,20 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
-	"github.com/lakeweir/lakeweir/internal/base/retry"
+	"github.com/lakeweir/lakeweir/internal/live/follow"
+	"github.com/lakeweir/lakeweir/internal/live/httpapi"
+	"github.com/lakeweir/lakeweir/internal/live/postgres/pgoutput"
 	"github.com/lakeweir/lakeweir/internal/live/root"
 	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 )
 
-// ErrLostPosition means that the source can no longer bring the tables up to date.
-var ErrLostPosition = errors.New("the tables cannot be brought up to date")
+// errRestart has the slot read again, for a table that rejoins.
+var errRestart = follow.ErrRestart
 
 func lost(cause string, args ...any) error {
 	return option.Errorf("%w: %s; to replace their rows with a new copy, run once with {copy-again}",
-		ErrLostPosition, fmt.Sprintf(cause, args...))
+		follow.ErrLostPosition, fmt.Sprintf(cause, args...))
 }
 
 // Table names a source table, and describes its mirror.
@@ -77,14 +79,16 @@ type Follower struct {
 	Options
 	config    *pgconn.Config
 	selection *selection
+	place     follow.Place
 	root      *root.Root
 	rejects   *rejects
 	progress  *progress
-	health    *health
+	// Served has the streams, and how far each is behind.
+	Served *follow.Tables
 
-	// mu is for the goroutines other than Run's, which alone adds mirrors.
-	mu      sync.Mutex
 	mirrors []*mirror
+	// mu guards hidden.
+	mu sync.Mutex
 	// hidden has the numbers of excluded columns by their tables' OIDs, which outlast names.
 	hidden map[uint32][]int
 
@@ -99,8 +103,9 @@ type Follower struct {
 // New checks the options. It does no I/O.
 func New(url, folder string, o Options) (*Follower, error) {
 	f := &Follower{
-		Options: o, progress: newProgress(), health: newHealth(), hidden: map[uint32][]int{},
-		rejects: &rejects{budget: o.Env.Budget, out: o.Rejects, limit: o.MaxRejects},
+		Options: o, progress: newProgress(), Served: follow.NewTables(o.Env.Log), hidden: map[uint32][]int{},
+		rejects: &rejects{out: o.Rejects, Rejects: follow.Rejects{Budget: o.Env.Budget, Limit: o.MaxRejects}},
+		place:   follow.Place{Env: o.Env, Folder: folder, StateDir: o.StateDir, Namespace: o.Namespace},
 	}
 	var err error
 	if f.config, err = parseURL(url); err != nil {
@@ -112,59 +117,25 @@ func New(url, folder string, o Options) (*Follower, error) {
 	if f.selection, err = newSelection(o); err != nil {
 		return nil, err
 	}
-	if folder != "" || o.Namespace == nil {
-		if f.root, err = root.New(o.Env, folder, o.StateDir, o.Namespace); err != nil {
-			return nil, err
-		}
+	if f.root, err = f.place.Check(); err != nil {
+		return nil, err
 	}
 	return f, nil
 }
 
-// folderOf returns the folder of a bookmark: the given one, or one beside a namespace's tables.
-func folderOf(ctx context.Context, env table.Env, given string, namespace table.Namespace) (string, error) {
-	if given != "" {
-		return given, nil
-	}
-	folder, err := namespace.Folder(ctx, env)
-	if err == nil && folder == "" {
-		err = errNoFolder
-	}
-	return folder + "/_follow", err
-}
-
-var errNoFolder = errors.New("this catalog has no place for the follower's own record; give a folder for it after the URL")
-
-func (f *Follower) findRoot(ctx context.Context) error {
-	if f.root != nil {
-		return nil
-	}
-	folder, err := folderOf(ctx, f.Env, "", f.Namespace)
-	if errors.Is(err, errNoFolder) && f.StateDir != "" {
-		folder, err = f.StateDir, nil
-	}
-	if err == nil {
-		f.root, err = root.New(f.Env, folder, f.StateDir, f.Namespace)
-	}
-	return err
-}
-
 // Run follows until ctx ends or, with Once, until it has caught up. It flushes
 // before it returns.
-func (f *Follower) Run(ctx context.Context) ([]TableResult, error) {
-	if err := f.findRoot(ctx); err != nil {
+func (f *Follower) Run(ctx context.Context) (_ []TableResult, err error) {
+	if f.root, err = f.place.Find(ctx); err != nil {
 		return nil, err
 	}
-	err := f.persist(ctx)
-	stopped := ctx.Err() != nil && errors.Is(err, ctx.Err())
-	if stopped && !f.Once {
-		err = nil
-	}
-	closing := context.WithoutCancel(ctx)
-	if closeErr := eachMirror(f.mirrors, func(m *mirror) error { return m.close(closing) }); err == nil {
-		err = closeErr
-	}
+	stopped, err := follow.Attempts{
+		Try: f.attempt, Passing: passing, Connected: func() bool { return f.connected },
+		Once: f.Once, Health: f.Served.Health, Log: f.Env.Log,
+	}.Run(ctx)
+	err = cmp.Or(err, f.Served.Close(ctx))
 	if f.unproven && (!stopped && err != nil || !f.hasCopied()) {
-		err = errors.Join(err, f.withdraw(closing))
+		err = errors.Join(err, f.withdraw(context.WithoutCancel(ctx)))
 	}
 	if err == nil && f.Once {
 		err = f.faultsOfWanted()
@@ -178,6 +149,7 @@ func (f *Follower) results() (results []TableResult) {
 	found := mirrors[min(len(f.selection.named), len(mirrors)):]
 	slices.SortFunc(found, func(a, b *mirror) int { return cmp.Compare(a.result.Name, b.result.Name) })
 	for _, m := range mirrors {
+		m.result.RowsRejected = f.rejects.Of(m.stream)
 		if m.fault != nil {
 			m.result.LeftOut = m.fault.Error()
 		}
@@ -188,33 +160,22 @@ func (f *Follower) results() (results []TableResult) {
 	return results
 }
 
-// steady is how long an attempt must last for its failure to count as a first one.
-const steady = 30 * time.Second
+// Status makes a Follower an httpapi.Source.
+func (f *Follower) Status() httpapi.SourceStatus { return f.Served.Status() }
 
-// errRestart ends an attempt so that the next can read the slot again, for a table that rejoins.
-var errRestart = errors.New("the slot must be read again")
-
-func (f *Follower) persist(ctx context.Context) error {
-	var pauses retry.Pauses
-	for ctx.Err() == nil {
-		began := time.Now()
-		err := f.attempt(ctx)
-		if time.Since(began) > steady {
-			pauses.Reset()
-		}
-		switch {
-		case err == nil:
-			return nil
-		case errors.Is(err, errRestart):
-			pauses.Reset()
-		case ctx.Err() != nil && passing(err):
-		case !f.connected || !passing(err) || f.Once && pauses.Elapsed() > retry.Brief:
-			return err
-		default:
-			f.health.cutOff()
-			f.Env.Log.Warn("the connection failed, and will be made again", "error", err)
-			pauses.Wait(ctx, err)
-		}
+// Wait waits until a table's stream has every transaction that the source committed
+// up to a position. A table's own position stands still while it is idle.
+func (f *Follower) Wait(ctx context.Context, folder string, lsn int64) error {
+	slot, err := f.Served.Find(folder)
+	if err != nil || lsn == 0 {
+		return err
 	}
-	return ctx.Err()
+	if fault := f.Status().Tables[folder].Err; fault != nil {
+		return fmt.Errorf("%s is left out: %w", slot.Name, fault)
+	}
+	name, err := ParseName(slot.Name)
+	if err != nil {
+		return err
+	}
+	return f.progress.await(ctx, name, pgoutput.LSN(lsn))
 }

@@ -3,17 +3,16 @@ package postgres
 import (
 	"context"
 	"errors"
-	"time"
+
+	"github.com/lakeweir/lakeweir/internal/live/follow"
 )
 
 // job copies or fills some tables, beside the goroutine that starts it.
 type job struct {
+	*follow.Job
 	mirrors []*mirror
-	stop    context.CancelFunc
-	done    chan struct{}
 	// changed is set once a table is ready to rejoin.
 	changed bool
-	err     error
 }
 
 // errLater leaves a table to another job: it was altered or locked under this one.
@@ -21,45 +20,26 @@ var errLater = errors.New("the table is being altered")
 
 // startJob makes the slot too, if the bookmark has no position.
 func (a *attempt) startJob(ctx context.Context, mirrors []*mirror) *job {
-	ctx, stop := context.WithCancel(ctx)
-	j := &job{mirrors: mirrors, stop: stop, done: make(chan struct{})}
+	j := &job{mirrors: mirrors}
 	for _, m := range mirrors {
 		m.busy = true
 	}
 	c := &copier{attempt: a, job: j, origin: a.mark.origin, first: a.mark.Confirmed == 0}
-	go func() {
-		defer close(j.done)
-		if len(mirrors) > 0 && mirrors[0].stale == "" {
-			j.err = c.fillAll(ctx)
-		} else {
-			j.err = c.copyAll(ctx)
-		}
-	}()
+	work := c.copyAll
+	if len(mirrors) > 0 && mirrors[0].stale == "" {
+		work = c.fillAll
+	}
+	j.Job = follow.Start(ctx, work)
 	return j
-}
-
-func (j *job) finishesIn(patience time.Duration) bool {
-	select {
-	case <-j.done:
-		return true
-	default:
-	}
-	select {
-	case <-j.done:
-		return true
-	case <-time.After(patience):
-		return false
-	}
 }
 
 // end waits for the job, and takes its tables back.
 func (j *job) end() error {
-	<-j.done
-	j.stop()
+	err := j.Wait()
 	for _, m := range j.mirrors {
 		m.busy = false
 	}
-	return j.err
+	return err
 }
 
 // copier is the inside of a job.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lakeweir/lakeweir/internal/live/stream"
+	"github.com/lakeweir/lakeweir/internal/live/follow"
 )
 
 // lookout watches the catalog between a session's transactions, and has the tables
@@ -20,12 +20,9 @@ type lookout struct {
 	looks   int
 }
 
-// inspectEvery is how soon an alteration without later changes is noticed.
-const inspectEvery = 2 * time.Second
-
 // tend does what is due, and reports whether any table has yet to rejoin.
 func (l *lookout) tend(ctx context.Context) (pending bool, err error) {
-	if l.job != nil && l.job.finishesIn(0) {
+	if l.job != nil && l.job.FinishesIn(0) {
 		j := l.job
 		l.job = nil
 		if err := j.end(); err != nil {
@@ -48,7 +45,7 @@ func (m *mirror) waits() bool { return m.fault == nil && (m.stale != "" || m.unf
 
 func (l *lookout) close() {
 	if l.job != nil {
-		l.job.stop()
+		l.job.Stop()
 		_ = l.job.end() // The next attempt does what it has not.
 	}
 }
@@ -71,7 +68,7 @@ func (l *lookout) look(ctx context.Context) error {
 		return err
 	}
 	// With very many tables, looking must not take the time that applying needs.
-	l.next = time.Now().Add(max(inspectEvery, min(20*time.Since(started), time.Minute)))
+	l.next = time.Now().Add(max(follow.LookEvery, min(20*time.Since(started), time.Minute)))
 	if err := l.adapt(ctx, tables); err != nil {
 		return err
 	}
@@ -111,15 +108,7 @@ func (l *lookout) checkStreams(ctx context.Context) error {
 		if f == nil {
 			continue
 		}
-		err := f.to.Status().Err
-		if err == nil && l.looks > 1 && i == l.looks%len(l.mirrors) {
-			brief, cancel := context.WithTimeout(ctx, inspectEvery)
-			// Any other failure is for a flush to report.
-			if wentBack := f.to.CheckPosition(brief); errors.Is(wentBack, stream.ErrWentBack) {
-				err = wentBack
-			}
-			cancel()
-		}
+		err := m.stream.Check(ctx, l.looks > 1 && i == l.looks%len(l.mirrors))
 		if err := l.session.settle(f, f.explain(err)); err != nil {
 			return err
 		}
@@ -183,7 +172,7 @@ func (a *attempt) judge(ctx context.Context, tables []*description) {
 			m.stale = "it was not followed for a while"
 		}
 		if m.waits() {
-			a.health.pause(m.name, nil)
+			a.Served.Pause(m.name.folder(), nil)
 		}
 	}
 }
@@ -207,18 +196,18 @@ func (a *attempt) leaveOut(ctx context.Context, m *mirror, fault error) {
 		m.stale = "it was left out for a while"
 	}
 	a.progress.release(m.name)
-	m.abandon(ctx)
+	m.stream.Abandon(ctx)
 	if m.selected {
-		a.health.pause(m.name, fault)
+		a.Served.Pause(m.name.folder(), fault)
 	} else {
-		a.health.forget(m.name)
+		a.Served.Forget(m.name.folder())
 	}
 }
 
 // waiting returns the tables that need a job, and leaves out those whose copy could not be stored.
 func (a *attempt) waiting(ctx context.Context) ([]*mirror, error) {
 	waiting := slices.DeleteFunc(slices.Clone(a.mirrors), func(m *mirror) bool { return !m.waits() })
-	err := eachMirror(waiting, func(m *mirror) error {
+	err := follow.Each(waiting, func(m *mirror) error {
 		if m.stale == "" || m.tried == m.latest.signature() {
 			return nil
 		}

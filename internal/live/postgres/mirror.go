@@ -3,14 +3,12 @@ package postgres
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
-	"sync/atomic"
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
-	"github.com/lakeweir/lakeweir/internal/base/parallel"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
+	"github.com/lakeweir/lakeweir/internal/live/follow"
 	"github.com/lakeweir/lakeweir/internal/live/postgres/pgoutput"
 	"github.com/lakeweir/lakeweir/internal/live/stream"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -36,8 +34,8 @@ type mirror struct {
 
 	// binding is nil until the table exists.
 	binding *binding
-	// stream is nil until the table has been copied, and during a later copy.
-	stream atomic.Pointer[stream.Stream]
+	// stream is empty until the table has been copied, and during a later copy.
+	stream *follow.Slot
 	// stale says why the table needs a copy, if it does. If it needs only a new column
 	// filled, unfilled is its source.
 	stale    string
@@ -62,7 +60,7 @@ func (f *Follower) newMirror(name Name) *mirror {
 		wanted = f.selection.others
 	}
 	return &mirror{
-		follower: f, name: name, wanted: wanted, described: described,
+		follower: f, name: name, wanted: wanted, described: described, stream: f.Served.Add(name.folder(), name.String()),
 		named: slices.Contains(f.selection.named, name), result: TableResult{Name: name.String()},
 	}
 }
@@ -71,12 +69,7 @@ func namesOf(mirrors []*mirror) []Name {
 	return lists.Map(mirrors, func(m *mirror) Name { return m.name })
 }
 
-// eachMirror works on several at once, since most of the time goes in waiting for a store.
-func eachMirror(mirrors []*mirror, work func(*mirror) error) error {
-	return parallel.All(8, mirrors, work)
-}
-
-func (m *mirror) log() *slog.Logger { return m.follower.Env.Log.With("table", m.name.String()) }
+func (m *mirror) log() *slog.Logger { return m.stream.Log }
 
 // find locates the table, and learns what it has excluded.
 func (m *mirror) find(ctx context.Context) (err error) {
@@ -135,37 +128,16 @@ func (m *mirror) open(ctx context.Context) error {
 	if m.stream.Load() != nil {
 		return nil
 	}
-	s, err := stream.Open(ctx, m.handle, stream.Options{
-		NoLog: true, Mirrors: true, FlushEvery: m.follower.FlushEvery, StateDir: m.follower.root.StateDir(m.name.folder()),
-	})
-	if err != nil {
-		return m.explain(err)
-	}
-	m.stream.Store(s)
+	options := stream.Options{Mirrors: true, FlushEvery: m.follower.FlushEvery, StateDir: m.follower.root.StateDir(m.name.folder())}
+	err := m.stream.Open(ctx, m.handle, options)
 	// It may have gone back since the survey, which the stream cannot know.
-	if s.Status().Flushed < m.needed {
-		return m.explain(stream.ErrWentBack)
+	if err == nil && m.stream.Load().Status().Flushed < m.needed {
+		err = stream.ErrWentBack
 	}
-	return nil
+	return m.explain(err)
 }
 
-func (m *mirror) close(ctx context.Context) error {
-	s := m.stream.Swap(nil)
-	if s == nil {
-		return nil
-	}
-	if err := s.Close(ctx); err != nil {
-		return fmt.Errorf("%s: %w", m.name, err)
-	}
-	return nil
-}
-
-// abandon closes a stream whose changes will be replaced, or sent again.
-func (m *mirror) abandon(ctx context.Context) {
-	if err := m.close(context.WithoutCancel(ctx)); err != nil {
-		m.log().Debug("changes were not flushed", "error", err)
-	}
-}
+func (m *mirror) close(ctx context.Context) error { return m.stream.Close(ctx) }
 
 // position returns the source's position up to which the stream has its changes.
 func (m *mirror) position() pgoutput.LSN {
@@ -179,16 +151,8 @@ func (m *mirror) goStale(reason string) error {
 
 // explain names the table in an error, and knows which of its stream's can be mended.
 func (m *mirror) explain(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, stream.ErrNoPrevious):
+	if errors.Is(err, stream.ErrNoPrevious) {
 		return m.goStale("an update keeps a large value of a row that it does not have")
-	case errors.Is(err, stream.ErrWentBack):
-		m.log().Warn("the table has gone back to an earlier version")
-		m.abandon(context.Background())
-		return errRestart
-	default:
-		return fmt.Errorf("%s: %w", m.name, err)
 	}
+	return m.stream.Explain(err)
 }

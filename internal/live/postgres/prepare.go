@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
+	"github.com/lakeweir/lakeweir/internal/live/follow"
 	"github.com/lakeweir/lakeweir/internal/table"
 )
 
@@ -157,7 +158,7 @@ func (a *attempt) survey(ctx context.Context, found findings) ([]*description, e
 	if err != nil {
 		return nil, err
 	}
-	return tables, eachMirror(a.mirrors, func(m *mirror) error { return m.survey(ctx, a.mark, found.afresh) })
+	return tables, follow.Each(a.mirrors, func(m *mirror) error { return m.survey(ctx, a.mark, found.afresh) })
 }
 
 // resume records the tables that go on, as of the server's timeline.

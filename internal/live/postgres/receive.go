@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lakeweir/lakeweir/internal/live/follow"
 	"github.com/lakeweir/lakeweir/internal/live/postgres/pgoutput"
 )
 
@@ -53,10 +54,10 @@ func (s *session) flush(ctx context.Context) error {
 	for _, f := range s.relays {
 		mirrors = append(mirrors, f.mirror)
 	}
-	return eachMirror(mirrors, func(m *mirror) error {
+	return follow.Each(mirrors, func(m *mirror) error {
 		err := m.explain(m.stream.Load().Flush(ctx))
 		if errors.Is(err, errStale) {
-			m.abandon(ctx)
+			m.stream.Abandon(ctx)
 			return errRestart
 		}
 		return err

@@ -6,13 +6,13 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/lakeweir/lakeweir/internal/file/json"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/lakeweir/lakeweir/internal/base/budget"
 	"github.com/lakeweir/lakeweir/internal/base/option"
-	"github.com/lakeweir/lakeweir/internal/file/reject"
+	"github.com/lakeweir/lakeweir/internal/live/follow"
 	"github.com/lakeweir/lakeweir/internal/live/postgres/pgrows"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 	"github.com/lakeweir/lakeweir/internal/value/source"
@@ -20,23 +20,20 @@ import (
 
 // rejects is where the bad rows of all tables go.
 type rejects struct {
-	budget *budget.Budget
+	follow.Rejects
 	// out is nil if a bad row stops the follower.
-	out   io.Writer
-	limit int64
-
-	mu        sync.Mutex
-	delivered int64
+	out io.Writer
 }
 
-// rejected holds bad rows until the good ones around them are about to be committed.
+// rejected is those of a copy, or of a session.
 type rejected struct {
 	*rejects
-	log     *reject.Log
-	waiting map[*mirror]int64
+	*follow.Pending
 }
 
-func (r *rejects) begin() *rejected { return &rejected{rejects: r} }
+func (r *rejects) begin() *rejected { return &rejected{r, r.Begin()} }
+
+func (r *rejected) deliver() error { return r.Deliver(r.out) }
 
 // of returns what a table's writer does with a row that breaks its rules.
 func (r *rejected) of(m *mirror) source.Reject {
@@ -45,7 +42,7 @@ func (r *rejected) of(m *mirror) source.Reject {
 	}
 	return func(bad *source.RowError) error {
 		bad.File = m.name.String()
-		return r.add(m, bad)
+		return r.Add(m.stream, bad)
 	}
 }
 
@@ -59,47 +56,7 @@ func (r *rejected) value(m *mirror, namer rowNamer, texts [][]byte, bad *pgrows.
 		}
 		return fmt.Errorf("%s, %w; %w", namer.name(cell), bad, remedy)
 	}
-	return r.add(m, &source.RowError{Place: source.Place{File: m.name.String(), Raw: namer.raw(cell)}, Column: bad.Column, Err: bad.Err})
-}
-
-func (r *rejected) add(m *mirror, bad *source.RowError) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.log == nil {
-		r.log, r.waiting = reject.NewLog(r.budget, 0), map[*mirror]int64{}
-	}
-	if r.limit > 0 && r.delivered+r.log.Count() >= r.limit {
-		return option.Errorf("more than %d rows were rejected (raise {max-rejects} to go on); the next is of %s, column %q: %w",
-			r.limit, m.name, bad.Column, bad.Err)
-	}
-	r.waiting[m]++
-	return r.log.Add(bad)
-}
-
-// deliver makes the waiting rows durable. Nothing may be added meanwhile.
-func (r *rejected) deliver() error {
-	if r.log == nil {
-		return nil
-	}
-	defer r.forget()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err := r.log.Deliver(r.out); err != nil {
-		return err
-	}
-	for m, rows := range r.waiting {
-		m.result.RowsRejected += rows
-		r.delivered += rows
-		m.log().Warn("rows were rejected", "rows", rows)
-	}
-	return nil
-}
-
-func (r *rejected) forget() {
-	if r.log != nil {
-		r.log.Close()
-		r.log = nil
-	}
+	return r.Add(m.stream, &source.RowError{Place: source.Place{File: m.name.String(), Raw: namer.raw(cell)}, Column: bad.Column, Err: bad.Err})
 }
 
 // rowNamer describes rows for people. A cell is text, or nil for null.
@@ -136,30 +93,14 @@ func (n rowNamer) name(cell func(int) []byte) string {
 func (n rowNamer) raw(cell func(int) []byte) string {
 	object := []byte{'{'}
 	for i, name := range n.columns {
-		if i > 0 {
-			object = append(object, ',')
+		object = json.AppendName(object, name)
+		if text := cell(i); text == nil {
+			object = append(object, "null"...)
+		} else {
+			object = json.AppendQuoted(object, text)
 		}
-		object = appendQuoted(append(appendQuoted(object, []byte(name)), ':'), cell(i))
 	}
 	return string(append(object, '}'))
-}
-
-func appendQuoted(to, text []byte) []byte {
-	if text == nil {
-		return append(to, "null"...)
-	}
-	to = append(to, '"')
-	for _, c := range text {
-		switch {
-		case c < ' ':
-			to = fmt.Appendf(to, `\u%04x`, c)
-		case c == '"' || c == '\\':
-			to = append(to, '\\', c)
-		default:
-			to = append(to, c)
-		}
-	}
-	return append(to, '"')
 }
 
 func (n rowNamer) locator(rows arrow.RecordBatch) func(row int) source.Place {

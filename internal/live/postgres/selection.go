@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
+	"github.com/lakeweir/lakeweir/internal/live/follow"
 	"github.com/lakeweir/lakeweir/internal/live/root"
 )
 
@@ -140,11 +141,9 @@ func (f *Follower) enlist(ctx context.Context, names []Name) error {
 			known[name], added = true, append(added, f.newMirror(name))
 		}
 	}
-	if err := eachMirror(added, func(m *mirror) error { return m.find(ctx) }); err != nil {
+	if err := follow.Each(added, func(m *mirror) error { return m.find(ctx) }); err != nil {
 		return err
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	f.mirrors = append(f.mirrors, added...)
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
+	"github.com/lakeweir/lakeweir/internal/live/follow"
 	"github.com/lakeweir/lakeweir/internal/live/postgres/pgoutput"
 	"github.com/lakeweir/lakeweir/internal/live/stream"
 	"github.com/lakeweir/lakeweir/internal/op/alter"
@@ -53,7 +54,7 @@ func newSession(ctx context.Context, f *Follower, source catalog, mark *bookmark
 		if m.stale == "" {
 			s.relays[m.binding.OID] = &relay{mirror: m, to: m.stream.Load(), held: m.position(), rejects: s.rejects}
 			streams[m.name] = m.stream.Load()
-			f.health.join(m.name)
+			f.Served.Join(m.name.folder())
 		}
 	}
 	f.progress.restart(mark.Confirmed, streams)
@@ -61,7 +62,7 @@ func newSession(ctx context.Context, f *Follower, source catalog, mark *bookmark
 }
 
 func (s *session) close() {
-	s.rejects.forget()
+	s.rejects.Forget()
 	for _, f := range s.relays {
 		f.abort(context.WithoutCancel(s.ctx))
 	}
@@ -88,7 +89,7 @@ func (s *session) settle(f *relay, err error) error {
 	s.touched, s.waiting = slices.DeleteFunc(s.touched, isGone), slices.DeleteFunc(s.waiting, isGone)
 	delete(s.relays, f.binding.OID)
 	s.described, s.lostOne = nil, true
-	s.follower.health.pause(f.name, nil)
+	s.follower.Served.Pause(f.name.folder(), nil)
 	if f.stale == "" {
 		s.follower.progress.pause(f.name)
 	} else {
@@ -218,7 +219,7 @@ func (s *session) deliver() error {
 		}
 	}
 	s.follower.progress.advance(s.received)
-	s.follower.health.reach(s.received)
+	s.follower.Served.Reach(follow.AllTables, int64(s.received))
 	return nil
 }
 

@@ -98,11 +98,6 @@ func (m *mirror) checkOptions(ctx context.Context, source catalog, d *descriptio
 	if err := errors.Join(f...); err != nil {
 		return nil, err
 	}
-	for _, c := range d.omitted {
-		if c.Generated != "" {
-			m.log().Warn("a generated column is left out, since the server does not send it", "column", c.Name)
-		}
-	}
 	if m.stale == "" {
 		if m.stale, err = m.binding.whyStale(ctx, source, d); err != nil {
 			return nil, fmt.Errorf("%s: %w", m.name, err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
+	"github.com/lakeweir/lakeweir/internal/live/follow"
 	"github.com/lakeweir/lakeweir/internal/live/root"
 	"github.com/lakeweir/lakeweir/internal/op/alter"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -106,7 +107,7 @@ func (r *remover) drop(ctx context.Context, name string) (Slot, error) {
 }
 
 func (r *remover) removeRoot(ctx context.Context) (Slot, error) {
-	folder, err := folderOf(ctx, r.Env, r.Root, r.Namespace)
+	folder, err := follow.Place{Env: r.Env, Folder: r.Root, Namespace: r.Namespace}.OwnFolder(ctx)
 	if err != nil {
 		return Slot{}, err
 	}

@@ -169,7 +169,7 @@ func (b *buffer) commit(s *step, t *transaction) {
 	}
 	g.take(b.shelf, t)
 	delete(b.open, s.Txn)
-	b.accepted = position{s.LSN, s.Assigned}
+	b.accepted = s.position()
 	g.end = b.accepted
 }
 
@@ -216,7 +216,7 @@ func (b *buffer) remembered(key string) (lsn int64, found bool) {
 func (b *buffer) status() (status Status) {
 	err := b.inspect(func() {
 		status = Status{
-			Committed: b.committed, Flushed: b.flushed.lsn, Open: map[string]int64{},
+			Committed: b.committed, Flushed: b.flushed.lsn, FlushedPayload: b.flushed.payload, Open: map[string]int64{},
 			Skipped: b.skipped, Flushes: b.flushes, FlushErr: b.flushErr,
 		}
 		for _, g := range b.generations() {

@@ -58,6 +58,8 @@ type Event struct {
 	LSN    int64
 	Assign bool
 	Key    string
+	// Payload is stored with the position of a Commit, by a stream that has an App.
+	Payload string
 	// From is for Join.
 	From string
 }

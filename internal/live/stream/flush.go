@@ -54,12 +54,12 @@ func (f *flush) prepare(ctx context.Context) error {
 	return f.resolve(ctx, f.Snapshot)
 }
 
-func (f *flush) run(ctx context.Context, end position) (commit.Result, error) {
+func (f *flush) run(ctx context.Context, token *format.Token) (commit.Result, error) {
 	operation := format.Append
 	if f.searches || f.truncates {
 		operation = format.Upsert
 	}
-	request, err := commit.NewRequest(ctx, f.Snapshot, operation, end.token())
+	request, err := commit.NewRequest(ctx, f.Snapshot, operation, token)
 	if err != nil {
 		return commit.Result{}, err
 	}

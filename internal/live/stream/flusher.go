@@ -256,7 +256,7 @@ func (f *flusher) tryPublish(ctx context.Context, g *generation, fixed *shape) (
 	}
 	try := newFlush(now.Opened, f.index, cmp.Or(fixed, now.shape), g.chunks)
 	defer try.sorted.Close()
-	result, err := try.run(ctx, g.end)
+	result, err := try.run(ctx, f.target.token(g.end))
 	g.inDoubt = g.inDoubt || errors.Is(err, format.ErrUnknownOutcome) || err == nil && result.Outcome == commit.Repeated
 	if err == nil && result.AlreadyCommitted() {
 		err = errRedo // the next look shows whose commit it was

@@ -46,7 +46,7 @@ func Open(ctx context.Context, handle *table.Handle, o Options) (*Stream, error)
 	disk, b := handle.Env().Store, newBuffer(handle.Name(), env.Budget, o)
 	p := &parts{
 		options: o, buffer: b,
-		target:  &target{Env: env, handle: handle, id: opened.Snapshot.Ref().TableID},
+		target:  &target{Env: env, handle: handle, app: o.App, id: opened.Snapshot.Ref().TableID},
 		journal: &journal{disk: disk, folder: o.StateDir, buffer: b},
 	}
 	s := &Stream{parts: p, private: privateMark + uuid.NewString(), flusher: &flusher{
@@ -54,8 +54,8 @@ func Open(ctx context.Context, handle *table.Handle, o Options) (*Stream, error)
 		claims: claims{store: env.Store, folder: store.Join(layout.Location, table.ClaimsFolder)},
 		index:  keyindex.New(env, disk, store.Join(o.StateDir, "index")),
 	}}
-	if o.Mirrors && handle.Name() != layout.Location {
-		// Some catalogs' buckets take only Iceberg's own files, and a mirror has no log to strand.
+	if o.App != "" || o.Mirrors && handle.Name() != layout.Location {
+		// There is no log to strand, and some catalogs' buckets take only Iceberg's own files.
 		s.flusher.claims = claims{store: disk, folder: store.Join(o.StateDir, "claims")}
 	}
 	if err := s.journal.lock(); err != nil {
@@ -123,7 +123,7 @@ func (s *Stream) recover(ctx context.Context, now sight, followsOther bool) erro
 		diverged = "another stream has had the table"
 	}
 	// Of what was once flushed the log may hold only parts, so none of it is replayed.
-	b.flushed, b.accepted = now.at, position{max(now.at.lsn, saved.Flushed), now.at.assigned}
+	b.flushed, b.accepted = now.at, position{lsn: max(now.at.lsn, saved.Flushed), assigned: now.at.assigned}
 	used, err := s.journal.open(ctx, now.shape)
 	pending := b.hasOpen() || !b.active.empty()
 	wentBack := now.at.lsn < saved.Flushed

@@ -81,7 +81,7 @@ func (p *planner) planCommit(e *Event) error {
 	if p.at.lsn > 0 && p.at.assigned != e.Assign {
 		return ErrMixedPositions
 	}
-	next := &step{Action: commitAction, Txn: e.Txn, LSN: e.LSN, Assigned: e.Assign, Key: digest(e.Key)}
+	next := &step{Action: commitAction, Txn: e.Txn, LSN: e.LSN, Assigned: e.Assign, Key: digest(e.Key), payload: e.Payload}
 	if e.Assign {
 		// A key is remembered with a position above 0.
 		next.LSN = max(p.keys.find(next.Key), p.newKeys.find(next.Key))
@@ -102,7 +102,7 @@ func (p *planner) planCommit(e *Event) error {
 		p.newKeys.remember(next.Key, next.LSN)
 	}
 	p.add(next)
-	p.at = position{next.LSN, next.Assigned}
+	p.at = next.position()
 	p.absorbCommit()
 	return nil
 }

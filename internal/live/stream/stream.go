@@ -41,6 +41,9 @@ type Options struct {
 	Rests bool
 	// Mirrors is for the source of a mirror, which takes no other stream.
 	Mirrors bool
+	// App, if set, has the position in place of TokenApp, with a payload. It needs NoLog.
+	// Streams of different applications can write one table at once.
+	App string
 	// OnFlush is called after each flush and each load. It must not block.
 	OnFlush func(Flush)
 }
@@ -86,6 +89,8 @@ func (s *Stream) Done() <-chan struct{} { return s.buffer.done }
 type Status struct {
 	// Committed and Flushed are 0 until the first commit and the first flush.
 	Committed, Flushed int64
+	// FlushedPayload came with the position Flushed.
+	FlushedPayload string
 	// These three describe what is committed and not flushed.
 	BufferedRows, BufferedBytes int64
 	Oldest                      time.Time

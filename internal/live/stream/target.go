@@ -25,13 +25,19 @@ type position struct {
 	lsn int64
 	// assigned says that the stream chose it, and not the sender.
 	assigned bool
+	// payload tells it from another stream's of the same number.
+	payload string
 }
 
-func (p position) token() *format.Token {
-	if p.assigned {
+func (t *target) token(p position) *format.Token {
+	switch {
+	case t.app != "":
+		return &format.Token{App: t.app, N: p.lsn, Payload: []byte(p.payload)}
+	case p.assigned:
 		return &format.Token{App: assignedApp, N: p.lsn}
+	default:
+		return &format.Token{App: TokenApp, N: p.lsn}
 	}
-	return &format.Token{App: TokenApp, N: p.lsn}
 }
 
 // target is the table that a stream writes.
@@ -39,6 +45,7 @@ type target struct {
 	table.Env
 	handle *table.Handle
 	id     string
+	app    string
 
 	mu sync.Mutex
 	// shape is that of the latest version that was seen. Events are checked against it.
@@ -62,7 +69,7 @@ func (t *target) look(ctx context.Context) (sight, error) {
 	if err != nil {
 		return sight{}, err
 	}
-	at, err := positionIn(ctx, opened)
+	at, err := t.positionIn(ctx, opened)
 	if err != nil {
 		return sight{}, err
 	}
@@ -70,7 +77,12 @@ func (t *target) look(ctx context.Context) (sight, error) {
 	return sight{opened, at, sh}, err
 }
 
-func positionIn(ctx context.Context, opened table.Opened) (position, error) {
+func (t *target) positionIn(ctx context.Context, opened table.Opened) (position, error) {
+	if t.app != "" {
+		// One that is lost has no number, and so has gone back.
+		held, err := opened.Snapshot.Position(ctx, t.app)
+		return position{lsn: max(held.N, 0), payload: string(held.Payload)}, err
+	}
 	given, givenErr := opened.Snapshot.Position(ctx, TokenApp)
 	assigned, assignedErr := opened.Snapshot.Position(ctx, assignedApp)
 	switch {
@@ -82,7 +94,7 @@ func positionIn(ctx context.Context, opened table.Opened) (position, error) {
 	case given.N > 0 && assigned.N > 0:
 		return position{}, unfit("%s has tokens of both %s and %s: %w", opened.Name, TokenApp, assignedApp, ErrMixedPositions)
 	default:
-		return position{max(given.N, assigned.N, 0), assigned.N > 0}, nil
+		return position{lsn: max(given.N, assigned.N, 0), assigned: assigned.N > 0}, nil
 	}
 }
 

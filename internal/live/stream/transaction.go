@@ -80,10 +80,14 @@ type step struct {
 	Key  []byte `json:"key,omitempty"`
 	From string `json:"from,omitempty"`
 
+	// payload is only ever in a stream without a log.
+	payload string
 	// parts are checked changes, until they have been made into the chunk.
 	parts []*changes
 	chunk *chunk
 }
+
+func (s *step) position() position { return position{s.LSN, s.Assigned, s.payload} }
 
 type action string
 
