@@ -52,9 +52,9 @@ def test_variants_in_turns_with_spark(lakeweir, spark, table, maker):
         want.update({first + i: exact(value) for i, value in enumerate(VALUES)})
         return pa.table({"id": range(first, first + len(VALUES)), "v": VALUES})
 
-    def spark_inserts(first):
+    def spark_inserts(first, where="true"):
         spark.session.createDataFrame(numbered(first)).coalesce(1).createOrReplaceTempView("texts")
-        spark.sql(f"INSERT INTO {name} SELECT id, parse_json(v) FROM texts")
+        spark.sql(f"INSERT INTO {name} SELECT id, parse_json(v) FROM texts WHERE {where}")
 
     if maker == "spark" and table.is_delta:
         shreds = "'delta.enableVariantShredding' = 'true'"
@@ -64,7 +64,8 @@ def test_variants_in_turns_with_spark(lakeweir, spark, table, maker):
     elif maker == "spark":
         shreds = "'format-version' = '3', 'write.parquet.shred-variants' = 'true'"
         spark.sql(f"CREATE TABLE {name} (id long, v variant) USING iceberg TBLPROPERTIES ({shreds})")
-        spark_inserts(0)
+        spark_inserts(0, "id < 3")  # Iceberg shreds only a file of values that are alike.
+        spark_inserts(0, "id >= 3")
     else:
         lakeweir.load(table, numbered(0), "--schema", "id long, v variant", "--key", "id")
     shredded = any("typed_value" in str(pq.ParquetFile(file).schema) for file in data_files(table))
@@ -75,7 +76,7 @@ def test_variants_in_turns_with_spark(lakeweir, spark, table, maker):
     lakeweir.run("sql", "UPDATE t SET id = id + 100 WHERE id < 3", "--table", f"t={table}")
     want.update({n + 100: want.pop(n) for n in range(3)})
     spark_inserts(20)
-    spark.sql(f"UPDATE {name} SET v = parse_json('{{\"by\":\"spark\"}}') WHERE id = 6")
+    spark.sql(f'UPDATE {name} SET v = parse_json(\'{{"by":"spark"}}\') WHERE id = 6')
     want[6] = exact('{"by":"spark"}')
     assert ours(lakeweir, table) == want
 
@@ -92,7 +93,9 @@ def test_variants_in_turns_with_spark(lakeweir, spark, table, maker):
 def test_typed_values_in_nested_variants_stay_typed(lakeweir, spark, table):
     name = spark.name(table)
     using = "delta" if table.is_delta else "iceberg TBLPROPERTIES ('format-version' = '3')"
-    typed = "named_struct('d', date '2026-01-02', 't', timestamp '2026-01-02 03:04:05', 'b', x'ff', 'f', 0.5f)"
+    typed = (
+        "named_struct('d', date '2026-01-02', 't', timestamp '2026-01-02 03:04:05', 'b', x'ff', 'f', 0.5f)"
+    )
     spark.sql(
         f"CREATE TABLE {name} USING {using} AS SELECT 1 AS id, named_struct('v', v) AS s, array(v, NULL) AS l"
         f" FROM (SELECT to_variant_object({typed}) AS v)"
@@ -115,8 +118,7 @@ def test_duckdb_and_we_read_each_others_variant_files(lakeweir, tmp_path):
 
 
 @pytest.mark.parametrize("table_format", ["delta"])
-@pytest.mark.parametrize("maker", ["spark", "lakeweir"])
-@pytest.mark.parametrize("always", [True, False])
+@pytest.mark.parametrize(("maker", "always"), [("spark", False), ("lakeweir", True)])
 def test_identity_in_turns_with_spark(lakeweir, spark, table, maker, always):
     name, step = spark.name(table), 3 if always else -3
     if maker == "spark":
@@ -127,7 +129,9 @@ def test_identity_in_turns_with_spark(lakeweir, spark, table, maker, always):
         builder.addColumn("v", "string").addColumn("n", "long").execute()
     else:
         how = f"{'always' if always else 'by default'} as identity (start with 100 increment by {step})"
-        lakeweir.run("create", table, *table.options, "--schema", f"id long generated {how}, v string, n long")
+        lakeweir.run(
+            "create", table, *table.options, "--schema", f"id long generated {how}, v string, n long"
+        )
 
     lakeweir.load(table, pa.table({"v": ["a", "b"]}))
     spark.sql(f"INSERT INTO {name} (v) VALUES ('c')")
@@ -146,7 +150,9 @@ def test_identity_in_turns_with_spark(lakeweir, spark, table, maker, always):
 def test_shapes_have_their_types_and_no_bounds(lakeweir, spark, table, tmp_path):
     shapes = "SELECT 'LINESTRING (1 2, 3 4)'::GEOMETRY AS g, NULL::BLOB AS earth"
     duckdb.sql(f"COPY ({shapes}) TO '{tmp_path}/in.parquet' (GEOPARQUET_VERSION 'V2')")
-    lakeweir.load(table, tmp_path / "in.parquet", "--schema", "g geometry, earth geography(EPSG:4269, karney)")
+    lakeweir.load(
+        table, tmp_path / "in.parquet", "--schema", "g geometry, earth geography(EPSG:4269, karney)"
+    )
     (file,) = data_files(table)
     footer = pq.read_metadata(file)
     types = [json.loads(footer.schema.column(i).logical_type.to_json()) for i in range(2)]

@@ -20,6 +20,14 @@ func TestQueriesLookInsideVariants(t *testing.T) {
 	d.refuses(`INSERT INTO t (v) VALUES ({a: INTERVAL 1 DAY}::VARIANT)`, "interval")
 }
 
+func TestJSONOfAFileReachesAVariantAsItIsWritten(t *testing.T) {
+	d := one(t)
+	file := d.file("rows.jsonl", `{"id":1,"v":{"a":1.50}}`, `{"id":2,"v":{"b":null}}`)
+	d.run(`CREATE TABLE t (id BIGINT, v VARIANT); INSERT INTO t FROM ` + file + `; INSERT INTO t SELECT id + 2, v FROM ` + file)
+	d.run(`MERGE INTO t USING ` + file + ` s ON false WHEN NOT MATCHED THEN INSERT VALUES (s.id + 4, s.v)`)
+	d.gives(`SELECT v, count(*) FROM (SELECT v::JSON AS v FROM t) GROUP BY v ORDER BY v`, `{"a":1.50},3`, `{"b":null},3`)
+}
+
 func TestVariantsCrossDuckDBUnchanged(t *testing.T) {
 	d := one(t)
 	const typed = `{a: 1::TINYINT, b: -70000, c: 5000000000, d: 18446744073709551615::UBIGINT, e: -1.5, f: 1234567.891,
@@ -30,7 +38,7 @@ func TestVariantsCrossDuckDBUnchanged(t *testing.T) {
 		`"g":-12345678901234567890.5,"h":0.1,"i":0.1,"j":"1969-12-31","k":"10:00:00.5",` +
 		`"l":"2026-01-02T03:04:05","m":"2026-01-02T03:04:05.123456789","n":"2026-01-02T03:04:05Z",` +
 		`"o":"f47ac10b-58cc-4372-a567-0e02b2c3d479","p":"6162","q":[true,false,null],"r":"xxx","s":{"t":[]}}`
-	// More rows than DuckDB has in a chunk, or in a row group of the temporary table of a MERGE.
+	// More rows than DuckDB has in a chunk.
 	d.run(`CREATE TABLE t AS SELECT range AS id, CASE WHEN range % 3 = 0 THEN ` + typed + `::VARIANT END AS v FROM range(5000)`)
 	d.run(`INSERT INTO t VALUES (-1, 'null'), (-2, '{"a":1,"A":null}'), (-3, ` + typed + `)`)
 	d.run(`UPDATE t SET id = id + 10000; MERGE INTO t USING (SELECT id - 10000 AS id, v FROM t) s ON t.id = s.id WHEN NOT MATCHED THEN INSERT *`)

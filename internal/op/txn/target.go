@@ -67,8 +67,8 @@ func (o *Options) keepShapesAsBytes(layout *format.Layout) {
 		return
 	}
 	o.Columns = o.Columns.Rewrite(func(f *schema.Field) {
-		// Iceberg takes the name of a reference system, and not its description.
-		fits := version >= 3 && !strings.ContainsAny(f.Type.CRS, "{[(,")
+		// Iceberg takes the name of a reference system, and not its description or where the input keeps that.
+		fits := version >= 3 && !strings.ContainsAny(f.Type.CRS, "{[(,") && !strings.HasPrefix(f.Type.CRS, "projjson:")
 		if f.Type.IsSpatial() && !fits && o.Declared.Index(f.Name) < 0 {
 			f.Type = schema.Of(schema.Binary)
 		}

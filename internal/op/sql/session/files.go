@@ -18,6 +18,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/value/cast"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 	"github.com/lakeweir/lakeweir/internal/value/source"
+	"github.com/lakeweir/lakeweir/internal/value/variant"
 )
 
 // files is a file, a folder, a glob or a URL, read as a load reads it.
@@ -62,14 +63,16 @@ func (f *files) chooseTypes() (err error) {
 	}
 	byName := s.ByName
 	if s.Kind == syntax.Merge || s.Kind == syntax.Update {
-		into, byName = s.targetStrings(), true
+		into, byName = s.targetColumns(func(t schema.Type) bool { return t.Kind == schema.String || variant.Holds(t) }), true
+	} else if s.Kind == syntax.Insert && into == nil {
+		into, byName = s.targetColumns(variant.Holds), true
 	}
 	for position, column := range f.columns {
 		i := position
 		if byName {
 			i = into.Index(column.Name)
 		}
-		if i < 0 || i >= len(into) || into[i].Type.Nested() || into[i].Guess == schema.Blank || !f.input.IsText() {
+		if i < 0 || i >= len(into) || into[i].Type.Nested() && !variant.Holds(into[i].Type) || into[i].Guess == schema.Blank || !f.input.IsText() {
 			f.guessed[column.Name] = true
 			continue
 		}
@@ -102,14 +105,14 @@ func (s *statement) destination() schema.Schema {
 	return listed
 }
 
-// targetStrings returns the target's columns of text. A statement that may compute with a
-// file's other columns still gets those of these names as they are written.
-func (s *statement) targetStrings() schema.Schema {
+// targetColumns returns the target's columns of some types. A statement that may compute with
+// a file's other columns still gets those of these names as they are written.
+func (s *statement) targetColumns(wanted func(schema.Type) bool) schema.Schema {
 	target, err := s.snapshotOf(s.step.target)
 	if err != nil {
 		return nil // The write reports it.
 	}
-	return slices.DeleteFunc(slices.Clone(target.layout.Schema), func(f schema.Field) bool { return f.Type.Kind != schema.String })
+	return slices.DeleteFunc(slices.Clone(target.layout.Schema), func(f schema.Field) bool { return !wanted(f.Type) })
 }
 
 // checkFilesUnchanged is called once the statement has read them, and before it commits.
