@@ -1,6 +1,7 @@
 package lakeweir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -8,9 +9,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
+	"github.com/lakeweir/lakeweir/internal/op/erase"
 	"github.com/lakeweir/lakeweir/internal/op/load"
 	"github.com/lakeweir/lakeweir/internal/op/txn"
 	"github.com/lakeweir/lakeweir/internal/op/update"
+	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/source"
 )
@@ -20,6 +23,8 @@ type DeleteOptions struct {
 	// Key names the columns by which keys are matched, in a table that has no key.
 	Key   []string
 	Token Token
+	// DryRun changes nothing, and counts the rows that would be deleted.
+	DryRun bool
 	// Engine and EngineOperation are recorded in the table's history, as in [WriteOptions].
 	Engine, EngineOperation string
 }
@@ -38,6 +43,9 @@ func (t *Table) Delete(ctx context.Context, where string, options DeleteOptions)
 	if err != nil {
 		return Result{}, err
 	}
+	if options.DryRun {
+		return options.preview(ctx, opened, erase.Target{Where: where})
+	}
 	request, err := commit.NewRequest(ctx, opened.Snapshot, format.Delete, options.Token.internal())
 	if err != nil {
 		return Result{}, err
@@ -45,6 +53,24 @@ func (t *Table) Delete(ctx context.Context, where string, options DeleteOptions)
 	request.Engine, request.Label = options.Engine, options.EngineOperation
 	done, err := update.DeleteWhere(ctx, opened, request, where)
 	return resultOf(txn.ResultOf(opened.Env, done), err)
+}
+
+func (o DeleteOptions) preview(ctx context.Context, opened table.Opened, target erase.Target) (Result, error) {
+	request, err := commit.NewRequest(ctx, opened.Snapshot, format.Delete, o.Token.internal())
+	if err = cmp.Or(err, opened.Snapshot.Writable(), commit.AllowRemoval(opened.Snapshot.Layout())); err != nil {
+		return Result{}, err
+	}
+	result := Result{Version: request.Base.Version, SnapshotID: request.Base.SnapshotID, AlreadyCommitted: request.Replay()}
+	if !result.AlreadyCommitted {
+		result.RowsDeleted, err = erase.Count(ctx, opened, target)
+	}
+	return result, err
+}
+
+func (t *Table) previewKeys(ctx context.Context, read keyReader, o DeleteOptions) (Result, error) {
+	return withKeys(ctx, t, o.Key, read, func(opened table.Opened, target erase.Target) (Result, error) {
+		return o.preview(ctx, opened, target)
+	})
 }
 
 func (o DeleteOptions) byKey() txn.Options {
@@ -57,6 +83,9 @@ func (o DeleteOptions) byKey() txn.Options {
 // DeleteKeys deletes every row whose key is among a reader's rows. Their other
 // columns are ignored, and so is a key that the table lacks. Null matches null.
 func (t *Table) DeleteKeys(ctx context.Context, keys array.RecordReader, options DeleteOptions) (Result, error) {
+	if options.DryRun {
+		return t.previewKeys(ctx, keysOf(keys), options)
+	}
 	opened, err := t.handle().Latest(ctx)
 	if err != nil {
 		return Result{}, err
@@ -70,5 +99,8 @@ func (t *Table) DeleteKeys(ctx context.Context, keys array.RecordReader, options
 
 // DeleteKeysIn is [Table.DeleteKeys] for keys in files, as [Table.Load] reads them.
 func (t *Table) DeleteKeysIn(ctx context.Context, files []string, input InputOptions, options DeleteOptions) (Result, error) {
+	if options.DryRun {
+		return t.previewKeys(ctx, keysIn(files, input), options)
+	}
 	return resultOf(load.Run(ctx, t.handle(), load.Options{Txn: options.byKey(), Reading: input.reading(files)}))
 }

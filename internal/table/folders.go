@@ -18,6 +18,8 @@ const (
 	MovesFolder = OwnFolder + "/moves"
 	// RejectsFolder holds the rows that parts have rejected, until they are delivered.
 	RejectsFolder = OwnFolder + "/rejects"
+	// ErasingFolder lists the files that an erasure has yet to remove.
+	ErasingFolder = OwnFolder + "/erasing"
 	// JobsFolder has a subfolder for each job that runs on many machines.
 	JobsFolder = OwnFolder + "/jobs"
 )
@@ -36,5 +38,5 @@ const (
 // or for files that a commit is to name. An old file there that no version needs may go.
 func HoldsWork(folder string) bool {
 	return folder == TxnFolder || folder == MovesFolder || folder == RejectsFolder || path.Dir(folder) == JobsFolder ||
-		folder == format.PositionsFolder || folder == format.ThinnedFolder || folder == format.TagsFolder
+		folder == ErasingFolder || folder == format.PositionsFolder || folder == format.ThinnedFolder || folder == format.TagsFolder
 }

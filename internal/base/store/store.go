@@ -101,3 +101,14 @@ type ListOptions struct {
 	// never follows. Its error ends the listing.
 	FolderLink func(location string) error
 }
+
+// ListAll returns the files of a folder and of its subfolders.
+func ListAll(ctx context.Context, st Store, folder string) (files []Info, err error) {
+	for info, err := range st.List(ctx, folder, ListOptions{Recursive: true}) {
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, info)
+	}
+	return files, nil
+}

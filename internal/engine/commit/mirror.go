@@ -25,7 +25,7 @@ func RefuseMirror(layout *format.Layout) error {
 
 // checkWriter leaves to an alteration the question of what it alters.
 func checkWriter(layout *format.Layout, op format.Operation, token *format.Token) error {
-	if op == format.Compact || op == format.Alter || op == format.Create || token != nil && token.App == SourceApp {
+	if op == format.Compact || op == format.Erase || op == format.Alter || op == format.Create || token != nil && token.App == SourceApp {
 		return nil
 	}
 	return RefuseMirror(layout)

@@ -3,6 +3,8 @@ package compact
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"reflect"
 	"slices"
 	"unsafe"
@@ -49,6 +51,12 @@ func (c *carrier) carry(ctx context.Context, reader *update.GoneReader, live map
 	for i, input := range c.Inputs {
 		file, isLive := live[input.Path]
 		if !isLive {
+			// Copies of rows that were erased must not come back, not even as deleted ones.
+			if _, err := c.env.Store.Stat(ctx, input.Path); errors.Is(err, fs.ErrNotExist) {
+				return carried{stale: true}, nil
+			} else if err != nil {
+				return result, err
+			}
 			lost[i] = nil
 			continue
 		}
@@ -60,6 +68,10 @@ func (c *carrier) carry(ctx context.Context, reader *update.GoneReader, live map
 			gone, err := reader.Read(ctx, file)
 			if err != nil {
 				return result, err
+			}
+			if c.withheld != nil {
+				gone.All = gone.All.Clone()
+				gone.All.Or(c.withheld)
 			}
 			c.known[i] = inputState{file.Deletes, gone}
 		}

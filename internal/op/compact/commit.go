@@ -28,11 +28,19 @@ type Committed struct {
 // to repeat, and to give two runs of one group: a result none of whose inputs is
 // live any more is left out. It removes no output.
 func Commit(ctx context.Context, opened table.Opened, results []*Result) (Committed, error) {
+	return commitAs(ctx, opened, results, nil)
+}
+
+// commitAs makes a compaction, unless it is given a purge.
+func commitAs(ctx context.Context, opened table.Opened, results []*Result, purge *Purge) (Committed, error) {
 	request, err := commit.NewRequest(ctx, opened.Snapshot, format.Compact, nil)
 	if err != nil {
 		return Committed{}, err
 	}
-	c := &committer{env: opened.Env, editor: update.NewEditor(opened.Env, update.Options{FilePrefix: request.ID, SameData: true})}
+	if purge != nil {
+		request.Operation, request.Label = format.Erase, purge.Message
+	}
+	c := &committer{env: opened.Env, purge: purge, editor: update.NewEditor(opened.Env, update.Options{FilePrefix: request.ID, SameData: true})}
 	for _, result := range results {
 		follower := &carrier{Result: result, env: opened.Env, known: map[int]inputState{}}
 		defer follower.close()
@@ -56,6 +64,7 @@ type committer struct {
 	env      table.Env
 	editor   *update.Editor
 	carriers []*carrier
+	purge    *Purge
 	// present is set once the outputs are known not to have been vacuumed.
 	present bool
 	// done describes the latest change.
@@ -65,8 +74,13 @@ type committer struct {
 func (c *committer) prepare(ctx context.Context, attempt commit.Attempt) (*format.Change, error) {
 	c.done = Committed{}
 	edit, err := c.edit(ctx, attempt.Snapshot)
-	if err != nil || len(edit.Remove) == 0 {
+	if err != nil || len(edit.Remove) == 0 && c.purge == nil {
 		return nil, err
+	}
+	if c.purge != nil {
+		if edit.Tokens, err = c.purge.Tokens(ctx, attempt.Snapshot, c.editor); err != nil {
+			return nil, err
+		}
 	}
 	if !c.present {
 		if err := c.env.CheckPresent(ctx, edit.Add); err != nil {
@@ -82,6 +96,9 @@ func (c *committer) prepare(ctx context.Context, attempt commit.Attempt) (*forma
 	}
 	change, err := c.editor.Change(ctx, attempt, edit)
 	c.done.Unused = append(c.done.Unused, c.editor.Unused()...)
+	if c.purge != nil && err == nil {
+		change.RowsDeleted, err = c.purge.liveRows(ctx, c.env, attempt.Snapshot.Layout(), change.Remove)
+	}
 	return change, err
 }
 

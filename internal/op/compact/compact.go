@@ -141,21 +141,7 @@ func (c *compaction) runPart(ctx context.Context, groups []*Group) error {
 	if err != nil {
 		return err
 	}
-	// The run may have been long, and the commit needs no history from before it.
-	var done Committed
-	opened, err := c.latest(ctx)
-	if err == nil {
-		done, err = Commit(ctx, opened, results)
-	}
-	switch commit.Judge(done.Result, err) {
-	case commit.KeepNone:
-		for _, result := range results {
-			result.Discard(ctx, opened.Env)
-		}
-	case commit.KeepLast:
-		opened.Env.Discard(ctx, done.Unused...)
-	case commit.KeepAll:
-	}
+	done, err := c.commitPart(ctx, results, nil)
 	if err != nil {
 		return err
 	}
@@ -166,6 +152,25 @@ func (c *compaction) runPart(ctx context.Context, groups []*Group) error {
 		}
 	}
 	return nil
+}
+
+// commitPart removes the outputs that the table does not take.
+func (c *compaction) commitPart(ctx context.Context, results []*Result, purge *Purge) (done Committed, err error) {
+	// The run may have been long, and the commit needs no history from before it.
+	opened, err := c.latest(ctx)
+	if err == nil {
+		done, err = commitAs(ctx, opened, results, purge)
+	}
+	switch commit.Judge(done.Result, err) {
+	case commit.KeepNone:
+		for _, result := range results {
+			result.Discard(ctx, opened.Env)
+		}
+	case commit.KeepLast:
+		opened.Env.Discard(ctx, done.Unused...)
+	case commit.KeepAll:
+	}
+	return done, err
 }
 
 func (c *compaction) latest(ctx context.Context) (opened table.Opened, err error) {

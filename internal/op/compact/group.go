@@ -14,6 +14,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/engine/scan"
 	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/format"
+	"github.com/lakeweir/lakeweir/internal/value/dv"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 	"github.com/lakeweir/lakeweir/internal/value/source"
 )
@@ -67,6 +68,9 @@ type Result struct {
 	Inputs  []Input           `json:"inputs"`
 	Outputs []format.DataFile `json:"outputs,omitempty"`
 	Moves   Moves             `json:"moves"`
+
+	// withheld are the rows of its only input that a Purge has left out.
+	withheld *dv.Set
 }
 
 // Input is a file as it was read.

@@ -108,14 +108,8 @@ func (r *reader) checkFiles(state *txn.State) error {
 func (r *reader) source(state *txn.State, options input.SourceOptions) source.Source {
 	columns := project.WithDefaults(state.InputColumns(), state.Target.Layout.Rows)
 	options.Omissions = state.Keys != nil && state.Keys.Patch
-	given := r.input.Schema()
-	if state.Request.Operation == format.Delete && given.Index(columns[0].Name) >= 0 {
-		options.Guessed = map[string]bool{}
-		for _, column := range given {
-			if columns.Index(column.Name) < 0 {
-				columns, options.Guessed[column.Name] = append(columns, column), true
-			}
-		}
+	if state.Request.Operation == format.Delete {
+		return r.keySource(columns, options)
 	}
 	return r.input.Source(columns, options)
 }

@@ -29,9 +29,9 @@ import (
 // may use files that are younger.
 const MinRetention = time.Hour
 
-// orphanGrace is how long another writer's uncommitted file stays at least, unless the
+// OrphanGrace is how long another writer's uncommitted file stays at least, unless the
 // caller says otherwise. A table's retention speaks of versions, and may be much shorter.
-const orphanGrace = 3 * 24 * time.Hour
+const OrphanGrace = 3 * 24 * time.Hour
 
 // Options is lakeweir.VacuumOptions, which converts to it.
 type Options struct {
@@ -103,7 +103,7 @@ func Table(ctx context.Context, opened table.Opened, o Options) (Report, error) 
 
 // ages returns for how long versions stay, and for how long orphans do.
 func (o Options) ages(layout *format.Layout) (retention, orphanAge time.Duration, err error) {
-	retention, orphanAge = layout.Retention, max(layout.Retention, orphanGrace)
+	retention, orphanAge = layout.Retention, max(layout.Retention, OrphanGrace)
 	if o.Retain != nil {
 		retention, orphanAge = *o.Retain, *o.Retain
 	}

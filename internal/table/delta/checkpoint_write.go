@@ -27,7 +27,7 @@ const (
 // encodeCheckpoint returns the snapshot as one Parquet file, which every reader
 // knows. Actions stream from the previous checkpoint into the compressed file,
 // which is held in memory so that it can appear at once.
-func (s *snapshot) encodeCheckpoint(ctx context.Context, tombstones bool) ([]byte, lastCheckpoint, error) {
+func (s *snapshot) encodeCheckpoint(ctx context.Context, tombstones func(location string) bool) ([]byte, lastCheckpoint, error) {
 	var body bytes.Buffer
 	w, err := newCheckpointWriter(&body, s.shape)
 	if err != nil {
@@ -45,8 +45,9 @@ func (s *snapshot) encodeCheckpoint(ctx context.Context, tombstones bool) ([]byt
 	return body.Bytes(), lastCheckpoint{Version: s.version, Size: summary.Rows, SizeInBytes: summary.Size, NumOfAddFiles: w.adds}, nil
 }
 
-func (s *snapshot) writeCheckpoint(ctx context.Context) error {
-	body, described, err := s.encodeCheckpoint(ctx, true)
+// writeCheckpoint leaves out the tombstones of the hidden files.
+func (s *snapshot) writeCheckpoint(ctx context.Context, hidden map[string]bool) error {
+	body, described, err := s.encodeCheckpoint(ctx, func(location string) bool { return !hidden[location] })
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func (s *snapshot) writeCheckpoint(ctx context.Context) error {
 	return format.PutHint(ctx, t.store, t.inLog(hintName), hint)
 }
 
-func (s *snapshot) writeActions(ctx context.Context, w *checkpointWriter, withTombstones bool) error {
+func (s *snapshot) writeActions(ctx context.Context, w *checkpointWriter, withTombstone func(location string) bool) error {
 	// In a row group of their own, these are read without a look at any file action.
 	if err := errors.Join(visitAll(s.headActions(), w.write), w.flush(), w.file.FlushRowGroup()); err != nil {
 		return err
@@ -80,12 +81,15 @@ func (s *snapshot) writeActions(ctx context.Context, w *checkpointWriter, withTo
 	}
 	tombstones := 0
 	err = s.reconcile(ctx, (*checkpoint).streamed, func(f fileState) error {
+		if f.add != nil && f.add.erased() {
+			return s.errErased()
+		}
 		if f.add != nil {
 			kept := *f.add
 			kept.DataChange = false
 			return w.write(action{Add: &kept})
 		}
-		if !withTombstones || f.remove.DeletionTimestamp <= expired || tombstones >= manyTombstones && shortLived[f.key()] {
+		if !withTombstone(f.location) || f.remove.DeletionTimestamp <= expired || tombstones >= manyTombstones && shortLived[f.key()] {
 			return nil
 		}
 		tombstones++

@@ -74,6 +74,9 @@ func (s *snapshot) selectFiles(ctx context.Context, query format.FileQuery, live
 
 func (s *snapshot) liveFile(f fileState) (format.LiveFile, error) {
 	a := f.add
+	if a.erased() {
+		return format.LiveFile{}, s.errErased()
+	}
 	file := format.LiveFile{
 		DataFile: format.DataFile{Path: f.location, Size: a.Size, Rows: numRecords(a.Stats)},
 		Recorded: a.Path, Sequence: f.version, FirstRowID: schema.Unknown,

@@ -138,7 +138,7 @@ func (d *draft) sparkOperation() (string, object) {
 		return "WRITE", object{"mode": "Overwrite", "partitionBy": partitionBy}
 	case format.Upsert:
 		return "MERGE", object{}
-	case format.Delete:
+	case format.Delete, format.Erase:
 		return "DELETE", object{}
 	case format.Update:
 		return "UPDATE", object{}
@@ -159,7 +159,7 @@ func (d *draft) sparkMetrics() object {
 	case format.Compact:
 	case format.Restore:
 		counts = d.restoreMetrics
-	case format.Delete:
+	case format.Delete, format.Erase:
 		counts["numDeletedRows"], counts["numDeletionVectorsAdded"] = n.RowsDeleted, int64(len(c.Deletes))
 	case format.Update:
 		counts["numUpdatedRows"], counts["numDeletionVectorsAdded"] = n.RowsAdded, int64(len(c.Deletes))

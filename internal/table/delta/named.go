@@ -204,6 +204,15 @@ func (n *Named) Expire(ctx context.Context, options format.ExpireOptions) (*form
 	return t.Expire(ctx, options)
 }
 
+// Survey implements format.Table.
+func (n *Named) Survey(ctx context.Context, columns []int) (format.Survey, error) {
+	t, err := n.existing(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return t.Survey(ctx, columns)
+}
+
 // Refs implements format.Table.
 func (n *Named) Refs(ctx context.Context) ([]format.NamedRef, error) {
 	t, err := n.existing(ctx)

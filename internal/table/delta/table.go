@@ -75,9 +75,10 @@ func (t *Table) Latest(ctx context.Context) (format.Snapshot, error) {
 }
 
 func (t *Table) latest(ctx context.Context) (*snapshot, error) {
-	s, err := t.loadLatest(ctx, t.newest.Load())
-	if errors.Is(err, errMissing) {
-		// A clean-up of the log may have overtaken the listing.
+	known := t.newest.Load()
+	s, err := t.loadLatest(ctx, known)
+	if errors.Is(err, errMissing) || err == nil && known != nil && s.followsErasure() {
+		// A clean-up of the log may have overtaken the listing, or the checkpoint that we knew.
 		s, err = t.loadLatest(ctx, nil)
 	}
 	if err != nil {

@@ -154,7 +154,7 @@ func (t *Table) makeTag(ctx context.Context, ref format.NamedRef) (*tag, error) 
 	if err != nil {
 		return nil, err
 	}
-	body, _, err := s.encodeCheckpoint(ctx, false)
+	body, _, err := s.encodeCheckpoint(ctx, func(string) bool { return false })
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,9 @@ func (t *Table) Tidy(ctx context.Context, commit format.Ref, force bool) (format
 	if err != nil || !s.exists() {
 		return upkeep, err
 	}
-	upkeep.CheckpointDue = s.checkpointDue(commit.Version)
+	// An erasure writes its own, without the tombstones that would give its values away.
+	erases := func(e *entry) bool { return e.version == commit.Version && e.erases() }
+	upkeep.CheckpointDue = s.checkpointDue(commit.Version) && !slices.ContainsFunc(s.tail, erases)
 	if !upkeep.CheckpointDue && !force {
 		return upkeep, nil
 	}
@@ -41,7 +43,7 @@ func (t *Table) Tidy(ctx context.Context, commit format.Ref, force bool) (format
 		if err := t.publishRatified(ctx); err != nil {
 			return upkeep, err
 		}
-		if err := s.writeCheckpoint(ctx); err != nil {
+		if err := s.writeCheckpoint(ctx, nil); err != nil {
 			return upkeep, fmt.Errorf("checkpoint of version %d: %w", s.version, err)
 		}
 		upkeep.CheckpointWritten = true

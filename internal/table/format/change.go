@@ -21,6 +21,8 @@ const (
 	Update            Operation = "update"
 	// Compact moves rows between files, and changes no data.
 	Compact Operation = "compact"
+	// Erase replaces files by copies that lack some rows. It leaves no statistics of the old ones.
+	Erase Operation = "erase"
 	// Restore brings back the rows, the positions and the definition of an earlier version.
 	Restore Operation = "restore"
 	// Publish brings the commits of a branch to main.

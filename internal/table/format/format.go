@@ -58,6 +58,9 @@ type Table interface {
 	// Expire forgets old versions and says which files the rest still need. It
 	// deletes no data file. It may return ErrLostRace, and is safe to repeat.
 	Expire(ctx context.Context, options ExpireOptions) (*Expiry, error)
+	// Survey reads all metadata, for an erasure that needs the statistics of some columns.
+	// It may return ErrLostRace.
+	Survey(ctx context.Context, columns []int) (Survey, error)
 
 	// Refs returns the tags and the branches but main, by name. At opens each by its Number.
 	Refs(ctx context.Context) ([]NamedRef, error)

@@ -164,7 +164,7 @@ func (a *attempt) carryOver(ctx context.Context, first int) ([]slot, error) {
 	slots := make([]slot, len(list))
 	for i, file := range list {
 		slots[i] = slot{File: file, unnumbered: file.LiveRows()}
-		if removal.manifests[file.Path] {
+		if removal.manifests[file.Path] || a.change.Operation == format.Erase && file.DeletedFiles > 0 {
 			slots[i].sources = list[i : i+1]
 		}
 	}
@@ -192,6 +192,9 @@ func (a *attempt) rewrite(ctx context.Context, number int, sources []manifest.Fi
 		entries[i].Status = manifest.Existing
 		if removal.files[identityOf(&entries[i])] {
 			entries[i].Status, entries[i].Snapshot = manifest.Deleted, int64(a.snapshot.ID)
+		}
+		if !entries[i].Live() && a.change.Operation == format.Erase {
+			entries[i].Metrics = manifest.Metrics{}
 		}
 	}
 	return a.writeManifest(ctx, number, entries)

@@ -77,7 +77,7 @@ const (
 func (a *attempt) fates() (map[string]fate, *scope) {
 	operation := a.change.Operation
 	within := &scope{
-		everything: operation == format.Compact || operation == format.Overwrite,
+		everything: operation == format.Compact || operation == format.Erase || operation == format.Overwrite,
 		keys:       map[partitionKey]bool{}, tuples: map[int][]partition.Tuple{},
 	}
 	fates := map[string]fate{}

@@ -1,0 +1,139 @@
+package delta
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/lakeweir/lakeweir/internal/base/store"
+	"github.com/lakeweir/lakeweir/internal/table/format"
+)
+
+const (
+	// erasedTag marks an add whose file an erasure has removed. No version that has it can be read.
+	erasedTag = "lakeweir.erased"
+	// erasedFolder never exists. It is in the paths that stand for those which gave a value away.
+	erasedFolder = "_erased"
+	erasedText   = "(erased)"
+)
+
+func (a *add) erased() bool { return a.Tags[erasedTag] != "" }
+
+func (s *snapshot) errErased() error {
+	return fmt.Errorf("version %d had rows that were erased since: %w", s.version, format.ErrHistoryGone)
+}
+
+func (e *entry) erases() bool { return e.info.Own != nil && e.info.Own.Operation == format.Erase }
+
+// followsErasure reports whether the snapshot's checkpoint may have been removed.
+func (s *snapshot) followsErasure() bool { return slices.ContainsFunc(s.tail, (*entry).erases) }
+
+// scrub writes a commit anew, with the same actions and without what is marked.
+func (c *cleaner) scrub(ctx context.Context, f logFile) error {
+	st := c.base.table.store
+	body, err := st.ReadAll(ctx, f.Location)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	var clean []byte
+	for line := range bytes.Lines(body) {
+		scrubbed, err := c.scrubLine(bytes.TrimSpace(line))
+		if err != nil {
+			return damaged(f.Location, err)
+		}
+		clean = append(append(clean, scrubbed...), '\n')
+	}
+	if err := format.PutHint(ctx, st, f.Location, clean); err != nil {
+		return err
+	}
+	if store.Scheme(f.Location) == "" {
+		_ = os.Chtimes(f.Location, f.Modified, f.Modified) // Spark takes it for the commit's time, but can do without
+	}
+	return nil
+}
+
+// scrubLine keeps the members that it does not know.
+func (c *cleaner) scrubLine(line []byte) ([]byte, error) {
+	var members map[string]json.RawMessage
+	if len(line) == 0 {
+		return line, nil
+	}
+	if err := json.Unmarshal(line, &members); err != nil {
+		return nil, err
+	}
+	if info, quotes := withoutQuotes(members["commitInfo"], c.Quotes); quotes {
+		return marshal(object{"commitInfo": info})
+	}
+	for _, kind := range []string{"add", "remove", "cdc"} {
+		fields, _ := decodeObject(string(members[kind]))
+		uri, isFile := fields["path"].(string)
+		location, err := resolvePath(c.base.table.location, uri)
+		if isFile && err == nil && c.Held[location] {
+			c.scrubAction(fields, location, kind == "add")
+			return marshal(object{kind: fields})
+		}
+	}
+	return line, nil
+}
+
+func (c *cleaner) scrubAction(fields object, location string, adds bool) {
+	stats, _ := fields["stats"].(string)
+	delete(fields, "stats")
+	if rows := numRecords(stats); rows >= 0 {
+		fields["stats"] = fmt.Sprintf(`{%q:%d}`, statRows, rows)
+	}
+	if adds {
+		fields["tags"] = object{erasedTag: "true"}
+	}
+	if !c.Hidden[location] {
+		return
+	}
+	fields["path"] = fmt.Sprintf("%s/%.16x.parquet", erasedFolder, sha256.Sum256([]byte(location)))
+	values, _ := fields["partitionValues"].(object)
+	for name := range values {
+		values[name] = nil
+	}
+}
+
+// fixedMembers of commitInfo hold no text of a user's rows, or must stay as they are.
+var fixedMembers = []string{
+	"operation", "txnId", "engine", "engineInfo", "isolationLevel", "operationMetrics", "tags", "tokens",
+	"mode", "partitionBy", "properties", "version",
+}
+
+// withoutQuotes returns a commitInfo without the texts that quote a value, and whether it had any.
+func withoutQuotes(encoded []byte, quotes func(string) bool) (info object, changed bool) {
+	var clean func(value any) any
+	clean = func(value any) any {
+		switch value := value.(type) {
+		case object:
+			for name, member := range value {
+				if !slices.Contains(fixedMembers, name) {
+					value[name] = clean(member)
+				}
+			}
+		case []any:
+			for i, item := range value {
+				value[i] = clean(item)
+			}
+		case string:
+			if value != erasedText && quotes(value) {
+				changed = true
+				return erasedText
+			}
+		}
+		return value
+	}
+	info, _ = decodeObject(string(encoded))
+	clean(info)
+	return info, changed
+}
