@@ -31,7 +31,7 @@ type look struct {
 	live    []format.LiveFile
 	pending pending
 
-	marks    format.Marks
+	marks    format.Unwanted
 	cleaning *format.Cleaning
 	// rewrites are the live files to replace, and buried the remembered deletes to forget.
 	rewrites []format.LiveFile
@@ -135,7 +135,7 @@ func (l *look) isMetadata(location string) bool {
 }
 
 func (l *look) mark(ctx context.Context, named []format.NamedFile) error {
-	l.marks = format.Marks{Held: map[string]bool{}, Hidden: map[string]bool{}, Quotes: l.quoted.in}
+	l.marks = format.Unwanted{Held: map[string]bool{}, Hidden: map[string]bool{}, Quotes: l.quoted.in}
 	var ofKin *sieve
 	if l.kin != nil && len(l.kin.tuples) > 0 {
 		ofKin = &sieve{filter: l.kin.filter(l.layout.Schema)}

@@ -16,7 +16,7 @@ import (
 // once others stand in for them.
 type cleaner struct {
 	*survey
-	format.Marks
+	format.Unwanted
 	plan *format.Cleaning
 
 	// checkpoints are the versions that get one, the latest first.
@@ -26,8 +26,8 @@ type cleaner struct {
 }
 
 // Plan implements format.Survey.
-func (v *survey) Plan(ctx context.Context, marks format.Marks) (*format.Cleaning, error) {
-	c := &cleaner{survey: v, Marks: marks, plan: &format.Cleaning{}}
+func (v *survey) Plan(ctx context.Context, marks format.Unwanted) (*format.Cleaning, error) {
+	c := &cleaner{survey: v, Unwanted: marks, plan: &format.Cleaning{}}
 	c.plan.Needed, c.plan.Leftover = map[string]bool{v.base.table.inLog(hintName): true}, isLeftover
 	c.Held, c.Hidden = maps.Clone(marks.Held), maps.Clone(marks.Hidden)
 	if err := c.spareTagged(ctx); err != nil {

@@ -12,7 +12,7 @@ type Survey interface {
 	// Files returns the files that are named anywhere, whether or not they still exist.
 	Files() []NamedFile
 	// Plan works out how the metadata gets rid of the marked files. It changes nothing.
-	Plan(ctx context.Context, marks Marks) (*Cleaning, error)
+	Plan(ctx context.Context, marks Unwanted) (*Cleaning, error)
 }
 
 // NamedFile is a file that some metadata names. One with deletes for several partitions
@@ -30,8 +30,8 @@ type NamedFile struct {
 	Stray bool
 }
 
-// Marks says what must not stay in a table's metadata.
-type Marks struct {
+// Unwanted says what must not stay in a table's metadata.
+type Unwanted struct {
 	// Held has the files with erased values. Their statistics go, and the versions that need them.
 	Held map[string]bool
 	// Hidden has those of them whose names, or partitions, give values away too.

@@ -24,7 +24,7 @@ const commitLasts = time.Hour
 // beyond a gap in the history.
 type cleaner struct {
 	*survey
-	format.Marks
+	format.Unwanted
 	plan   *format.Cleaning
 	update *metadata.Update
 	// marked has the manifests that say too much of a marked file.
@@ -32,8 +32,8 @@ type cleaner struct {
 }
 
 // Plan implements format.Survey.
-func (v *survey) Plan(ctx context.Context, marks format.Marks) (*format.Cleaning, error) {
-	c := &cleaner{survey: v, Marks: marks, plan: &format.Cleaning{}, update: &metadata.Update{}, marked: map[string]bool{}}
+func (v *survey) Plan(ctx context.Context, marks format.Unwanted) (*format.Cleaning, error) {
+	c := &cleaner{survey: v, Unwanted: marks, plan: &format.Cleaning{}, update: &metadata.Update{}, marked: map[string]bool{}}
 	for location, mentions := range v.mentions {
 		c.marked[location] = slices.ContainsFunc(mentions, c.reveals)
 	}
