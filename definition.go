@@ -21,14 +21,20 @@ type Format string
 const (
 	Iceberg Format = "iceberg"
 	Delta   Format = "delta"
+	// Both is one set of data files that readers of either format read. See [Snapshot.Leader].
+	Both Format = "both"
 )
+
+// Leader returns the format that takes the table's commits, and whose versions it has. In
+// a table of [Both], other engines write through this one, and only read the other.
+func (s *Snapshot) Leader() Format { return Format(s.opened.Snapshot.Layout().Lead()) }
 
 // Definition describes a table. A write uses it to make a table that does not
 // exist yet. A table that does exist must agree with each field that is set.
 type Definition struct {
 	// Format is Iceberg by default.
 	Format Format
-	// FormatVersion is Iceberg's: 2, the default, or 3.
+	// FormatVersion is Iceberg's: 2 or 3. It is 2 by default, but 3 in a table of [Both] that has a key.
 	FormatVersion int
 	// Schema is the input's by default. See [ParseSchema].
 	Schema *arrow.Schema
@@ -113,6 +119,9 @@ type Alteration struct {
 	UnsetProperties []string
 	// FormatVersion upgrades an Iceberg table.
 	FormatVersion int
+	// Format is "both" to give the table the other format too, without rewriting its
+	// files, or the name of its leading format to take the other away again.
+	Format string
 }
 
 // Alter changes the table's definition in one commit. What the table's

@@ -2,8 +2,11 @@ package lakeweir
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/lakeweir/lakeweir/internal/op/txn"
+	"github.com/lakeweir/lakeweir/internal/table/both"
 )
 
 // Result reports a write. Its JSON is what the command line prints.
@@ -46,7 +49,10 @@ func resultOf(done txn.Result, err error) (Result, error) {
 	if err != nil {
 		return Result{}, exported(err)
 	}
-	return Result(done.Report()), nil
+	if errors.Is(done.UpkeepErr, both.ErrBehind) {
+		err = fmt.Errorf("%w: version %d is committed, so do not repeat it, but %s", ErrPartlyDone, done.Version, done.UpkeepErr.Error())
+	}
+	return Result(done.Report()), err
 }
 
 // Checkpoint does now the upkeep that commits do from time to time: it writes a

@@ -23,7 +23,8 @@ they are compacted.`,
 		Example: `  lakeweir alter lake/orders --add-column 'note string' --add-column 'address.zip string'
   lakeweir alter lake/orders --rename-column qty=quantity --widen-column 'id long'
   lakeweir alter lake/orders --retype-column 'price decimal(12,2)'
-  lakeweir alter lake/orders --sort-by at --property owner=sales`,
+  lakeweir alter lake/orders --sort-by at --property owner=sales
+  lakeweir alter lake/orders --format both`,
 		Args: takes,
 		RunE: a.tableAction(func(ctx context.Context, table *lakeweir.Table, _ []string) error {
 			if reflect.ValueOf(edits).IsZero() {
@@ -55,6 +56,7 @@ they are compacted.`,
 	flags.Var(optionalTerms(&edits.PartitionBy), "partition-by", "set the partitioning (Iceberg); '' removes it")
 	flags.Var(pairs(&edits.SetProperties, "K=V"), "property", "set a property")
 	flags.StringArrayVar(&edits.UnsetProperties, "unset-property", nil, "remove the property `K`")
+	addChoice(command, &edits.Format, "format", "give the table both formats, or only its leading one again", "iceberg", "delta", "both")
 	flags.Var(formatVersion(&edits.FormatVersion), "format-version", "upgrade an Iceberg table")
 	return command
 }

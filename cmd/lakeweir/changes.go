@@ -69,5 +69,5 @@ func openSince(ctx context.Context, table *lakeweir.Table, since versionFlag, la
 
 // isBeforeTable knows that Iceberg counts its versions from 1.
 func isBeforeTable(version int64, of *lakeweir.Snapshot) bool {
-	return version < 0 || version == 0 && of.Definition().FormatVersion > 1
+	return version < 0 || version == 0 && of.Leader() == lakeweir.Iceberg && of.Definition().FormatVersion > 1
 }

@@ -17,8 +17,8 @@ import (
 // addDefinitionFlags adds the options of a new table.
 func addDefinitionFlags(command *cobra.Command, d *lakeweir.Definition) {
 	flags := command.Flags()
-	addChoice(command, &d.Format, "format", "format of a new table (default iceberg)", "iceberg", "delta")
-	flags.Var(formatVersion(&d.FormatVersion), "format-version", "Iceberg format version of a new table (default 2)")
+	addChoice(command, &d.Format, "format", "format of a new table (default iceberg)", "iceberg", "delta", "both")
+	flags.Var(formatVersion(&d.FormatVersion), "format-version", "Iceberg format version of a new table (default 2; 3 for both with a key)")
 	flags.Var(parsed{"columns", func(text string) (err error) {
 		d.Schema, err = lakeweir.ParseSchema(text)
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/retry"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/table/delta"
+	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg"
 )
 
@@ -36,7 +37,7 @@ func (o Opened) NoticeOf(commitID, location string) string {
 	if o.Name != location {
 		return ""
 	}
-	return store.Join(location, TxnFolder, commitID+noticeWord+nameOf(o.Table))
+	return store.Join(location, TxnFolder, commitID+noticeWord+o.lead())
 }
 
 // Found puts up a notice, and returns nil if the folder is free for one attempt to
@@ -65,7 +66,7 @@ func (o Opened) rivalNotice(ctx context.Context, folder string) (string, error) 
 			return "", err
 		}
 		_, formatName, isNotice := strings.Cut(store.Base(info.Location), noticeWord)
-		if isNotice && formatName != nameOf(o.Table) && time.Since(info.Modified) < noticeLasts {
+		if isNotice && formatName != o.lead() && time.Since(info.Modified) < noticeLasts {
 			return info.Location, nil
 		}
 	}
@@ -73,13 +74,17 @@ func (o Opened) rivalNotice(ctx context.Context, folder string) (string, error) 
 }
 
 func (o Opened) checkNoTwin(ctx context.Context) error {
-	exists := delta.Exists
-	if nameOf(o.Table) == deltaName {
-		exists = iceberg.Exists
+	ours, other := iceberg.Exists, delta.Exists
+	if o.lead() == format.Delta {
+		ours, other = other, ours
 	}
-	found, err := exists(ctx, o.Env.Store, o.Name)
-	if found {
-		return fmt.Errorf("%s: %w", o.Name, ErrOtherFormat)
+	found, err := other(ctx, o.Env.Store, o.Name)
+	if !found {
+		return err
 	}
-	return err
+	// A rival of our own format may have made the table of both.
+	if found, err = ours(ctx, o.Env.Store, o.Name); found || err != nil {
+		return err
+	}
+	return fmt.Errorf("%s: %w", o.Name, ErrOtherFormat)
 }

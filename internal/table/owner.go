@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/lakeweir/lakeweir/internal/table/delta"
+	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg"
 )
 
@@ -11,10 +12,10 @@ import (
 // or no format if it is none. The path is relative, and its top is the folder "".
 func OwnerOf(relative string) (folder, formatName string) {
 	if folder, found := delta.FolderOf("/" + relative); found {
-		return strings.TrimPrefix(folder, "/"), deltaName
+		return strings.TrimPrefix(folder, "/"), format.Delta
 	}
 	if folder, found := iceberg.FolderOf("/" + relative); found {
-		return strings.TrimPrefix(folder, "/"), icebergName
+		return strings.TrimPrefix(folder, "/"), format.Iceberg
 	}
 	return "", ""
 }

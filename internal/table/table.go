@@ -6,10 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/base/store"
+	"github.com/lakeweir/lakeweir/internal/table/both"
 	"github.com/lakeweir/lakeweir/internal/table/catalog"
 	"github.com/lakeweir/lakeweir/internal/table/delta"
 	"github.com/lakeweir/lakeweir/internal/table/format"
@@ -19,11 +22,6 @@ import (
 // ErrNoTable means that nothing has been committed under a name.
 var ErrNoTable = errors.New("there is no table")
 
-const (
-	icebergName = "iceberg"
-	deltaName   = "delta"
-)
-
 // Handle is a name under which a table exists or can be made. It is safe for
 // concurrent use.
 type Handle struct {
@@ -32,7 +30,7 @@ type Handle struct {
 	// entry is nil unless a catalog has the name.
 	entry catalog.Entry
 	// known is nil until the format is settled.
-	known atomic.Pointer[format.Table]
+	known atomic.Pointer[both.Table]
 }
 
 // AtPath returns the handle of a folder, a URL or an Iceberg metadata file.
@@ -58,7 +56,7 @@ func InCatalog(name string, env Env, entry catalog.Entry) *Handle {
 // Named returns the handle of a table whose format is known.
 func Named(name string, env Env, table format.Table) *Handle {
 	h := &Handle{name: name, env: env}
-	h.known.Store(&table)
+	h.known.Store(both.Wrap(table, false))
 	return h
 }
 
@@ -75,6 +73,9 @@ type Opened struct {
 	Snapshot format.Snapshot
 	// Env has the store through which the table's files are reached.
 	Env Env
+
+	// whole is the table with all its sides, whichever branch Table is.
+	whole *both.Table
 }
 
 // Exists reports whether the table has had its first commit.
@@ -91,44 +92,64 @@ func (h *Handle) Latest(ctx context.Context) (Opened, error) {
 
 // LatestOrNew opens the current version or, where there is no table, the empty
 // state of one in the named format. A table of another format is returned with an
-// error. An empty name accepts any, and makes Iceberg.
+// error. An empty name accepts any, and makes Iceberg. A derived side that is behind
+// is brought up, if it can be.
 func (h *Handle) LatestOrNew(ctx context.Context, formatName string) (Opened, error) {
-	if formatName != "" && formatName != icebergName && formatName != deltaName {
-		return Opened{}, fmt.Errorf("unknown format %q; use %s or %s", formatName, icebergName, deltaName)
+	if !slices.Contains([]string{"", format.Iceberg, format.Delta, format.Both}, formatName) {
+		return Opened{}, fmt.Errorf("unknown format %q; use %s, %s or %s", formatName, format.Iceberg, format.Delta, format.Both)
 	}
 	table, snapshot, err := h.find(ctx, formatName)
 	if err != nil {
 		return Opened{}, err
 	}
-	opened := Opened{Name: h.name, Table: table, Snapshot: snapshot, Env: h.env}
+	opened := Opened{Name: h.name, Table: table, Snapshot: snapshot, Env: h.env, whole: table}
 	opened.Env.Store = table.Store()
-	if opened.Exists() {
-		h.known.Store(&table)
+	actual := opened.lead()
+	switch {
+	case opened.Exists():
+		h.known.Store(table)
+		actual = snapshot.Layout().Format
+		if err := table.CatchUp(ctx, snapshot); err != nil && ctx.Err() == nil {
+			h.env.Log.Warn("readers of the table's other format see an earlier version", "table", h.name, "error", err)
+		}
+	case formatName == format.Both:
+		opened.Table, opened.Snapshot = both.New(table, snapshot)
+		actual = format.Both
 	}
-	if actual := nameOf(table); formatName != "" && formatName != actual {
-		return opened, fmt.Errorf("the format of %s is %s, not %s; leave the format out, or choose another place",
-			h.name, actual, formatName)
+	switch {
+	case formatName == "" || formatName == actual || actual == format.Both || formatName == format.Both && opened.Derives():
+		return opened, nil
+	case formatName == format.Both:
+		return opened, option.Errorf("the format of %s is %s, not both; leave the format out, or first alter the table with {format both}", h.name, actual)
 	}
-	return opened, nil
+	return opened, fmt.Errorf("the format of %s is %s, not %s; leave the format out, or choose another place", h.name, actual, formatName)
 }
 
-func nameOf(table format.Table) string {
-	switch table.(type) {
+// Derives reports whether the table has metadata of its other format too.
+func (o Opened) Derives() bool { return o.whole.Derives(o.Snapshot.Layout()) }
+
+// lead returns the format that takes the table's commits.
+func (o Opened) lead() string {
+	switch o.whole.Table.(type) {
 	case *delta.Table, *delta.Named:
-		return deltaName
+		return format.Delta
 	}
-	return icebergName
+	return format.Iceberg
 }
 
-// find asks both formats at once, so that detection adds no round of requests.
-func (h *Handle) find(ctx context.Context, wanted string) (format.Table, format.Snapshot, error) {
+func (h *Handle) find(ctx context.Context, wanted string) (*both.Table, format.Snapshot, error) {
 	if known := h.known.Load(); known != nil {
-		snapshot, err := (*known).Latest(ctx)
-		return *known, snapshot, err
+		snapshot, err := known.Latest(ctx)
+		return known, snapshot, err
 	}
 	if h.entry != nil {
 		return h.findInCatalog(ctx, wanted)
 	}
+	return h.findInFolder(ctx, wanted)
+}
+
+// findInFolder asks both formats at once, so that detection adds no round of requests.
+func (h *Handle) findInFolder(ctx context.Context, wanted string) (*both.Table, format.Snapshot, error) {
 	deltaTable, icebergTable := delta.Open(h.env.Store, h.name).ReadIn(h.env.TimeZone), iceberg.Open(h.env.Store, h.name)
 	var asDelta format.Snapshot
 	var deltaErr error
@@ -136,17 +157,32 @@ func (h *Handle) find(ctx context.Context, wanted string) (format.Table, format.
 	probe.Go(func() { asDelta, deltaErr = deltaTable.Latest(ctx) })
 	asIceberg, icebergErr := icebergTable.Latest(ctx)
 	probe.Wait()
-	// Where a folder has both, the Iceberg metadata is derived from the Delta log.
-	if deltaErr != nil || asDelta.Ref() != format.NoTable {
-		return deltaTable, asDelta, deltaErr
+	hasIceberg := icebergErr == nil && asIceberg.Ref() != format.NoTable
+	if iceberg.IsDerived(asIceberg) && deltaErr == nil && asDelta.Ref() == format.NoTable {
+		// Both sides may have been made since the first look.
+		asDelta, deltaErr = deltaTable.Latest(ctx)
 	}
-	if icebergErr == nil && asIceberg.Ref() == format.NoTable && wanted == deltaName {
-		return deltaTable, asDelta, nil
+	if delta.IsDerived(asDelta) && icebergErr == nil && !hasIceberg {
+		asIceberg, icebergErr = icebergTable.Latest(ctx)
+		hasIceberg = icebergErr == nil && asIceberg.Ref() != format.NoTable
 	}
-	return icebergTable, asIceberg, icebergErr
+	switch {
+	case hasIceberg && asIceberg.Layout().Format == format.Both:
+		return both.Wrap(icebergTable, false), asIceberg, nil
+	case delta.IsDerived(asDelta) && (hasIceberg || icebergErr != nil):
+		return both.Wrap(icebergTable, true), asIceberg, icebergErr
+	case deltaErr != nil || asDelta.Ref() != format.NoTable:
+		return both.Wrap(deltaTable, iceberg.IsDerived(asIceberg)), asDelta, deltaErr
+	case icebergErr == nil && !hasIceberg && (wanted == format.Delta || wanted == format.Both):
+		return both.Wrap(deltaTable, false), asDelta, nil
+	}
+	return both.Wrap(icebergTable, false), asIceberg, icebergErr
 }
 
-func (h *Handle) findInCatalog(ctx context.Context, wanted string) (format.Table, format.Snapshot, error) {
+func (h *Handle) findInCatalog(ctx context.Context, wanted string) (*both.Table, format.Snapshot, error) {
+	if wanted == format.Both {
+		wanted = "" // The catalog's own format leads.
+	}
 	table, err := h.entry(ctx, wanted)
 	if err != nil {
 		return nil, nil, err
@@ -155,5 +191,5 @@ func (h *Handle) findInCatalog(ctx context.Context, wanted string) (format.Table
 		named.ReadIn(h.env.TimeZone)
 	}
 	snapshot, err := table.Latest(ctx)
-	return table, snapshot, err
+	return both.Wrap(table, false), snapshot, err
 }

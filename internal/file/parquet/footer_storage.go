@@ -28,6 +28,19 @@ const (
 	Shredded    Storage = "a shredded variant"
 )
 
+// ReadBySpark reports whether Spark reads values that are stored so. It has a reader of
+// its own, and for Iceberg tables another.
+func (s Storage) ReadBySpark(asIceberg bool) bool {
+	switch s {
+	case Millis, BooleanRuns:
+		return !asIceberg
+	case SplitBytes:
+		return asIceberg
+	default:
+		return s == Usual
+	}
+}
+
 // Storage says how the primitive field or the variant at a path, as Stats takes it, is stored.
 func (f *File) Storage(path schema.Path) Storage {
 	field := &fileField{children: f.fields}

@@ -105,7 +105,7 @@ func (c *candidate) checkType(name string, want, stored schema.Type, storage par
 	if storage == parquet.Int96 && want.IsTimestamp() && !want.InNanos() {
 		return nil
 	}
-	if !c.readable(storage) {
+	if !storage.ReadBySpark(!c.layout.Files.ReadAsSpark) {
 		return unfit("column %q is stored as %s, which not every engine reads as %s", name, storage, want)
 	}
 	// All three are 32 bits in a file.
@@ -115,19 +115,6 @@ func (c *candidate) checkType(name string, want, stored schema.Type, storage par
 		return unfit("column %q is %s in the table, but %s in the file", name, want, stored)
 	}
 	return nil
-}
-
-// readable reports whether Spark reads a way of storing values. It has a reader of its
-// own, and for Iceberg tables another.
-func (c *candidate) readable(storage parquet.Storage) bool {
-	switch storage {
-	case parquet.Millis, parquet.BooleanRuns:
-		return c.layout.Files.ReadAsSpark
-	case parquet.SplitBytes:
-		return !c.layout.Files.ReadAsSpark
-	default:
-		return storage == parquet.Usual
-	}
 }
 
 // hasMisleadingBounds reports whether a row group has UUIDs from both halves of their range, and says so.

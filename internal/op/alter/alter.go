@@ -41,6 +41,7 @@ type Edits struct {
 	SetProperties   map[string]string
 	UnsetProperties []string
 	FormatVersion   int
+	Format          string
 }
 
 // Table commits the edits. After a lost race they apply to the newer definition.
@@ -126,6 +127,10 @@ func (e Edits) Apply(layout *format.Layout) (format.Definition, error) {
 	}
 	if e.PartitionBy != nil {
 		definition.PartitionBy = *e.PartitionBy
+	}
+	if e.Format != "" && e.Format != layout.Format {
+		// A table that gets or loses a side has the version that goes with that.
+		definition.Format, definition.FormatVersion = e.Format, 0
 	}
 	if e.FormatVersion != 0 {
 		definition.FormatVersion = e.FormatVersion

@@ -24,7 +24,8 @@ type listing struct {
 	nested map[string]bool
 }
 
-func list(ctx context.Context, st store.Store, location string) (*listing, error) {
+func list(ctx context.Context, opened table.Opened) (*listing, error) {
+	st, location := opened.Env.Store, opened.Snapshot.Layout().Location
 	l := &listing{location: location, nested: map[string]bool{}}
 	formatsHere := map[string]bool{}
 	for info, err := range st.List(ctx, location, store.ListOptions{Recursive: true}) {
@@ -39,7 +40,7 @@ func list(ctx context.Context, st store.Store, location string) (*listing, error
 			l.nested[folder] = true
 		}
 	}
-	if len(formatsHere) > 1 {
+	if len(formatsHere) > 1 && !opened.Derives() {
 		return nil, fmt.Errorf("%w: %s holds tables of two formats, and a vacuum of one could remove files of the other",
 			format.ErrUnsupported, location)
 	}

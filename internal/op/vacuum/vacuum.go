@@ -66,7 +66,7 @@ func Table(ctx context.Context, opened table.Opened, o Options) (Report, error) 
 	}
 	cutoff, orphanCutoff := time.Now().Add(-retention), time.Now().Add(-orphanAge)
 	// The listing comes first: whatever is committed by the end of it is then seen as needed.
-	folder, err := list(ctx, st, layout.Location)
+	folder, err := list(ctx, opened)
 	if err != nil {
 		return report, err
 	}

@@ -80,7 +80,7 @@ func (s *snapshot) stands(ctx context.Context) (bool, error) {
 // putBeside writes the files that a commit names: deletion vectors and positions.
 func (t *Table) putBeside(ctx context.Context, d *draft) error {
 	if d.vectors.body != nil {
-		d.beside[containerPath(t.location, d.vectors.id)] = d.vectors.body
+		d.beside[containerPath(store.Join(t.location, d.vectors.folder), d.vectors.id)] = d.vectors.body
 	}
 	for location, content := range d.beside {
 		if err := t.store.Put(ctx, location, content); err != nil {

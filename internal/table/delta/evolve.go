@@ -115,9 +115,6 @@ func (p *proposal) evolve() error {
 		return nil
 	}
 	changes := p.changes()
-	if p.old.forIceberg() && !p.old.fields.Equal(p.fields) {
-		return fmt.Errorf("changing the columns of a table with the Delta feature %s is %w", icebergCompatV2, format.ErrUnsupported)
-	}
 	for _, c := range slices.Concat(changes.Added, changes.Tightened) {
 		if c.New.Required {
 			return fmt.Errorf("column %q cannot become required, since existing rows may lack it", c.Name)
@@ -287,6 +284,9 @@ func (p *proposal) mapColumns() error {
 		case isProvisional(f.ID):
 			last++
 			notes[noteID], notes[notePhysicalName] = last, derivedName("col-", strconv.Itoa(last)+" "+f.Name)
+			if p.old != nil && p.old.forIceberg() {
+				last = numberChildren(f, notes, last)
+			}
 		case !wasMapped:
 			// The files that are there hold the field under the name that it had.
 			_, old := p.old.fields.Find(f.ID)
@@ -294,9 +294,15 @@ func (p *proposal) mapColumns() error {
 		}
 	})
 	p.mapped, p.properties[propMappingMode], p.properties[propMaxColumnID] = true, mode, strconv.Itoa(last)
+	if !wasMapped && p.icebergVersion > 0 {
+		p.protocol = p.protocol.withListed(columnMapping)
+	}
 	p.need(columnMapping)
 	return nil
 }
+
+// unmappedNever holds the characters that Spark refuses in a name, without column mapping.
+const unmappedNever = " ,;{}()\n\t="
 
 func (p *proposal) mappingMode() (string, error) {
 	asked := strings.ToLower(p.properties[propMappingMode])
@@ -312,10 +318,9 @@ func (p *proposal) mappingMode() (string, error) {
 		}
 	}
 	changes := p.changes()
-	needed := len(changes.Renamed)+len(changes.Dropped) > 0
+	needed := len(changes.Renamed)+len(changes.Dropped) > 0 || p.shiftsIDs()
 	for _, f := range p.fields.All() {
-		// Without mapping, Spark refuses these characters in a name.
-		needed = needed || isProvisional(f.ID) && strings.ContainsAny(f.Name, " ,;{}()\n\t=")
+		needed = needed || isProvisional(f.ID) && strings.ContainsAny(f.Name, unmappedNever)
 	}
 	switch {
 	case asked == "name" || asked == "id":

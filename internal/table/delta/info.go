@@ -45,6 +45,8 @@ type ownInfo struct {
 	// RESTORE. Tokens are then the commit's own, without those that it put right.
 	Settles bool           `json:"settles,omitzero"`
 	Tokens  []format.Token `json:"tokens,omitzero"`
+	// Shows is the format.Shown of a derived side.
+	Shows json.RawMessage `json:"shows,omitzero"`
 	// Label is here if a message has taken its place in userMetadata.
 	Label string `json:"label,omitzero"`
 	format.Note

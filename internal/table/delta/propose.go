@@ -27,6 +27,8 @@ type proposal struct {
 	partitionBy     []int
 	// rewritten is the definition's.
 	rewritten bool
+	// icebergVersion is that of the Iceberg side, or 0.
+	icebergVersion int
 }
 
 // Propose implements format.Snapshot.
@@ -39,10 +41,10 @@ func (s *snapshot) Propose(definition format.Definition) (*format.Layout, error)
 }
 
 func (s *snapshot) propose(d format.Definition) (*shape, error) {
-	if d.FormatVersion != 0 {
-		return nil, fmt.Errorf("a format version is %w in Delta, whose protocol follows from the table's features", format.ErrUnsupported)
-	}
 	p := &proposal{old: s.shape, protocol: lowestProtocol(), rewritten: d.Rewritten}
+	if err := p.takeFormat(d); err != nil {
+		return nil, err
+	}
 	var was schema.Schema
 	if s.exists() {
 		p.protocol, was = s.protocol, s.Layout().Schema
@@ -58,13 +60,13 @@ func (s *snapshot) propose(d format.Definition) (*shape, error) {
 		return nil, err
 	}
 	p.properties = resolved.Properties
-	if _, decided := p.properties[propVectors]; !decided && !s.exists() && (d.PositionDeletes || len(resolved.Key) > 0) {
+	if _, decided := p.properties[propVectors]; !decided && p.wantsVectors(d.PositionDeletes || len(resolved.Key) > 0) {
 		p.properties[propVectors] = "true"
 	}
 	if err := p.takePartitioning(resolved.Partitioning); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{p.checkNames, p.checkIdentity, p.takeProperties, p.evolve, p.mapColumns} {
+	for _, step := range []func() error{p.checkNames, p.checkIdentity, p.takeProperties, p.markBoth, p.evolve, p.mapColumns} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -231,7 +233,7 @@ func (p *proposal) takeProperty(key, value string) error {
 
 func (p *proposal) takeFeature(name, value string) error {
 	f, known := featureNamed(name)
-	if !known || name == clustering || name == icebergCompatV1 || name == icebergCompatV2 {
+	if !known || name == clustering || name == icebergCompatV1 || name == icebergCompatV2 || name == derivedFromIceberg {
 		return fmt.Errorf("adding the Delta feature %s is %w", name, format.ErrUnsupported)
 	}
 	if value != "supported" && value != "enabled" {

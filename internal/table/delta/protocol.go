@@ -36,6 +36,8 @@ const (
 	variantShredding     = "variantShredding"
 	catalogManaged       = "catalogManaged"
 	materializeColumns   = "materializePartitionColumns"
+	// derivedFromIceberg is our own. Readers pass over it, and no other writer may go on without knowing it.
+	derivedFromIceberg = "lakeweirDerivedFromIceberg"
 )
 
 // feature is a table feature with the lowest versions that can have it.
@@ -53,7 +55,7 @@ var features = []feature{
 	{inCommitTimestamp, 1, 7}, {checkpointProtection, 1, 7}, {materializeColumns, 1, 7},
 	{icebergCompatV1, 1, 7}, {icebergCompatV2, 1, 7},
 	{deletionVectors, 3, 7}, {timestampNtz, 3, 7}, {typeWidening, 3, 7}, {v2Checkpoint, 3, 7}, {catalogManaged, 3, 7},
-	{"vacuumProtocolCheck", 3, 7}, {variantType, 3, 7}, {variantShredding, 3, 7},
+	{derivedFromIceberg, 1, 7}, {"vacuumProtocolCheck", 3, 7}, {variantType, 3, 7}, {variantShredding, 3, 7},
 }
 
 const previewSuffix = "-preview"

@@ -60,7 +60,7 @@ func newShape(location string, p *protocol, m *metadata, clustered *domain) (*sh
 		return nil, err
 	}
 	s.layout = &format.Layout{
-		Format: "delta", Protocol: p.String(), Location: location, Schema: s.fields, Properties: s.properties,
+		Format: format.Delta, Protocol: p.String(), Location: location, Schema: s.fields, Properties: s.properties,
 		AppendOnly:      s.properties.on(propAppendOnly),
 		PositionDeletes: s.active(deletionVectors, propVectors),
 		Retention:       s.properties.retention(propFileRetention, defaultFileRetention),
@@ -78,6 +78,7 @@ func newShape(location string, p *protocol, m *metadata, clustered *domain) (*sh
 	s.readDeclared()
 	s.readFileRules(mode)
 	s.layout.Files.Widens = p.supports(typeWidening)
+	s.readBoth()
 	return s, nil
 }
 

@@ -128,6 +128,10 @@ func (s *snapshot) Writable() error {
 	if !s.exists() {
 		return nil
 	}
+	if IsDerived(s) {
+		return fmt.Errorf("writing to this Delta table is %w: it is derived from the Iceberg table at %s, which takes the writes",
+			format.ErrUnsupported, s.table.location)
+	}
 	return s.shape.writable()
 }
 

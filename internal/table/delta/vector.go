@@ -97,8 +97,10 @@ func containerPath(folder string, id uuid.UUID) string {
 
 // container gathers the deletion vectors of one commit into one file.
 type container struct {
-	id   uuid.UUID
-	body []byte
+	// folder is relative to the table's, and mostly empty.
+	folder string
+	id     uuid.UUID
+	body   []byte
 }
 
 func (c *container) add(rows *dv.Set) (*vector, error) {
@@ -115,7 +117,7 @@ func (c *container) add(rows *dv.Set) (*vector, error) {
 		return nil, errors.New("the deletion vectors of one commit exceed 2 GiB; delete fewer rows at a time")
 	}
 	return &vector{
-		StorageType: storedByUUID, PathOrInlineDV: encodeZ85(c.id[:]), Offset: new(int32(offset)),
+		StorageType: storedByUUID, PathOrInlineDV: c.folder + encodeZ85(c.id[:]), Offset: new(int32(offset)),
 		SizeInBytes: int32(len(c.body) - offset - dv.FrameOverhead), Cardinality: int64(rows.GetCardinality()),
 	}, nil
 }

@@ -14,6 +14,8 @@ type Layout struct {
 	// Format and Protocol are for people: "delta", and "reader 1, writer 2".
 	Format   string `json:"format"`
 	Protocol string `json:"protocol"`
+	// Leader is set where Format is Both, to the format that takes the commits.
+	Leader string `json:"leader,omitempty"`
 	// FormatVersion is the Definition's, or 0 where the format has none.
 	FormatVersion int `json:"format_version,omitempty"`
 	// Location is the table's folder.
@@ -175,6 +177,8 @@ func (l *Layout) SpecByID(id int) partition.Spec {
 
 // Definition is the whole of what a user wants a table to be.
 type Definition struct {
+	// Format is Both, or the leading format alone, or empty to keep the table's.
+	Format string `json:"format,omitempty"`
 	// FormatVersion is 0 to keep the table's, or to take the format's default.
 	FormatVersion int `json:"format_version,omitempty"`
 	// Schema keeps the ids of fields that the table has. New fields have id 0.

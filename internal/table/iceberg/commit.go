@@ -64,6 +64,9 @@ type attempt struct {
 	layout   *format.Layout
 	snapshot *metadata.Snapshot
 
+	// manifestFolder is set where manifests do not go beside the metadata.
+	manifestFolder string
+
 	files *newFiles
 	tally tally
 }

@@ -44,6 +44,13 @@ func (t *Table) draft(ctx context.Context, definition format.Definition) (*metad
 
 // define returns the update that gives a table a definition. It sets only what differs.
 func define(table *metadata.Table, was *format.Layout, definition format.Definition) (*metadata.Update, error) {
+	both, err := definition.IsBoth(format.Iceberg, was)
+	if err != nil {
+		return nil, err
+	}
+	if both {
+		definition = forBoth(definition, table, was)
+	}
 	version, err := formatVersionFor(table, definition)
 	if err != nil {
 		return nil, err
@@ -60,6 +67,9 @@ func define(table *metadata.Table, was *format.Layout, definition format.Definit
 		return nil, err
 	}
 	if err := checkTypes(columns, version); err != nil {
+		return nil, err
+	}
+	if err := format.CheckBoth(was.Schema, columns, definition.Rewritten); err != nil && both {
 		return nil, err
 	}
 	if err := checkEvolution(was, columns, version); err != nil {
@@ -92,6 +102,7 @@ func define(table *metadata.Table, was *format.Layout, definition format.Definit
 	if err != nil {
 		return nil, err
 	}
+	markBoth(wanted, both, table, update)
 	update.SetProperties, update.RemoveProperties = difference(table.Properties, wanted)
 	return update, nil
 }

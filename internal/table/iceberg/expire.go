@@ -36,16 +36,8 @@ func (t *Table) Expire(ctx context.Context, options format.ExpireOptions) (*form
 		return nil, base.state.damaged(err)
 	}
 	// What is kept is read first, so that a damaged table does not lose its history too.
-	needed, released := newReach(), newReach()
-	kept, err := update.Apply(base.state.Table, "")
+	kept, needed, released, err := base.reachAround(ctx, update)
 	if err != nil {
-		return nil, base.state.damaged(err)
-	}
-	if err := needed.addTable(ctx, base, kept); err != nil {
-		return nil, err
-	}
-	released.seen, released.lenient = maps.Clone(needed.seen), true
-	if err := released.addTable(ctx, base, base.state.Table); err != nil {
 		return nil, err
 	}
 	after := base
@@ -69,6 +61,19 @@ func (t *Table) Expire(ctx context.Context, options format.ExpireOptions) (*form
 		Versions: len(update.RemoveSnapshots), Needed: needed.files,
 		Released: slices.Sorted(maps.Keys(released.files)), Leftover: isLeftover,
 	}, nil
+}
+
+// reachAround returns the table after an expiry, the files that it then needs, and those that it did before.
+func (s *snapshot) reachAround(ctx context.Context, expiry *metadata.Update) (kept *metadata.Table, needed, released *reach, err error) {
+	needed, released = newReach(), newReach()
+	if kept, err = expiry.Apply(s.state.Table, ""); err != nil {
+		return nil, nil, nil, s.state.damaged(err)
+	}
+	if err := needed.addTable(ctx, s, kept); err != nil {
+		return nil, nil, nil, err
+	}
+	released.seen, released.lenient = maps.Clone(needed.seen), true
+	return kept, needed, released, released.addTable(ctx, s, s.state.Table)
 }
 
 // collectable returns nil, or why none of the table's files may be deleted.

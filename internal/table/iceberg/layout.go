@@ -41,10 +41,10 @@ func layoutOf(table *metadata.Table, schemaID int, p paths) (*format.Layout, err
 		mapping, onlyAliases = table.ImpliedMapping()
 	}
 	l := &format.Layout{
-		Format: "iceberg", Protocol: fmt.Sprintf("v%d", table.FormatVersion), FormatVersion: table.FormatVersion,
+		Format: format.Iceberg, Protocol: fmt.Sprintf("v%d", table.FormatVersion), FormatVersion: table.FormatVersion,
 		Location: p.folder, Schema: mapping.Alias(columns), Identifiers: table.Schema(schemaID).Identifiers,
 		Properties:      maps.Clone(table.Properties),
-		PositionDeletes: table.FormatVersion >= 2 && !settings.copiesOnWrite(),
+		PositionDeletes: table.FormatVersion >= 2 && !settings.asksFor("copy-on-write"),
 		Rows:            format.RowRules{Checks: property.Constraints(settings)},
 		Retention:       settings.retention(),
 	}
@@ -61,6 +61,7 @@ func layoutOf(table *metadata.Table, schemaID int, p paths) (*format.Layout, err
 	l.Order, l.Key = orderOf(table.Order(table.OrderID), columns), keyOf(l)
 	l.Schema = withFirstIDs(l.Schema, l.Properties)
 	l.ReadSettings(nil)
+	readBoth(l, table)
 	l.Files = settings.fileRules(l)
 	l.Files.Widens = true
 	l.Files.OnlyAliases = onlyAliases
@@ -84,7 +85,7 @@ func lineageField(id int, name string, columns schema.Schema) schema.Field {
 
 // isBookkeeping tells the properties that commits maintain from those that users set.
 func isBookkeeping(key string) bool {
-	return isPositionKey(key) || key == metadata.MappingProperty || key == managerProperty
+	return isPositionKey(key) || key == metadata.MappingProperty || key == managerProperty || key == format.AlsoDeltaProperty
 }
 
 // describeColumns sets l.Dropped, and returns the type of every field that the

@@ -44,11 +44,11 @@ func milliseconds(n int64) time.Duration {
 	return time.Duration(min(n, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 }
 
-// copiesOnWrite reports whether the table has asked for no delete files. Its readers
-// may be unable to apply them, so one kind of change that asks speaks for all.
-func (p properties) copiesOnWrite() bool {
+// asksFor reports whether the table has a mode for some kind of change. With copy-on-write
+// its readers may be unable to apply delete files, so one kind that asks speaks for all.
+func (p properties) asksFor(mode string) bool {
 	return slices.ContainsFunc([]string{"write.delete.mode", "write.update.mode", "write.merge.mode"}, func(key string) bool {
-		return strings.EqualFold(p[key], "copy-on-write")
+		return strings.EqualFold(p[key], mode)
 	})
 }
 

@@ -68,6 +68,8 @@ func (s *snapshot) Writable() error {
 	switch {
 	case s.readOnly != nil:
 		return s.readOnly
+	case IsDerived(s):
+		return s.derivedErr()
 	case s.paths.moved():
 		return fmt.Errorf("writing to a copied or moved Iceberg table is %w: it is at %s, but its metadata names its files under %s; "+
 			"move it back, or load its rows into a new table", format.ErrUnsupported, s.paths.folder, s.paths.recorded)

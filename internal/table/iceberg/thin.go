@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -70,7 +71,7 @@ func (a *attempt) folder() string {
 	if a.run() > 0 && a.table.folder != "" {
 		return store.Join(a.next.Folder(), runsFolder)
 	}
-	return a.next.Folder()
+	return cmp.Or(a.manifestFolder, a.next.Folder())
 }
 
 // lineage yields a snapshot and those before it that the table has, across gaps and restores.

@@ -16,6 +16,7 @@ const (
 var shared = []rule{
 	{Constraint + "*", anything},
 	{"gc.enabled", boolean},
+	{format.AlsoIcebergProperty + " " + format.AlsoDeltaProperty, refused("it goes with the format both")},
 }
 
 // Iceberg holds the properties of Iceberg 1.12.
@@ -62,7 +63,7 @@ var Delta = &Rules{"Delta", []string{"delta."}, []rule{
 	{"delta.appendOnly delta.enableChangeDataFeed delta.enableDeletionVectors delta.enableTypeWidening " +
 		"delta.enableRowTracking delta.rowTrackingSuspended delta.enableInCommitTimestamps delta.enableExpiredLogCleanup " +
 		"delta.checkpoint.writeStatsAsJson delta.checkpoint.writeStatsAsStruct delta.randomizeFilePrefixes " +
-		"delta.writePartitionColumnsToParquet delta.enableMaterializePartitionColumnsFeature", boolean},
+		"delta.writePartitionColumnsToParquet delta.enableMaterializePartitionColumnsFeature delta.compatibility.symlinkFormatManifest.enabled", boolean},
 	{"delta.columnMapping.mode", oneOf("none", "name", "id")},
 	{"delta.checkpointPolicy", oneOf("classic", "v2")},
 	{"delta.isolationLevel", oneOf("Serializable", "WriteSerializable")},
@@ -84,9 +85,7 @@ var Delta = &Rules{"Delta", []string{"delta."}, []rule{
 	{"delta.autoOptimize.autoCompact delta.parquet.format.version", anything},
 
 	// Refused.
-	{"delta.universalFormat.enabledFormats", refused("lakeweir does not update UniForm's metadata, " +
-		"whose readers would see old rows and then miss files").bindingWriters()},
-	{"delta.compatibility.symlinkFormatManifest.enabled", oneOf("false").because("lakeweir does not update symlink manifests, " +
+	{"delta.universalFormat.enabledFormats", oneOf("iceberg").because("lakeweir does not update Hudi's metadata, " +
 		"whose readers would see old rows and then miss files").bindingWriters()},
 	{"delta.enableIcebergCompatV1 delta.enableIcebergCompatV2 delta.enableIcebergCompatV3",
 		oneOf("false").because("lakeweir does not prepare a table for UniForm")},

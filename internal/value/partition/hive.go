@@ -1,6 +1,8 @@
 package partition
 
 import (
+	"cmp"
+	"fmt"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -33,6 +35,23 @@ func FolderValues(path string) (values []FolderValue) {
 		values = append(values, FolderValue{Column: unescape(column), Text: unescape(text)})
 	}
 	return values
+}
+
+// HiveFolder names the folder of a column's value as Hive and Spark do. text is empty for null.
+func HiveFolder(column, text string) string {
+	return escapeAsHive(column) + "=" + cmp.Or(escapeAsHive(text), NullFolder)
+}
+
+func escapeAsHive(text string) string {
+	var escaped []byte
+	for _, b := range []byte(text) {
+		if b < ' ' || strings.IndexByte(escapedByHive+"%/=\x7F", b) >= 0 {
+			escaped = fmt.Appendf(escaped, "%%%02X", b)
+		} else {
+			escaped = append(escaped, b)
+		}
+	}
+	return string(escaped)
 }
 
 func unescape(text string) string {

@@ -65,7 +65,8 @@ func (s *statement) openChanges(ctx context.Context, handle *table.Handle, call 
 	}
 	var since format.Snapshot
 	// Iceberg counts its versions from 1.
-	if version > 0 || version == 0 && until.Snapshot.Layout().FormatVersion <= 1 {
+	layout := until.Snapshot.Layout()
+	if version > 0 || version == 0 && (layout.Lead() == format.Delta || layout.FormatVersion <= 1) {
 		if since, err = until.Table.At(ctx, version); err != nil {
 			return nil, err
 		}
