@@ -38,9 +38,10 @@ type Config struct {
 // DB is a database in memory, with one connection.
 type DB struct {
 	Config
-	database   duckdb.Database
-	connection duckdb.Connection
-	spill      spillFolder
+	database     duckdb.Database
+	connection   duckdb.Connection
+	spill        spillFolder
+	threadsInUse int
 	// failure is the first error of a Table, of which DuckDB keeps only the words.
 	failure atomic.Pointer[error]
 }
@@ -52,7 +53,7 @@ func Open(ctx context.Context, c Config) (*DB, error) {
 		return nil, errors.New("DuckDB cannot be configured")
 	}
 	defer duckdb.DestroyConfig(&config)
-	db := &DB{Config: c, spill: newSpillFolder(c.SpillDir)}
+	db := &DB{Config: c, spill: newSpillFolder(c.SpillDir), threadsInUse: c.Threads}
 	for name, value := range map[string]string{
 		"threads":                      strconv.Itoa(c.Threads),
 		"memory_limit":                 fmt.Sprintf("%dB", c.Memory),
@@ -93,6 +94,15 @@ func (db *DB) Close() {
 	duckdb.Disconnect(&db.connection)
 	duckdb.Close(&db.database)
 	db.spill.remove()
+}
+
+// UseThreads sets how many of its threads DuckDB has for the next queries.
+func (db *DB) UseThreads(ctx context.Context, threads int) error {
+	if threads == db.threadsInUse {
+		return nil
+	}
+	db.threadsInUse = threads
+	return db.Exec(ctx, "SET threads = "+strconv.Itoa(threads))
 }
 
 // Exec runs statements, and drops what they return.

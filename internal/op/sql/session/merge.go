@@ -155,6 +155,12 @@ func (m *merging) run(ctx context.Context) error {
 			return err
 		}
 	}
+	// For a few rows, reading them is nearly all the work. A second thread of DuckDB's would spin meanwhile.
+	if lists.Sum(m.clauses, func(c *clause) int64 { return c.rows }) <= listedKeys {
+		if err := m.db.UseThreads(ctx, 1); err != nil {
+			return err
+		}
+	}
 	var rows []source.Source
 	for _, c := range m.clauses {
 		if c.Action == syntax.DoFail && c.rows > 0 {

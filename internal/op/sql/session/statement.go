@@ -72,7 +72,7 @@ func (r *round) runStatement(ctx context.Context, parsed *syntax.Statement) erro
 }
 
 func (s *statement) execute(ctx context.Context) error {
-	if err := cmp.Or(refusePipes(s.Files), s.refuseShadow()); err != nil {
+	if err := cmp.Or(refusePipes(s.Files), s.refuseShadow(), s.db.UseThreads(ctx, s.db.Threads)); err != nil {
 		return err
 	}
 	if s.Writes() {
