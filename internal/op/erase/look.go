@@ -44,7 +44,7 @@ func (e *erasure) look(ctx context.Context) (*look, error) {
 	l := &look{erasure: e, opened: e.opened, named: map[string]bool{}}
 	// The listing comes first: whatever is committed by the end of it is then no stray.
 	var err error
-	if l.folder, err = vacuum.List(ctx, e.opened.Env.Store, e.location); err != nil {
+	if l.folder, err = vacuum.List(ctx, e.opened); err != nil {
 		return nil, err
 	}
 	l.stored = map[string]store.Info{}

@@ -14,8 +14,8 @@ import (
 type Listing struct{ *listing }
 
 // List lists a table's folder.
-func List(ctx context.Context, st store.Store, location string) (*Listing, error) {
-	l, err := list(ctx, st, location)
+func List(ctx context.Context, opened table.Opened) (*Listing, error) {
+	l, err := list(ctx, opened)
 	return &Listing{l}, err
 }
 
