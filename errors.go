@@ -33,6 +33,10 @@ var (
 	ErrPartlyDone = commit.ErrPartlyDone
 	// ErrVersionExpired means that a version is older than the table remembers.
 	ErrVersionExpired = format.ErrHistoryGone
+	// ErrNoRef means that the table has no tag or branch of a name.
+	ErrNoRef = format.ErrNoRef
+	// ErrCheckFailed means that a [Check] has returned an error. Nothing was committed.
+	ErrCheckFailed = commit.ErrCheckFailed
 )
 
 // RowError reports an input row that the table cannot take.

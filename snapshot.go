@@ -95,13 +95,20 @@ type Commit struct {
 	SnapshotID int64     `json:"snapshot_id,omitempty,string"`
 	Time       time.Time `json:"time"`
 	// Operation is create, alter, append, overwrite, replace-partitions, upsert,
-	// delete, update or compact, or another writer's own word.
+	// delete, update, compact, restore or publish, or another writer's own word.
 	Operation string `json:"operation"`
 	// Engine and EngineOperation are the writer's names for itself and its work.
 	Engine          string `json:"engine,omitempty"`
 	EngineOperation string `json:"engine_operation,omitempty"`
 	// Token is the one that the commit set, as APP:N. Several are parted by spaces.
 	Token string `json:"token,omitempty"`
+	// Message is the one given to [Table.WithMessage].
+	Message string `json:"message,omitempty"`
+	// Inputs names the first files that the write read, and MoreInputs counts the others.
+	Inputs     []string `json:"inputs,omitempty"`
+	MoreInputs int64    `json:"more_inputs,omitempty"`
+	// RestoredVersion is the one that a restore brought back, if that is known.
+	RestoredVersion *int64 `json:"restored_version,omitempty"`
 
 	RowsAdded    int64 `json:"rows_added"`
 	RowsDeleted  int64 `json:"rows_deleted"`
@@ -128,6 +135,10 @@ func (s *Snapshot) History(ctx context.Context) ([]Commit, error) {
 			Operation: string(c.Operation), Engine: c.Engine, EngineOperation: c.Label, Token: strings.Join(tokens, " "),
 			RowsAdded: c.RowsAdded, RowsDeleted: c.RowsDeleted,
 			FilesAdded: c.FilesAdded, FilesRemoved: c.FilesRemoved, BytesAdded: c.BytesAdded,
+			Message: c.Message, Inputs: c.Inputs, MoreInputs: int64(c.MoreInputs),
+		}
+		if c.Restores != nil && *c.Restores >= 0 {
+			commits[i].RestoredVersion = c.Restores
 		}
 	}
 	return commits, nil

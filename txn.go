@@ -30,10 +30,14 @@ func (t *Table) Begin(ctx context.Context, options WriteOptions) (*Txn, error) {
 }
 
 // Resume takes up a transaction from its state, in order to commit or abort it
-// after a restart or in another process.
+// after a restart or in another process. It stays on the branch that it began on. One that
+// began with a [Check] commits only through a table that has one.
 func (t *Table) Resume(ctx context.Context, state *TxnState) (*Txn, error) {
 	if state == nil || state.state == nil {
 		return nil, errNoState
+	}
+	if t.handle().Terms().Branch == "" {
+		t = t.OnBranch(state.state.Branch)
 	}
 	opened, err := t.handle().LatestOrNew(ctx, state.state.Target.Layout.Format)
 	if err != nil {

@@ -10,21 +10,17 @@ import (
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/op/sql/bridge"
 	"github.com/lakeweir/lakeweir/internal/op/sql/session"
-	"github.com/lakeweir/lakeweir/internal/op/sql/syntax"
 	"github.com/lakeweir/lakeweir/internal/table"
 )
+
+const available = true
 
 func run(ctx context.Context, script string, options Options, each func(Result) error) error {
 	internal, err := options.internal()
 	if err != nil {
 		return err
 	}
-	err = session.Run(ctx, script, internal, func(r session.Result) error { return each(resultOf(r)) })
-	if located, found := errors.AsType[*syntax.Error](err); found {
-		place := syntax.Locate(script, located.At)
-		return &Error{Line: place.Line, Column: place.Column, cause: bridge.Error(located.Err), excerpt: place.Excerpt}
-	}
-	return err
+	return located(script, session.Run(ctx, script, internal, func(r session.Result) error { return each(resultOf(r)) }))
 }
 
 func (o Options) internal() (s session.Options, err error) {
@@ -39,11 +35,17 @@ func (o Options) internal() (s session.Options, err error) {
 	if err := o.Input.Validate(); err != nil {
 		return s, err
 	}
+	branches := map[string]string{}
 	for name, t := range o.Tables {
 		if t == nil {
 			return s, fmt.Errorf("the table named %q is nil", name)
 		}
 		s.Tables[name] = (*table.Handle)(t)
+		branch := s.Tables[name].Terms().Branch
+		if other, twice := branches[t.Name()]; twice && other != branch {
+			return s, fmt.Errorf("%s is given on two branches, and a script sees one version of a table; read the other with AT (VERSION => 'NAME')", t.Name())
+		}
+		branches[t.Name()] = branch
 	}
 	if o.Catalog != nil {
 		s.Catalog = func(ctx context.Context, name string) (*table.Handle, error) {

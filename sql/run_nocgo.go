@@ -4,4 +4,6 @@ package sql
 
 import "context"
 
+const available = false
+
 func run(context.Context, string, Options, func(Result) error) error { return ErrUnavailable }

@@ -18,8 +18,8 @@ import (
 
 // The person's values sort before or after all others, so that they are bounds too.
 const (
-	person = "aaa@secret"
-	isPerson  = "email = '" + person + "'"
+	person   = "aaa@secret"
+	isPerson = "email = '" + person + "'"
 )
 
 var (

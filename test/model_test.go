@@ -43,6 +43,8 @@ type model struct {
 	buried  map[int]int
 	values  int
 	history []string
+	// versions are those that a restore can bring back. The first is tagged, and outlives a vacuum.
+	versions []modelVersion
 }
 
 // action is a step as it runs on the table, and as it changes the map.
@@ -74,6 +76,7 @@ func newModel(l *lake.Lake, seed uint64) *model {
 func (m *model) step(writer int) {
 	choices := []func() action{
 		m.upsert, m.upsert, m.upsert, m.upsertInTasks, m.appendRows, m.replace, m.deleteWhere, m.deleteKeys, m.compact,
+		m.restore, m.publish,
 	}
 	if writer == 0 {
 		choices = append(choices, m.vacuum) // which, without retention, must run alone
@@ -116,6 +119,7 @@ func (m *model) check() {
 	if m.WantSound(); m.Failed() {
 		m.fail("the table is not sound")
 	}
+	m.remember()
 }
 
 func (m *model) fail(format string, args ...any) {
@@ -318,6 +322,7 @@ func (m *model) compact() action {
 
 func (m *model) vacuum() action {
 	return upkeep("vacuum", func(t *lakeweir.Table) error {
+		m.versions = m.versions[:min(len(m.versions), 1)]
 		_, err := t.Vacuum(m.Context(), keepNothing)
 		return err
 	})

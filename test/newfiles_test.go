@@ -183,7 +183,7 @@ func TestOptionsThatWouldUndoNewFilesAreRefused(t *testing.T) {
 }
 
 func TestTheListOutlivesUpkeepAndGoesBackWithTheTable(t *testing.T) {
-	lake.Each(t, func(l *lake.Lake) {
+	lake.EachGoingBack(t, func(l *lake.Lake) {
 		plain := lakeweir.NewFilesOptions{}
 		var versions []int64
 		for n := range 6 {

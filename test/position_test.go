@@ -48,7 +48,7 @@ func forgetHistory(l *lake.Lake) {
 }
 
 func TestTokensGoBackWithTheTable(t *testing.T) {
-	lake.Each(t, func(l *lake.Lake) {
+	lake.EachGoingBack(t, func(l *lake.Lake) {
 		mustLoadToken(l, "a", 1, false)
 		earlier := l.Append("id", "0").Version
 		mustLoadToken(l, "a", 2, false)
@@ -74,7 +74,7 @@ func TestTokensGoBackWithTheTable(t *testing.T) {
 }
 
 func TestTokenOfAnExpiredVersionComesBack(t *testing.T) {
-	lake.Each(t, func(l *lake.Lake) {
+	lake.EachGoingBack(t, func(l *lake.Lake) {
 		mustLoadToken(l, "monthly", 1, false)
 		earlier := l.Append("id", "0").Version
 		forgetHistory(l)
@@ -184,7 +184,7 @@ func TestPayloadAndItsFilesFollowTheToken(t *testing.T) {
 			request, err := commit.NewRequest(l.Context(), opened.Snapshot, format.Append,
 				&format.Token{App: "source", N: n, Payload: []byte(payload), Files: files})
 			l.Check(err)
-			result, err := commit.Run(l.Context(), opened.Table, request, func(context.Context, commit.Attempt) (*format.Change, error) {
+			result, err := commit.Run(l.Context(), opened, request, func(context.Context, commit.Attempt) (*format.Change, error) {
 				return &format.Change{}, nil
 			})
 			l.Check(err)

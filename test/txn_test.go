@@ -135,7 +135,7 @@ func TestAbortSparesACommitThatMayStillLand(t *testing.T) {
 }
 
 func TestRolledBackTransactionKeepsItsFilesAndIsNotCalledDone(t *testing.T) {
-	lake.Each(t, func(l *lake.Lake) {
+	lake.EachGoingBack(t, func(l *lake.Lake) {
 		before := l.Append("id,p", "1,a")
 		options := lakeweir.WriteOptions{Token: lakeweir.Token{App: "job", N: 1}}
 		txn := begin(l, options)

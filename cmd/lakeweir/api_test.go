@@ -48,6 +48,7 @@ func TestRecordedJSONFieldsAndRoutesStay(t *testing.T) {
 		"load --explain": lakeweir.Explanation{}, "sql EXPLAIN": sqlPlan{},
 		"info": tableInfo{}, "files": fileLine{}, "history": lakeweir.Commit{}, "tables": tableLine{},
 		"compact": lakeweir.CompactResult{}, "compact --dry-run": groupLine{}, "vacuum": lakeweir.VacuumResult{},
+		"refs":   lakeweir.Ref{},
 		"verify": lakeweir.VerifyResult{}, "follow": postgres.TableResult{}, "unfollow": postgres.Slot{}, "txn abort": aborted{},
 	} {
 		offered = append(offered, jsonFields(command+": ", reflect.TypeOf(printed))...)

@@ -38,6 +38,7 @@ type app struct {
 	plainHTTP   bool
 	anonymous   bool
 	timeZone    *time.Location
+	terms       termFlags
 
 	// started is set once the command line has been accepted.
 	started bool
@@ -84,6 +85,9 @@ func (a *app) tableAction(
 ) func(*cobra.Command, []string) error {
 	return a.action(func(ctx context.Context, args []string) error {
 		table, err := a.open(ctx, args[0])
+		if err == nil {
+			table, err = a.underTerms(table)
+		}
 		if err != nil {
 			return err
 		}

@@ -1,16 +1,12 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lakeweir/lakeweir"
-	"github.com/lakeweir/lakeweir/internal/value/expr"
-	"github.com/lakeweir/lakeweir/internal/value/literal"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
@@ -76,73 +72,4 @@ func addTokenFlag(command *cobra.Command, token *lakeweir.Token) {
 		*token, err = lakeweir.ParseToken(text)
 		return err
 	}}, "token", "commit only if APP has not committed N or a later number, which makes a rerun harmless")
-}
-
-// versionFlag is --at: a version, or a time.
-type versionFlag struct {
-	version *int64
-	moment  *time.Time
-	// isClock is set if the time was written without a zone. It is then in that of where, if any.
-	isClock bool
-	where   *whereFlags
-}
-
-func (v *versionFlag) add(command *cobra.Command) { v.addAs(command, "at", "read an earlier version") }
-
-func (v *versionFlag) addAs(command *cobra.Command, name, usage string) {
-	command.Flags().Var(parsed{"VERSION|TIME", func(text string) error {
-		if version, err := strconv.ParseInt(text, 10, 64); err == nil {
-			v.version, v.moment = &version, nil
-			return nil
-		}
-		instant := schema.Of(schema.TimestampTZ)
-		value, err := literal.Parse(instant, text)
-		if err != nil {
-			return errors.New("write a version, or a time such as 2026-03-01T12:00:00Z")
-		}
-		written, _ := literal.ParseMoment([]byte(text))
-		v.version, v.moment, v.isClock = nil, new(instant.Time(value)), !written.HasZone
-		return nil
-	}}, name, usage+"; a time without a zone is UTC")
-}
-
-// open returns the latest version unless the flag was given.
-func (v *versionFlag) open(ctx context.Context, table *lakeweir.Table) (*lakeweir.Snapshot, error) {
-	switch {
-	case v.version != nil:
-		return table.SnapshotAt(ctx, *v.version)
-	case v.moment != nil:
-		return table.SnapshotAsOf(ctx, *v.moment)
-	default:
-		return table.Snapshot(ctx)
-	}
-}
-
-// snapshotAction makes the body of a command that reads the version given by --at.
-func (a *app) snapshotAction(
-	at *versionFlag, body func(context.Context, *lakeweir.Snapshot) error,
-) func(*cobra.Command, []string) error {
-	return a.action(func(ctx context.Context, args []string) error {
-		if at.where != nil {
-			// A Delta table's own partition values may be written without a zone too.
-			a.timeZone = at.where.zone
-		}
-		table, err := a.open(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		if at.moment != nil && at.isClock && at.where != nil && at.where.zone != nil {
-			if *at.moment, err = expr.Instant(*at.moment, at.where.zone); err != nil {
-				return usageError{err}
-			}
-		}
-		snapshot, err := at.open(ctx, table)
-		if err == nil {
-			snapshot, err = a.parent.pin(ctx, table, snapshot)
-		}
-		if err != nil {
-			return err
-		}
-		return body(ctx, snapshot)
-	})
 }

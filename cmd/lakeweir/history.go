@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -29,12 +30,12 @@ func (a *app) historyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			heading := []string{"version", "time", "operation", "+rows", "-rows", "+files", "-files", "+bytes", "engine", "token"}
+			heading := []string{"version", "time", "operation", "+rows", "-rows", "+files", "-files", "+bytes", "engine", "token", "inputs", "message"}
 			return printList(a, commits, heading, func(c lakeweir.Commit) []string {
 				return []string{
 					strconv.FormatInt(c.Version, 10), c.Time.Format(time.RFC3339), c.Operation,
 					grouped(c.RowsAdded), grouped(c.RowsDeleted), grouped(c.FilesAdded), grouped(c.FilesRemoved),
-					byteSize(c.BytesAdded).String(), strings.TrimSpace(c.Engine + " " + c.EngineOperation), c.Token,
+					byteSize(c.BytesAdded).String(), strings.TrimSpace(c.Engine + " " + c.EngineOperation), c.Token, inputsOf(c), c.Message,
 				}
 			})
 		}),
@@ -42,6 +43,20 @@ func (a *app) historyCommand() *cobra.Command {
 	at.add(command)
 	command.Flags().BoolVar(&byFile, "files", false, "list the files that --new-files knows, with the commit that took each")
 	return command
+}
+
+// inputsOf names where a commit's rows came from, briefly. The JSON has more.
+func inputsOf(c lakeweir.Commit) string {
+	const shown = 2
+	if c.RestoredVersion != nil {
+		return fmt.Sprintf("version %d", *c.RestoredVersion)
+	}
+	names := c.Inputs[:min(len(c.Inputs), shown)]
+	text := strings.Join(names, " ")
+	if more := int64(len(c.Inputs)-len(names)) + c.MoreInputs; more > 0 {
+		text += " and " + grouped(more) + " more"
+	}
+	return text
 }
 
 func (a *app) printLoadedFiles(ctx context.Context, snapshot *lakeweir.Snapshot) error {

@@ -112,7 +112,7 @@ func describeTable(t *testing.T, location string) (string, error) {
 	history, historyErr := snapshot.History(t.Context())
 	text := fmt.Sprintf("%+v %q", snapshot.Definition(), rows)
 	for _, c := range history {
-		text += fmt.Sprintln(c.Operation, c.Engine, c.EngineOperation, c.Token, c.FilesAdded)
+		text += fmt.Sprintln(c.Operation, c.Engine, c.EngineOperation, c.Token, c.Message, c.FilesAdded)
 	}
 	files, filesErr := snapshot.Files(t.Context(), "")
 	var described []string

@@ -22,6 +22,8 @@ func needs() []need {
 		{"", []string{"changed-files", "min-age", "bad-files", "watch"}, []string{"new-files"}},
 		{"delete", append(readingKeys, "key"), []string{"keys", "from-command"}},
 		{"compact", []string{"time-zone"}, []string{"where"}},
+		{"tag", []string{"dry-run"}, []string{"delete"}},
+		{"branch", []string{"dry-run"}, []string{"delete"}},
 		{"begin", []string{"evolve"}, []string{"columns-from", "schema"}},
 		{"follow", []string{"auth-token-file", "tls-cert", "tls-key"}, []string{"listen"}},
 	}

@@ -180,6 +180,9 @@ func (p *parent) fail(command *cobra.Command, err error, scrub func(string) stri
 	if errors.Is(err, lakeweir.ErrNoTable) {
 		failure["no_table"] = true
 	}
+	if errors.Is(err, lakeweir.ErrCheckFailed) {
+		failure["check_failed"] = true
+	}
 	p.say("error", failure)
 }
 

@@ -82,8 +82,8 @@ func (r *sqlRun) run(ctx context.Context, args []string) error {
 	if _, err := r.output.settle(r.app); err != nil {
 		return err
 	}
-	if r.catalog.address() != "" {
-		o.Catalog = r.open
+	if err := r.applyTerms(ctx, script); err != nil {
+		return err
 	}
 	// The other half is DuckDB's, which Go's collector does not see.
 	debug.SetMemoryLimit(o.Memory / 2)

@@ -42,7 +42,7 @@ func unstated(flag, clause string, states func(*syntax.Statement) bool) sqlNeed 
 
 func (r *sqlRun) needs() []sqlNeed {
 	return []sqlNeed{
-		{[]string{"token", "format-version", "property"}, "write", (*syntax.Statement).Writes},
+		{[]string{"token", "format-version", "property", "message", "check"}, "write", (*syntax.Statement).Writes},
 		{[]string{"mode", "evolve", "delete-column", "delete-value"}, "INSERT without ON CONFLICT", isInsert},
 		{[]string{"allow-empty"}, "INSERT that overwrites", func(s *syntax.Statement) bool {
 			return isInsert(s) && cmp.Or(r.options.Write.Mode, lakeweir.Mode(s.Mode)) == lakeweir.Overwrite

@@ -213,6 +213,9 @@ func (a *app) resume(ctx context.Context, statePath string) (*lakeweir.Txn, erro
 		return nil, err
 	}
 	table, err := a.reopen(ctx, state.TableName())
+	if err == nil {
+		table, err = a.underTerms(table)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,9 @@ type Handle struct {
 	entry catalog.Entry
 	// known is nil until the format is settled.
 	known atomic.Pointer[both.Table]
+	// plain is set in a handle that is a view of another, and opens that.
+	plain func(ctx context.Context, formatName string) (Opened, error)
+	terms Terms
 }
 
 // AtPath returns the handle of a folder, a URL or an Iceberg metadata file.
@@ -72,7 +75,8 @@ type Opened struct {
 	Table    format.Table
 	Snapshot format.Snapshot
 	// Env has the store through which the table's files are reached.
-	Env Env
+	Env   Env
+	Terms Terms
 
 	// whole is the table with all its sides, whichever branch Table is.
 	whole *both.Table
@@ -95,6 +99,9 @@ func (h *Handle) Latest(ctx context.Context) (Opened, error) {
 // error. An empty name accepts any, and makes Iceberg. A derived side that is behind
 // is brought up, if it can be.
 func (h *Handle) LatestOrNew(ctx context.Context, formatName string) (Opened, error) {
+	if h.plain != nil {
+		return h.openUnderTerms(ctx, formatName)
+	}
 	if !slices.Contains([]string{"", format.Iceberg, format.Delta, format.Both}, formatName) {
 		return Opened{}, fmt.Errorf("unknown format %q; use %s, %s or %s", formatName, format.Iceberg, format.Delta, format.Both)
 	}

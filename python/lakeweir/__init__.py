@@ -11,6 +11,7 @@ import importlib
 from types import ModuleType
 
 from lakeweir._errors import (
+    CheckError,
     ConflictError,
     Error,
     LakeweirWarning,
@@ -28,6 +29,7 @@ from lakeweir._transaction import Transaction
 from lakeweir.results import Result
 
 __all__ = [
+    "CheckError",
     "ConflictError",
     "Error",
     "LakeweirWarning",

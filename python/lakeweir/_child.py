@@ -157,13 +157,7 @@ class Child:
 
     def _failure(self, status: int) -> _errors.Error:
         for said in self.said("error"):
-            plain = (
-                _errors.RowError
-                if "row" in said
-                else _errors.NoTableError
-                if "no_table" in said
-                else _errors.Error
-            )
+            plain = next((kind for sign, kind in _errors.BY_SIGN.items() if sign in said), _errors.Error)
             error = _errors.BY_STATUS.get(status, plain)(said["message"])
             error.file, error.row, error.line, error.column = (
                 said.get(part) or None for part in ("file", "row", "line", "column")

@@ -26,6 +26,10 @@ class NoTableError(Error):
     """There is no table under the name."""
 
 
+class CheckError(Error):
+    """A `check` has returned rows, some of which the message shows, or could not be run."""
+
+
 class UsageError(Error, ValueError):
     """An argument is unknown, or its value is wrong."""
 
@@ -55,3 +59,4 @@ class LakeweirWarning(UserWarning):
 
 
 BY_STATUS = {kind.status: kind for kind in (UsageError, ConflictError, UnknownOutcomeError, PartlyDoneError)}
+BY_SIGN: dict[str, type[Error]] = {"check_failed": CheckError, "row": RowError, "no_table": NoTableError}

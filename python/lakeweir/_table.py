@@ -33,6 +33,9 @@ class Table:
             command, [self.name, *(rows.names if rows else [])], {**self.settings, **given}, rows
         )
 
+    def _run_on(self, ref: str, command: str, given: Mapping[str, object]) -> list[str]:
+        return _calls.lines(command, [self.name, ref], {**self.settings, **given}, None)
+
     def load(self, data: Data | None = None, **given: Unpack[options.Load]) -> results.LoadResult:
         """Writes rows in one commit, and makes the table if need be. See `lakeweir.write`.
 
@@ -127,6 +130,35 @@ class Table:
     def loaded_files(self, **given: Unpack[options.History]) -> list[results.LoadedFile]:
         """Lists the inputs that `new_files=True` knows."""
         return _calls.each(results.LoadedFile, self._run("history", {**given, "files": True}))
+
+    def restore(self, to: options.Point, **given: Unpack[options.Restore]) -> results.Result:
+        """Makes a new version with the rows, columns and tokens of an earlier one, and copies no data.
+
+        >>> orders.restore(41, message="the export had no prices")
+        """
+        return _calls.one(results.Result, self._run("restore", {**given, "to": to}))
+
+    def tag(self, name: str, **given: Unpack[options.Naming]) -> results.Ref:
+        """Gives a version a name, and keeps it from vacuum. `delete=True` removes the name.
+
+        >>> orders.tag("month-end", at=41)
+        """
+        return _calls.one(results.Ref, self._run_on(name, "tag", given))
+
+    def branch(self, name: str, **given: Unpack[options.Naming]) -> results.Ref:
+        """Starts an Iceberg branch, which reads and writes reach by `branch=name`."""
+        return _calls.one(results.Ref, self._run_on(name, "branch", given))
+
+    def publish(self, branch: str, **given: Unpack[options.Publish]) -> results.Result:
+        """Brings a branch's rows and tokens to main, in one commit.
+
+        >>> orders.publish("staging", check="FROM this WHERE total < 0")
+        """
+        return _calls.one(results.Result, self._run_on(branch, "publish", given))
+
+    def refs(self) -> list[results.Ref]:
+        """Lists the tags and the branches."""
+        return _calls.each(results.Ref, self._run("refs", {}))
 
     @overload
     def compact(

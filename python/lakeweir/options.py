@@ -10,7 +10,7 @@ Size: TypeAlias = str | int
 """Such as "512MiB", or a number of bytes."""
 Duration: TypeAlias = str | datetime.timedelta
 Point: TypeAlias = int | str | datetime.datetime
-"""A version, or a time. A time without a zone is UTC."""
+"""A version, a time, or the name of a tag or a branch. A time without a zone is UTC."""
 Several: TypeAlias = str | Sequence[str]
 
 
@@ -36,6 +36,20 @@ class Settings(TypedDict, total=False):
     quiet: bool
 
 
+class Branching(TypedDict, total=False):
+    branch: str
+
+
+class Noting(TypedDict, total=False):
+    message: str
+
+
+class Committing(Noting, total=False):
+    """A commit is made only if each `check`, a query of the table `this`, returns no row."""
+
+    check: Several
+
+
 class Layout(TypedDict, total=False):
     format_version: Literal[2, 3]
     partition_by: Several
@@ -56,7 +70,7 @@ class Definition(Layout, total=False):
     key: Several
 
 
-class Create(Definition, Keying, total=False):
+class Create(Definition, Keying, Committing, total=False):
     pass
 
 
@@ -65,7 +79,7 @@ class Files(TypedDict, total=False):
     target_file_size: Size
 
 
-class Writing(Create, Files, total=False):
+class Writing(Definition, Keying, Files, Branching, total=False):
     """What becomes of the rows."""
 
     mode: Literal["append", "upsert", "overwrite", "replace-partitions"]
@@ -126,7 +140,7 @@ class NewFiles(TypedDict, total=False):
     min_age: Duration
 
 
-class Load(Writing, Reading, NewFiles, Temporal, total=False):
+class Load(Writing, Committing, Reading, NewFiles, Temporal, total=False):
     bad_files: Literal["stop", "skip"]
     mark_loaded: bool
     task_size: Size
@@ -136,18 +150,18 @@ class Write(Load, Settings, total=False):
     pass
 
 
-class AddFiles(Definition, NewFiles, total=False):
+class AddFiles(Definition, NewFiles, Branching, Committing, total=False):
     no_folder_columns: bool
     token: str
     copy: bool
 
 
-class Delete(Reading, total=False):
+class Delete(Reading, Branching, Committing, total=False):
     key: Several
     token: str
 
 
-class Alter(Layout, Keying, total=False):
+class Alter(Layout, Keying, Committing, total=False):
     key: Several
     add_column: Several
     widen_column: Several
@@ -158,7 +172,7 @@ class Alter(Layout, Keying, total=False):
     unset_property: Several
 
 
-class History(TypedDict, total=False):
+class History(Branching, total=False):
     at: Point
 
 
@@ -184,18 +198,32 @@ class Export(Scan, total=False):
     spreadsheet: bool
 
 
-class Changes(TypedDict, total=False):
+class Changes(Branching, total=False):
     until: Point
     net: bool
 
 
-class Compact(Files, Temporal, total=False):
+class Compact(Files, Temporal, Branching, Committing, total=False):
     where: str
     time_zone: str
     all: bool
     sort_by: Several
     zorder: Several
     commit_size: Size
+
+
+class Publish(Committing, total=False):
+    dry_run: bool
+
+
+class Restore(Publish, Branching, total=False):
+    pass
+
+
+class Naming(TypedDict, total=False):
+    at: Point
+    delete: bool
+    dry_run: bool
 
 
 class Vacuum(TypedDict, total=False):
@@ -208,13 +236,13 @@ class Verify(Version, total=False):
     deep: bool
 
 
-class Begin(Writing, total=False):
+class Begin(Writing, Noting, total=False):
     tasks: int
     engine: str
     engine_operation: str
 
 
-class Sql(Writing, Parsing, Settings, total=False):
+class Sql(Writing, Committing, Parsing, Settings, total=False):
     param: Mapping[str, object]
 
 
@@ -238,5 +266,5 @@ class Unfollow(Settings, total=False):
     dry_run: bool
 
 
-class Commit(TypedDict, total=False):
+class Commit(Committing, total=False):
     allow_gaps: bool

@@ -161,6 +161,10 @@ class Commit:
     time: datetime.datetime
     operation: str
     token: str | None = None
+    message: str | None = None
+    inputs: list[str] = field(default_factory=list)
+    more_inputs: int = 0
+    restored_version: int | None = None
     engine: str | None = None
     engine_operation: str | None = None
     rows_added: int
@@ -168,6 +172,17 @@ class Commit:
     files_added: int
     files_removed: int
     bytes_added: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ref:
+    """A tag or a branch. `time` is when its version was committed."""
+
+    name: str
+    kind: str
+    version: int
+    snapshot_id: int | None = None
+    time: datetime.datetime
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,6 +51,7 @@ RESULTS = {
     "follow": results.Followed,
     "history": results.Commit,
     "history --files": results.LoadedFile,
+    "refs": results.Ref,
     "unfollow": results.Slot,
     "info": results.Info,
     "vacuum": results.VacuumResult,

@@ -8,12 +8,14 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/lakeweir/lakeweir/internal/base/retry"
+	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 )
 
@@ -43,6 +45,8 @@ type Request struct {
 	Operation format.Operation `json:"operation"`
 	Engine    string           `json:"engine,omitempty"`
 	Label     string           `json:"label,omitempty"`
+	// Message gives way to that of the table's terms.
+	Message string `json:"message,omitempty"`
 	// Base is the version that the work began from.
 	Base  format.Ref    `json:"base"`
 	Token *format.Token `json:"token,omitempty"`
@@ -96,10 +100,10 @@ type Result struct {
 // AlreadyCommitted reports whether the work was a replay.
 func (r Result) AlreadyCommitted() bool { return r.Outcome == Repeated || r.Outcome == Superseded }
 
-// Run commits a request, retrying until it is done or cannot be. It outlasts a service
-// that is away for as long as it outlasts other writers.
-func Run(ctx context.Context, table format.Table, request Request, prepare Prepare) (Result, error) {
-	l := &loop{table: table, request: request, prepare: prepare, deadline: time.Now().Add(raceTimeout)}
+// Run commits a request under the table's terms, retrying until it is done or cannot be. It
+// outlasts a service that is away for as long as it outlasts other writers.
+func Run(ctx context.Context, opened table.Opened, request Request, prepare Prepare) (Result, error) {
+	l := &loop{opened: opened, table: opened.Table, request: request, prepare: prepare, deadline: time.Now().Add(raceTimeout)}
 	var pauses retry.Pauses
 	for round := 0; ; round++ {
 		roundStarted := time.Now()
@@ -126,6 +130,18 @@ func Run(ctx context.Context, table format.Table, request Request, prepare Prepa
 	}
 }
 
+// Rehearse does all of Run's first attempt but its commit. The result has the table's present
+// version, and the counts of the change.
+func Rehearse(ctx context.Context, opened table.Opened, request Request, prepare Prepare) (Result, error) {
+	l := &loop{opened: opened, request: request, prepare: prepare}
+	result := Result{Commit: format.Commit{Ref: opened.Snapshot.Ref()}, Outcome: Unneeded}
+	change, err := l.changeFor(ctx, Attempt{Snapshot: opened.Snapshot})
+	if err == nil && change != nil {
+		result.Counts = change.Counts()
+	}
+	return result, err
+}
+
 func unknownOutcome(cause error) error {
 	if !errors.Is(cause, format.ErrUnknownOutcome) {
 		// The cause is only quoted, so that nobody takes it for a plain failure.
@@ -135,6 +151,7 @@ func unknownOutcome(cause error) error {
 }
 
 type loop struct {
+	opened   table.Opened
 	table    format.Table
 	request  Request
 	prepare  Prepare
@@ -146,6 +163,8 @@ type loop struct {
 	failures int
 	// unprepared is set if the last round failed in the job, which may not bear a repeat.
 	unprepared bool
+	// passed is the last run of the checks, if there was one.
+	passed *review
 }
 
 func (l *loop) round(ctx context.Context) (Result, error) {
@@ -256,13 +275,16 @@ func (l *loop) changeFor(ctx context.Context, attempt Attempt) (*format.Change, 
 	}
 	r := l.request
 	change.ID, change.Operation, change.Engine, change.Label = r.ID, r.Operation, r.Engine, r.Label
+	change.Message = cmp.Or(l.opened.Terms.Message, r.Message)
 	if r.Token != nil {
 		change.Tokens = append([]format.Token{*r.Token}, change.Tokens...)
 	}
 	if change.Operation != format.Compact && len(change.Remove)+len(change.Deletes) > 0 {
-		return change, AllowRemoval(attempt.Snapshot.Layout())
+		if err := AllowRemoval(attempt.Snapshot.Layout()); err != nil {
+			return nil, err
+		}
 	}
-	return change, nil
+	return change, l.check(ctx, attempt, change)
 }
 
 // AllowRemoval returns an error if rows may not be removed from the table.
@@ -280,7 +302,7 @@ func (l *loop) send(ctx context.Context, base format.Snapshot, change *format.Ch
 	landed, err := l.table.Commit(steady, base, change)
 	if errors.Is(err, format.ErrLostRace) || errors.Is(err, format.ErrUnknownOutcome) {
 		// Even a lost race may have been lost to a repeat of this very request.
-		l.sentOn, l.inDoubt = new(base.Ref()), true
+		l.sentOn, l.inDoubt = new(base.Ref()), l.inDoubt || !errors.Is(err, format.ErrBeaten)
 	}
 	if err != nil {
 		return Result{}, err

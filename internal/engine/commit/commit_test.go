@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 )
 
@@ -38,7 +39,7 @@ func (s busySnapshot) Since(context.Context, format.Ref) ([]format.Commit, error
 
 func TestLosingEveryRaceIsAConflict(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		_, err := Run(t.Context(), &busyTable{}, Request{ID: "ours"}, func(context.Context, Attempt) (*format.Change, error) {
+		_, err := Run(t.Context(), table.Opened{Table: &busyTable{}}, Request{ID: "ours"}, func(context.Context, Attempt) (*format.Change, error) {
 			return &format.Change{}, nil
 		})
 		if !errors.Is(err, ErrConflict) {

@@ -1,6 +1,8 @@
 package commit
 
 import (
+	"slices"
+
 	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 )
@@ -23,9 +25,11 @@ func RefuseMirror(layout *format.Layout) error {
 		layout.Location, layout.Properties[MirrorProperty], MirrorProperty)
 }
 
-// checkWriter leaves to an alteration the question of what it alters.
+// checkWriter leaves to an alteration the question of what it alters. A restore takes the
+// source's position back, by which the source knows to mend the table.
 func checkWriter(layout *format.Layout, op format.Operation, token *format.Token) error {
-	if op == format.Compact || op == format.Erase || op == format.Alter || op == format.Create || token != nil && token.App == SourceApp {
+	leavesInStep := []format.Operation{format.Compact, format.Erase, format.Alter, format.Create, format.Restore}
+	if slices.Contains(leavesInStep, op) || token != nil && token.App == SourceApp {
 		return nil
 	}
 	return RefuseMirror(layout)

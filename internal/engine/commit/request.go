@@ -48,7 +48,7 @@ func checkCommitted(ctx context.Context, snapshot format.Snapshot, token format.
 	for c := range ancestry(history) {
 		n := numberIn(c, token.App)
 		switch {
-		case n == token.N:
+		case holds(c, token):
 			return nil
 		case c.First, n != format.NoToken && n < token.N:
 			return passedOver(token, last)
@@ -84,6 +84,11 @@ func numberIn(c format.Commit, app string) int64 {
 	return format.NoToken
 }
 
+// holds looks at all of a commit's tokens: one that publishes a branch may have many of one application.
+func holds(c format.Commit, token format.Token) bool {
+	return slices.ContainsFunc(c.Tokens, func(t format.Token) bool { return t.App == token.App && t.N == token.N })
+}
+
 func passedOver(token format.Token, last int64) error {
 	return option.Errorf("%w: %s:%d was never committed, but %[2]s:%[4]d was, and one application writes in order; "+
 		"to write these rows now, give {token} another name, as in %[2]s-backfill:%[3]d", ErrConflict, token.App, token.N, last)
@@ -108,9 +113,10 @@ func (r Request) History(ctx context.Context, snapshot format.Snapshot) ([]forma
 	return since, err
 }
 
-// Find returns the request's own commit, if it is in its History or was rolled back.
+// Find returns the request's own commit, or the one that has published it, if it is in its
+// History or was rolled back.
 func (r Request) Find(snapshot format.Snapshot, history []format.Commit) (format.Commit, bool) {
-	if i := slices.IndexFunc(history, func(c format.Commit) bool { return c.ID == r.ID }); i >= 0 {
+	if i := slices.IndexFunc(history, func(c format.Commit) bool { return c.ID == r.ID || slices.Contains(c.Includes, r.ID) }); i >= 0 {
 		return history[i], true
 	}
 	return snapshot.Recall(r.ID)
@@ -148,7 +154,7 @@ func (r Request) tokenTaken(ctx context.Context, snapshot format.Snapshot, since
 	if r.TokenWas != nil {
 		was = *r.TokenWas
 	}
-	committed := func(c format.Commit) bool { return numberIn(c, r.Token.App) == r.Token.N }
+	committed := func(c format.Commit) bool { return holds(c, *r.Token) }
 	switch {
 	case err != nil:
 		return false, err

@@ -62,6 +62,14 @@ func Expand(ctx context.Context, st store.Store, names []string) ([]Found, error
 	return in.Stored(), nil
 }
 
+// Names returns those of the files, as people are shown them.
+func (in *Input) Names() (names []string) {
+	for _, f := range in.files {
+		names = append(names, f.name)
+	}
+	return names
+}
+
 // addFiles finds the input's files.
 func (in *Input) addFiles(ctx context.Context, names []string) error {
 	for _, found := range in.Found {

@@ -28,7 +28,7 @@ func (s *Stream) Evolve(ctx context.Context, given schema.Schema, needs map[stri
 		return err
 	}
 	// Buffered rows follow new columns by themselves, so nothing has to be flushed first.
-	_, err = commit.Run(ctx, now.Table, request, func(_ context.Context, attempt commit.Attempt) (*format.Change, error) {
+	_, err = commit.Run(ctx, now.Opened, request, func(_ context.Context, attempt commit.Attempt) (*format.Change, error) {
 		layout := attempt.Snapshot.Layout()
 		evolved, changed, err := project.Evolve(layout.Schema, declaredAsStored(given, layout.Schema))
 		definition := layout.Definition()

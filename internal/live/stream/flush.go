@@ -71,7 +71,7 @@ func (f *flush) run(ctx context.Context, token *format.Token) (commit.Result, er
 		return commit.Result{}, err
 	}
 	editor := update.NewEditor(f.Env, update.Options{FilePrefix: request.ID})
-	result, err := commit.Run(ctx, f.Table, request, func(ctx context.Context, attempt commit.Attempt) (*format.Change, error) {
+	result, err := commit.Run(ctx, f.Opened, request, func(ctx context.Context, attempt commit.Attempt) (*format.Change, error) {
 		return f.change(ctx, attempt, editor)
 	})
 	editor.Finish(ctx, result, err)

@@ -23,6 +23,9 @@ const (
 
 // Open starts the stream of a table that exists, where the last one stopped.
 func Open(ctx context.Context, handle *table.Handle, o Options) (*Stream, error) {
+	if err := handle.Terms().RefuseAny("a stream"); err != nil {
+		return nil, err
+	}
 	opened, err := handle.Latest(ctx)
 	if err != nil {
 		return nil, err

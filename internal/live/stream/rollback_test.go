@@ -19,7 +19,7 @@ func (f *fixture) flushTwo(first, second stream.Event) (between int64) {
 }
 
 func TestReplayIsNotSkippedOnceTheTableHasGoneBack(t *testing.T) {
-	lake.Each(t, func(l *lake.Lake) {
+	lake.EachGoingBack(t, func(l *lake.Lake) {
 		f := keyed(l)
 		f.GoBack(f.flushTwo(commitAt(1), commitAt(2)))
 		_, err := f.Apply(f.Context(), f.upsert(`[{"id": 2, "v": "b"}]`), commitAt(2))
@@ -36,7 +36,7 @@ func TestReplayIsNotSkippedOnceTheTableHasGoneBack(t *testing.T) {
 }
 
 func TestLaterEventsDoNotClaimWhatWasRolledBack(t *testing.T) {
-	lake.Each(t, func(l *lake.Lake) {
+	lake.EachGoingBack(t, func(l *lake.Lake) {
 		f := keyed(l)
 		between := f.flushTwo(commitAt(1), commitAt(2))
 		latest := f.Snapshot().Version()
@@ -62,7 +62,7 @@ func TestLaterEventsDoNotClaimWhatWasRolledBack(t *testing.T) {
 }
 
 func TestAssignedPositionsGoOnAfterTheTableHasGoneBack(t *testing.T) {
-	lake.Each(t, func(l *lake.Lake) {
+	lake.EachGoingBack(t, func(l *lake.Lake) {
 		keyedCommit := func(key string) stream.Event { return stream.Event{Op: stream.Commit, Assign: true, Key: key} }
 		f := keyed(l)
 		between := f.flushTwo(keyedCommit("one"), keyedCommit("two"))

@@ -52,9 +52,8 @@ func TestThinnedVersionsLastForTheRetention(t *testing.T) {
 		began := time.Now()
 		f.flushEachMinute(70)
 		tagged := f.Snapshot()
-		f.EditIceberg(func(metadata lake.Object) {
-			metadata["refs"].(lake.Object)["audit"] = lake.Object{"type": "tag", "snapshot-id": tagged.SnapshotID()}
-		})
+		_, err := f.Open().Tag(ctx, "audit", nil)
+		f.Check(err)
 		f.flushEachMinute(30)
 		thinned := f.Snapshot()
 		base, err := (*table.Handle)(f.Open()).Latest(ctx)
@@ -95,6 +94,8 @@ func TestThinnedVersionsLastForTheRetention(t *testing.T) {
 		_, err = upsert.Commit(ctx)
 		f.Check(err)
 
+		f.wantThinnedToComeBack(thinned.Version(), 100)
+
 		f.GoBack(119 + 2)
 		f.wantFlush(119)(f.Snapshot(), nil)
 		if n, _, err := f.Snapshot().Token(ctx, "nightly"); n != 3 || err != nil {
@@ -107,6 +108,24 @@ func TestThinnedVersionsLastForTheRetention(t *testing.T) {
 		}
 		f.WantSound()
 	})
+}
+
+// wantThinnedToComeBack tags and restores a thinned version, each in a copy of the table.
+func (f *fixture) wantThinnedToComeBack(version, flush int64) {
+	f.Helper()
+	tagged, restored := f.Clone(), f.Clone()
+	for range 2 {
+		_, err := tagged.Open().Tag(f.Context(), "late", tagged.At(version))
+		f.Check(err)
+	}
+	restored.RestoreTo(version)
+	time.Sleep(time.Second)
+	for _, l := range []*lake.Lake{tagged, restored} {
+		_, err := l.Open().Vacuum(f.Context(), lakeweir.VacuumOptions{Retain: new(time.Duration(0)), Force: true})
+		f.Check(err)
+	}
+	f.wantFlush(flush)(tagged.Open().SnapshotNamed(f.Context(), "late"))
+	f.wantFlush(flush)(restored.Snapshot(), nil)
 }
 
 func (f *fixture) wantChangesSince(base table.Opened, count int) {

@@ -51,7 +51,7 @@ func Table(ctx context.Context, opened table.Opened, edits Edits) (commit.Result
 		return commit.Result{}, err
 	}
 	editor := update.NewEditor(opened.Env, update.Options{FilePrefix: request.ID})
-	done, err := commit.Run(ctx, opened.Table, request, func(ctx context.Context, attempt commit.Attempt) (*format.Change, error) {
+	done, err := commit.Run(ctx, opened, request, func(ctx context.Context, attempt commit.Attempt) (*format.Change, error) {
 		return edits.change(ctx, opened.Env, editor, attempt)
 	})
 	editor.Finish(ctx, done, err)
@@ -233,6 +233,15 @@ func checkKey(ctx context.Context, env table.Env, snapshot format.Snapshot, befo
 		return fmt.Errorf("%w; delete or replace such rows before making this the key", err)
 	}
 	return err
+}
+
+// CheckRows makes sure that a version's rows obey the key and the constraints of a layout.
+func CheckRows(ctx context.Context, env table.Env, snapshot format.Snapshot, layout *format.Layout) error {
+	free := &format.Layout{Schema: layout.Schema}
+	if err := checkKey(ctx, env, snapshot, free, layout); err != nil {
+		return err
+	}
+	return checkRules(ctx, env, snapshot, free, layout)
 }
 
 // checkRules makes sure that writers can evaluate the new layout's rules, and that

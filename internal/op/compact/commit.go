@@ -46,7 +46,7 @@ func commitAs(ctx context.Context, opened table.Opened, results []*Result, purge
 		defer follower.close()
 		c.carriers = append(c.carriers, follower)
 	}
-	c.done.Result, err = commit.Run(ctx, opened.Table, request, c.prepare)
+	c.done.Result, err = commit.Run(ctx, opened, request, c.prepare)
 	c.editor.Finish(ctx, c.done.Result, err)
 	if err != nil {
 		return Committed{}, err

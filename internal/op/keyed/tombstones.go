@@ -23,7 +23,8 @@ import (
 // row when a later write asks whether its own is late. Tombstones are in files that a
 // token names, so they are committed with their deletes, and go back with the table.
 const (
-	tombstoneApp     = "lakeweir.deleted-keys"
+	// TombstoneApp is the application of that token.
+	TombstoneApp     = "lakeweir.deleted-keys"
 	tombstoneVersion = 1
 	// Files of tombstones are merged while they span no more than this part of the retention.
 	periodsPerRetention = 4
@@ -64,7 +65,7 @@ func tombstonesOf(ctx context.Context, q Question, base format.Snapshot) (tombst
 	if base == nil || base.Ref() == format.NoTable {
 		return t, nil
 	}
-	position, err := base.Position(ctx, tombstoneApp)
+	position, err := base.Position(ctx, TombstoneApp)
 	t.last = max(position.N, position.Undone, 0)
 	if err != nil || len(position.Payload) == 0 {
 		return t, err
@@ -138,7 +139,7 @@ func StoredRules(layout *format.Layout, snapshot format.Snapshot) Question {
 
 // Buries reports whether a commit has changed the tombstones.
 func Buries(c format.Commit) bool {
-	return slices.ContainsFunc(c.Tokens, func(t format.Token) bool { return t.App == tombstoneApp })
+	return slices.ContainsFunc(c.Tokens, func(t format.Token) bool { return t.App == TombstoneApp })
 }
 
 // Deletes are the keys that a write deletes, with their order values.
@@ -204,7 +205,7 @@ func Bury(ctx context.Context, env table.Env, q Question, base format.Snapshot, 
 			t.Files = append(t.Files, tombstoneFile{Name: store.Base(file.Path), Size: file.Size, Rows: file.Rows, Oldest: oldest, Newest: now})
 		}
 	}
-	token := format.Token{App: tombstoneApp, N: t.last + 1}
+	token := format.Token{App: TombstoneApp, N: t.last + 1}
 	for _, file := range t.Files {
 		token.Files = append(token.Files, file.Name)
 	}

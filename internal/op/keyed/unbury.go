@@ -16,7 +16,7 @@ import (
 
 // TombstonePaths returns the files of deletes that a version names, whether or not they still count.
 func TombstonePaths(ctx context.Context, snapshot format.Snapshot) ([]string, error) {
-	position, err := snapshot.Position(ctx, tombstoneApp)
+	position, err := snapshot.Position(ctx, TombstoneApp)
 	folder := store.Join(snapshot.Layout().Location, format.PositionsFolder)
 	return lists.Map(position.Files, func(name string) string { return store.Join(folder, name) }), err
 }
@@ -28,7 +28,7 @@ func Unbury(ctx context.Context, env table.Env, base format.Snapshot, rows updat
 	if err != nil || !slices.ContainsFunc(paths, func(path string) bool { return rows[path] != nil }) {
 		return nil, err
 	}
-	position, err := base.Position(ctx, tombstoneApp)
+	position, err := base.Position(ctx, TombstoneApp)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func Unbury(ctx context.Context, env table.Env, base format.Snapshot, rows updat
 			t.Files = append(t.Files, described)
 		}
 	}
-	token := format.Token{App: tombstoneApp, N: max(position.N, position.Undone) + 1}
+	token := format.Token{App: TombstoneApp, N: max(position.N, position.Undone) + 1}
 	token.Files = lists.Map(t.Files, func(f tombstoneFile) string { return f.Name })
 	token.Payload, err = json.Marshal(t)
 	return []format.Token{token}, err

@@ -84,6 +84,7 @@ func (r *reader) write(ctx context.Context, state *txn.State, env table.Env, num
 		return nil, err
 	}
 	r.warn(env)
+	message.AddInputs(r.input.Names()...)
 	err = r.input.CheckUnchanged(ctx)
 	if err == nil && message.Rejected > 0 {
 		err = r.deliver(rejects, message)

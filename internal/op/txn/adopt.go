@@ -23,6 +23,7 @@ func (s *State) Adopt(ctx context.Context, env table.Env, task int, paths []stri
 	if err != nil {
 		return nil, err
 	}
+	message.AddInputs(paths...)
 	for _, imported := range imports {
 		message.Origins = append(message.Origins, imported.Origin)
 		message.WithoutIDs = message.WithoutIDs || !imported.HasIDs

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/op/keyed"
@@ -42,7 +43,7 @@ func (t *Txn) run(ctx context.Context, messages []*Message, source Position) (do
 	for _, m := range messages {
 		c.positions.Merge(m.Positions)
 	}
-	done, err = commit.Run(ctx, t.opened.Table, c.request(), c.prepare)
+	done, err = commit.Run(ctx, t.opened, c.request(), c.prepare)
 	t.tried = true
 	c.editor.Finish(ctx, done, err)
 	return done, slices.Concat(c.editor.Unused(), c.settled.Spent), err
@@ -93,6 +94,9 @@ func (c *committer) change(ctx context.Context, attempt commit.Attempt) (*format
 	if c.state.Request.Operation == format.Create && attempt.Snapshot.Ref() != format.NoTable {
 		return nil, fmt.Errorf("%w at %s", ErrExists, c.opened.Name)
 	}
+	if c.state.Checked && len(c.opened.Terms.Checks) == 0 {
+		return nil, option.Errorf("the transaction was begun with a check; give its commit the {check} too")
+	}
 	if err := c.checkTasks(); err != nil {
 		return nil, err
 	}
@@ -141,6 +145,10 @@ func (c *committer) change(ctx context.Context, attempt commit.Attempt) (*format
 	}
 	change.Define, change.Adopted = rebased.Define, withoutIDs
 	change.Tokens = slices.Concat(change.Tokens, tokens, c.recorded)
+	for _, m := range c.messages {
+		change.AddInputs(m.Inputs...)
+		change.MoreInputs += m.MoreInputs
+	}
 	// A shared transaction always makes a version, by which a repeat is known.
 	if update.IsEmpty(change) && !c.shared.Load() {
 		return nil, nil

@@ -38,6 +38,9 @@ type State struct {
 	RefuseEmpty bool `json:"refuse_empty,omitempty"`
 	// Storage is how the table's catalog wants files stored.
 	Storage map[string]string `json:"storage,omitempty"`
+	// Branch is where the commit goes, and Checked says that it was begun with a check.
+	Branch  string `json:"branch,omitempty"`
+	Checked bool   `json:"checked,omitempty"`
 
 	// counters is nil once tasks may run in other processes.
 	counters project.Counters
@@ -85,6 +88,8 @@ type Message struct {
 	// Rejected counts the input rows that were set aside, and Skipped those that are no data.
 	Rejected int64 `json:"rejected,omitempty"`
 	Skipped  int64 `json:"skipped,omitempty"`
+	// Note names the task's inputs.
+	format.Note
 	// Stages says where the time went. It stays in the task's process.
 	Stages []pipeline.Stage `json:"-"`
 }

@@ -101,8 +101,9 @@ func Begin(ctx context.Context, opened table.Opened, o Options) (*Txn, error) {
 	if o.Tasks < 0 {
 		return nil, option.Errorf("{tasks} is %d, which is below zero", o.Tasks)
 	}
-	request.Engine, request.Label = o.Engine, o.Label
+	request.Engine, request.Label, request.Message = o.Engine, o.Label, opened.Terms.Message
 	state := &State{Table: opened.Name, Request: request, Compression: o.Compression, TargetSize: o.TargetSize, Tasks: o.Tasks}
+	state.Branch, state.Checked = opened.Terms.Branch, len(opened.Terms.Checks) > 0
 	t := &Txn{state: state, opened: opened, begun: time.Now()}
 	if request.Replay() {
 		state.Target.Layout = opened.Snapshot.Layout()
@@ -138,6 +139,9 @@ func Resume(opened table.Opened, state *State) (*Txn, error) {
 	layout := opened.Snapshot.Layout()
 	if layout == nil && opened.Name != state.Table || layout != nil && layout.Location != state.Target.Layout.Location {
 		return nil, fmt.Errorf("the transaction is on the table at %s, not on %s", state.Target.Layout.Location, opened.Name)
+	}
+	if opened.Terms.Branch != state.Branch {
+		return nil, fmt.Errorf("the transaction is on the branch %q, not on %q", cmp.Or(state.Branch, format.MainBranch), opened.Terms.Branch)
 	}
 	// The catalog gives the credentials for a new table's place as that is taken up again.
 	if define := state.Target.Define; layout == nil && define != nil && define.Reservation != nil {

@@ -89,16 +89,7 @@ func Pending(file format.DataFile) format.LiveFile {
 // Without returns a file as a scan would read it if more rows were deleted. The
 // result is not for a Change.
 func Without(file format.LiveFile, rows *dv.Set) (format.LiveFile, error) {
-	if rows == nil || rows.IsEmpty() {
-		return file, nil
-	}
-	frame, err := dv.AppendFrame(nil, rows)
-	if err != nil {
-		return file, err
-	}
-	body := frame[dv.FrameOverhead/2 : len(frame)-dv.FrameOverhead/2]
-	file.Deletes = append(slices.Clip(file.Deletes), format.DeleteFile{Kind: format.Vector, Inline: body})
-	return file, nil
+	return file.Without(rows)
 }
 
 // Gone is what a file has lost so far.

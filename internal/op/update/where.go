@@ -19,7 +19,7 @@ import (
 // DeleteWhere commits the deletion of the rows for which a predicate is true.
 func DeleteWhere(ctx context.Context, opened table.Opened, request commit.Request, where string) (commit.Result, error) {
 	d := &deletion{env: opened.Env, where: where, editor: NewEditor(opened.Env, Options{FilePrefix: request.ID})}
-	result, err := commit.Run(ctx, opened.Table, request, d.prepare)
+	result, err := commit.Run(ctx, opened, request, d.prepare)
 	d.editor.Finish(ctx, result, err)
 	return result, err
 }

@@ -1,6 +1,8 @@
 package format
 
 import (
+	"cmp"
+	"strconv"
 	"time"
 
 	"github.com/lakeweir/lakeweir/internal/value/dv"
@@ -66,6 +68,8 @@ type Change struct {
 	Takes *Taken
 	// Publishes is the branch of a Publish, as it was read. It moves to the new version.
 	Publishes *NamedRef
+	// Includes has the Identity of each commit of that branch whose work the change does again.
+	Includes []string
 }
 
 // Taken is the version that a Restore brings back, or the head of a branch that main catches up with.
@@ -97,12 +101,17 @@ type Commit struct {
 	DataChange bool
 	// Tokens are those that the commit set, with their numbers alone.
 	Tokens []Token
+	// Includes is the Change's.
+	Includes []string
 	// First is set if no version came before this one.
 	First bool
 	// Restores is set, by History, in a commit that brings back an earlier version.
 	Restores *int64
 	Counts
 }
+
+// Identity tells a commit from every other of its table, whoever wrote it.
+func (c Commit) Identity() string { return cmp.Or(c.ID, strconv.FormatInt(c.Number(), 10)) }
 
 // Counts sums up a commit. What another writer did not record is 0.
 type Counts struct {

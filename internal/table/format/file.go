@@ -1,7 +1,10 @@
 package format
 
 import (
+	"slices"
+
 	"github.com/lakeweir/lakeweir/internal/base/lists"
+	"github.com/lakeweir/lakeweir/internal/value/dv"
 	"github.com/lakeweir/lakeweir/internal/value/partition"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
@@ -42,6 +45,21 @@ type LiveFile struct {
 	RowVersion int64 `json:"row_version,omitempty"`
 	// Deletes are those that apply to this file.
 	Deletes []DeleteFile `json:"deletes,omitempty"`
+}
+
+// Without returns the file as a scan would read it if more rows were deleted. The result is
+// not for a Change.
+func (f LiveFile) Without(rows *dv.Set) (LiveFile, error) {
+	if rows == nil || rows.IsEmpty() {
+		return f, nil
+	}
+	frame, err := dv.AppendFrame(nil, rows)
+	if err != nil {
+		return f, err
+	}
+	body := frame[dv.FrameOverhead/2 : len(frame)-dv.FrameOverhead/2]
+	f.Deletes = append(slices.Clip(f.Deletes), DeleteFile{Kind: Vector, Inline: body})
+	return f, nil
 }
 
 // DeleteKind says how a DeleteFile names rows.

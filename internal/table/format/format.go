@@ -9,6 +9,7 @@ package format
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/lakeweir/lakeweir/internal/base/store"
@@ -20,6 +21,8 @@ var (
 	// ErrLostRace means that another commit holds the version that an attempt
 	// wanted. A request that was repeated can lose to itself.
 	ErrLostRace = errors.New("another commit came first")
+	// ErrBeaten is an ErrLostRace that is known not to have been lost to a repeat.
+	ErrBeaten = fmt.Errorf("%w", ErrLostRace)
 	// ErrUnknownOutcome means that an attempt may have landed, or may yet.
 	ErrUnknownOutcome = errors.New("the outcome of the commit is unknown")
 	// ErrHistoryGone means that a version is older than the table remembers.

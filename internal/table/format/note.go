@@ -1,5 +1,10 @@
 package format
 
+import (
+	"slices"
+	"strings"
+)
+
 // Note is what a commit says to the people who read the history.
 type Note struct {
 	Message string `json:"message,omitempty"`
@@ -11,18 +16,18 @@ type Note struct {
 // inputBytes bounds the names in a Note, since Iceberg writes each again with every later commit.
 const inputBytes = 1024
 
-// SetInputs keeps as many names as there is room for.
-func (n *Note) SetInputs(names []string) {
-	room := inputBytes
-	n.Inputs = nil
+// AddInputs keeps as many names as there is room for, each once, and counts the others.
+func (n *Note) AddInputs(names ...string) {
+	room := inputBytes - len(strings.Join(n.Inputs, ""))
 	for _, name := range names {
-		room -= len(name)
-		if room < 0 {
-			break
+		switch {
+		case slices.Contains(n.Inputs, name):
+		case n.MoreInputs > 0 || len(name) > room:
+			n.MoreInputs++
+		default:
+			n.Inputs, room = append(n.Inputs, strings.ToValidUTF8(name, "?")), room-len(name)
 		}
-		n.Inputs = append(n.Inputs, name)
 	}
-	n.MoreInputs = len(names) - len(n.Inputs)
 }
 
 // Empty reports whether there is nothing to record.

@@ -37,15 +37,26 @@ func (t *Table) Commit(ctx context.Context, base format.Snapshot, change *format
 	}
 	state, err := t.swap(ctx, before, a.update)
 	if err != nil {
-		if !errors.Is(err, format.ErrUnknownOutcome) && (!errors.Is(err, format.ErrLostRace) || a.isBeaten(ctx)) {
-			a.files.discard(ctx)
-		}
-		return format.Commit{}, err
+		return format.Commit{}, a.fail(ctx, err)
 	}
 	// The commit stands even if its state cannot be kept. The next Latest says why.
 	_, _ = t.remember(state)
 	t.manifests.putList(a.snapshot.ManifestList, list)
 	return commitOf(state.UUID, a.snapshot), nil
+}
+
+// fail removes the attempt's files, unless the table may have them.
+func (a *attempt) fail(ctx context.Context, err error) error {
+	lost := errors.Is(err, format.ErrLostRace)
+	if errors.Is(err, format.ErrUnknownOutcome) || lost && !a.isBeaten(ctx) {
+		return err
+	}
+	a.files.discard(ctx)
+	if lost {
+		// The winner may have been another branch, which leaves no sign in this one's history.
+		return fmt.Errorf("%w: %w", format.ErrBeaten, err)
+	}
+	return err
 }
 
 // attempt is one try at a commit.

@@ -218,7 +218,7 @@ func (a *attempt) moveBranch() error {
 	table := a.base.state.Table
 	head := table.Refs[published.Name].Snapshot
 	if int64(head) != published.SnapshotID {
-		return format.ErrLostRace
+		return format.ErrBeaten
 	}
 	a.update.SetRefs = map[string]metadata.Ref{published.Name: table.Moved(published.Name, a.snapshot.ID)}
 	if a.change.Takes != nil {

@@ -19,6 +19,7 @@ const (
 	summaryEngine      = "lakeweir.engine"
 	summaryLabel       = "lakeweir.label"
 	summaryNote        = "lakeweir.note"
+	summaryIncludes    = "lakeweir.includes"
 	summaryRowsAdded   = "lakeweir.rows-added"
 	summaryRowsDeleted = "lakeweir.rows-deleted"
 	summaryBytesAdded  = "lakeweir.bytes-added"
@@ -64,6 +65,9 @@ func commitOf(tableID string, s *metadata.Snapshot) format.Commit {
 		commit.BytesAdded = cmp.Or(count(summaryBytesAdded), count("added-files-size"))
 		commit.DataChange = commit.DataChange && commit.FilesAdded+commit.FilesRemoved+count(addedDeleteFiles) > 0
 		_ = json.Unmarshal([]byte(s.Summary[summaryNote]), &commit.Note) // a history is of use without it
+		if included := s.Summary[summaryIncludes]; included != "" {
+			commit.Includes = strings.Split(included, ",")
+		}
 		if restored, restores := s.Count(summaryRestores); restores {
 			commit.Restores, commit.FilesAdded, commit.FilesRemoved = &restored, count(summaryFilesAdded), count(summaryFilesRemoved)
 			commit.DataChange = commit.Counts != format.Counts{}
@@ -137,6 +141,7 @@ func (t tally) summarize(change *format.Change, parent *metadata.Snapshot, list 
 	set := func(key string, n int64) { summary[key] = strconv.FormatInt(n, 10) }
 	setText(summaryEngine, change.Engine)
 	setText(summaryLabel, change.Label)
+	setText(summaryIncludes, strings.Join(change.Includes, ","))
 	if !change.Note.Empty() {
 		summary[summaryNote] = string(metadata.Marshal(change.Note))
 	}

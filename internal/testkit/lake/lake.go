@@ -40,6 +40,8 @@ type Lake struct {
 	Kind lakeweir.Definition
 	// Options are those of each Open.
 	Options lakeweir.Options
+	// restores makes GoBack use our own restore.
+	restores bool
 }
 
 // Each runs a test, in parallel, on an empty place for each kind of table.

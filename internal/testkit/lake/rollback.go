@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"testing"
 	"time"
 
 	"github.com/lakeweir/lakeweir"
@@ -53,15 +54,47 @@ func (l *Lake) EditIceberg(edit func(metadata Object)) {
 	l.Check(l.Store.Put(l.Context(), hint, []byte(strconv.Itoa(version+1))))
 }
 
+// EachGoingBack is Each twice over: with GoBack done by another engine, and by our restore.
+func EachGoingBack(t *testing.T, test func(*Lake)) {
+	t.Parallel()
+	for name, restores := range map[string]bool{"theirs": false, "ours": true} {
+		t.Run(name, func(t *testing.T) {
+			Each(t, func(l *Lake) {
+				l.restores = restores
+				test(l)
+			})
+		})
+	}
+}
+
+// At returns an earlier version.
+func (l *Lake) At(version int64) *lakeweir.Snapshot {
+	l.Helper()
+	snapshot, err := l.Open().SnapshotAt(l.Context(), version)
+	l.Check(err)
+	return snapshot
+}
+
+// RestoreTo runs our own restore.
+func (l *Lake) RestoreTo(version int64) lakeweir.Result {
+	l.Helper()
+	result, err := l.Open().Restore(l.Context(), l.At(version), lakeweir.RestoreOptions{})
+	l.Check(err)
+	return result
+}
+
 // GoBack returns the table to a version as Spark would: by a rollback, or a RESTORE.
 func (l *Lake) GoBack(version int64) {
 	l.Helper()
+	if l.restores {
+		l.RestoreTo(version)
+		return
+	}
 	if l.Kind.Format == lakeweir.Delta {
 		l.Restore(version, Object{"version": strconv.FormatInt(version, 10)})
 		return
 	}
-	earlier, err := l.Open().SnapshotAt(l.Context(), version)
-	l.Check(err)
+	earlier := l.At(version)
 	l.EditIceberg(func(metadata Object) {
 		metadata["current-snapshot-id"] = earlier.SnapshotID()
 		metadata["refs"].(Object)["main"].(Object)["snapshot-id"] = earlier.SnapshotID()

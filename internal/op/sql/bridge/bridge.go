@@ -5,6 +5,7 @@ package bridge
 import (
 	"github.com/lakeweir/lakeweir/internal/file/input"
 	"github.com/lakeweir/lakeweir/internal/op/txn"
+	"github.com/lakeweir/lakeweir/internal/table"
 )
 
 var (
@@ -12,6 +13,8 @@ var (
 	WriteOptions func(options any) (txn.Options, error)
 	// InputOptions converts a lakeweir.InputOptions.
 	InputOptions func(options any) input.Options
+	// Opened converts a *lakeweir.Snapshot.
+	Opened func(snapshot any) table.Opened
 	// Error lets callers find a lakeweir.RowError.
 	Error func(error) error
 )

@@ -59,17 +59,23 @@ func (s *statement) openChanges(ctx context.Context, handle *table.Handle, call 
 		}
 		until = *earlier
 	}
-	version, err := s.evaluatePoint(ctx, call.Since)
+	version, name, err := s.evaluatePoint(ctx, call.Since)
 	if err != nil {
 		return nil, err
 	}
 	var since format.Snapshot
-	// Iceberg counts its versions from 1.
 	layout := until.Snapshot.Layout()
-	if version > 0 || version == 0 && (layout.Lead() == format.Delta || layout.FormatVersion <= 1) {
-		if since, err = until.Table.At(ctx, version); err != nil {
-			return nil, err
-		}
+	switch {
+	case name != "":
+		var named table.Opened
+		named, err = handle.Named(ctx, name)
+		since = named.Snapshot
+	// Iceberg counts its versions from 1.
+	case version > 0 || version == 0 && (layout.Lead() == format.Delta || layout.FormatVersion <= 1):
+		since, err = until.Table.At(ctx, version)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if err := changes.CheckOrder(since, until.Snapshot); err != nil {
 		return nil, err

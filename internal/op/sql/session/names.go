@@ -99,8 +99,8 @@ func (s *statement) resolve(ctx context.Context, named syntax.Source) (key strin
 	return key, err
 }
 
-// evaluatePoint returns a version, or a time in microseconds.
-func (s *statement) evaluatePoint(ctx context.Context, point *syntax.Point) (int64, error) {
+// evaluatePoint returns a version, a time in microseconds, or else the name of a tag or a branch.
+func (s *statement) evaluatePoint(ctx context.Context, point *syntax.Point) (number int64, name string, _ error) {
 	template := "SELECT (?)::VARCHAR"
 	if point.IsTime {
 		template = "SELECT epoch_us((?)::TIMESTAMPTZ)"
@@ -108,25 +108,31 @@ func (s *statement) evaluatePoint(ctx context.Context, point *syntax.Point) (int
 	text := syntax.Fill(template, point.Value)
 	value, err := s.db.Text(ctx, text.String())
 	if err != nil {
-		return 0, s.within(text, err)
+		return 0, "", s.within(text, err)
 	}
-	number, err := strconv.ParseInt(value, 10, 64)
-	if err != nil {
-		return 0, syntax.Errorf(point.Value.Origin(0), "%s is no version; write a number that lakeweir history shows", value)
+	number, err = strconv.ParseInt(value, 10, 64)
+	switch {
+	case err == nil:
+		return number, "", nil
+	case point.IsTime || value == "" || value == "NULL":
+		return 0, "", syntax.Errorf(point.Value.Origin(0), "%s is no version; write a number that lakeweir history shows, or a tag", value)
 	}
-	return number, nil
+	return 0, value, nil
 }
 
 // travel opens a table at a point of its history.
 func (s *statement) travel(ctx context.Context, handle *table.Handle, point *syntax.Point) (*table.Opened, error) {
-	number, err := s.evaluatePoint(ctx, point)
+	number, name, err := s.evaluatePoint(ctx, point)
 	if err != nil {
 		return nil, err
 	}
 	var opened table.Opened
-	if point.IsTime {
+	switch {
+	case name != "":
+		opened, err = handle.Named(ctx, name)
+	case point.IsTime:
 		opened, err = handle.AsOf(ctx, time.UnixMicro(number))
-	} else {
+	default:
 		opened, err = handle.At(ctx, number)
 	}
 	opened.Env.Budget, opened.Env.Threads = s.env.Budget, s.env.Threads

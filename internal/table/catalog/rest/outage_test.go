@@ -15,6 +15,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/retry"
 	"github.com/lakeweir/lakeweir/internal/base/store/storetest"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
+	tables "github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/testkit/restcatalog"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
@@ -64,7 +65,7 @@ func createAndAppend(ctx context.Context, w *wire, server *restcatalog.Server) e
 		if err != nil {
 			return err
 		}
-		_, err = commit.Run(ctx, table, commit.Request{ID: name, Base: base.Ref()}, func(_ context.Context, a commit.Attempt) (*format.Change, error) {
+		_, err = commit.Run(ctx, tables.Opened{Table: table}, commit.Request{ID: name, Base: base.Ref()}, func(_ context.Context, a commit.Attempt) (*format.Change, error) {
 			change := oneFile(name)
 			if a.Snapshot.Ref() == format.NoTable {
 				change.Define = &format.Definition{Schema: must(schema.Parse("id long"))}

@@ -12,6 +12,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/base/store/storetest"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
+	tables "github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/catalog"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/table/format/formattest"
@@ -133,7 +134,7 @@ func TestFailedAnswers(t *testing.T) {
 
 		s.Set(func() { s.Intercept = fail })
 		request := commit.Request{ID: "third", Base: must(table.Latest(t.Context())).Ref()}
-		_, err = commit.Run(t.Context(), table, request, func(context.Context, commit.Attempt) (*format.Change, error) { return oneFile("third"), nil })
+		_, err = commit.Run(t.Context(), tables.Opened{Table: table}, request, func(context.Context, commit.Attempt) (*format.Change, error) { return oneFile("third"), nil })
 		if after := countFiles(t, table); c.unknown && (err != nil || after != before+1) {
 			t.Errorf("%+v: the commit loop left %d files after %d: %v", c, after, before, err)
 		}
