@@ -164,3 +164,15 @@ def test_shapes_have_their_types_and_no_bounds(lakeweir, spark, table, tmp_path)
     described = java.newScan().includeColumnStats().planFiles().iterator().next().file()
     assert not described.lowerBounds() and not described.upperBounds()
     assert dict(described.nullValueCounts()) == {1: 0, 2: 1}
+
+
+def test_variants_and_identity_in_a_table_of_both_formats(lakeweir, spark, tmp_path):
+    delta, iceberg = (Table(str(tmp_path / "table"), side) for side in ("delta", "iceberg-v3"))
+    columns = "id long generated always as identity, v variant"
+    assert "geometry" in lakeweir.refuses("create", delta, "--format", "both", "--schema", "g geometry")
+    lakeweir.run("create", delta, "--format", "both", "--schema", columns, "--key", "id")
+    lakeweir.run("load", delta, "-", stdin=f'{{"v":{VALUES[0]}}}\n{{"v":null}}\n{{}}\n')
+    spark.sql(f"INSERT INTO {spark.name(delta)} (v) SELECT parse_json('[4]')")
+    lakeweir.run("sql", "UPDATE t SET v = '[2]' WHERE id = 2", "--table", f"t={delta}")
+    want = {1: exact(VALUES[0]), 2: [[2]], 3: None, 4: [[4]]}
+    assert ours(lakeweir, delta) == sparks(spark, delta) == sparks(spark, iceberg) == want

@@ -197,7 +197,7 @@ func (w *work) reserve(c *counter, column string, given *array.Int64) (place uin
 	defer c.mu.Unlock()
 	for row := 0; row < w.rows && given.NullN() < w.rows; row++ {
 		bad := w.faults != nil && w.faults[row] != nil
-		if given.IsValid(row) && !bad && !c.pass(given.Value(row)) {
+		if given.IsValid(row) && !bad && !c.pass(given.Value(row)) && w.options.Numbering.Fresh {
 			w.refuse(row, column, errJustGiven)
 		}
 	}

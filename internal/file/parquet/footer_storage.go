@@ -56,7 +56,7 @@ func (f *File) Storage(path schema.Path) Storage {
 	switch {
 	case anyChunk(func(c footerChunk) bool { return c.codec == format.Brotli || c.codec == format.LZO }):
 		return RareCodec
-	case len(field.children) > 0 && !arrow.TypeEqual(field.arrow.Type, variant.Stored.Arrow()):
+	case slices.ContainsFunc(field.children, func(part *fileField) bool { return part.arrow.Name == variant.TypedName }):
 		return Shredded
 	case leaf.physical == format.Int96:
 		return Int96

@@ -15,7 +15,8 @@ import (
 const (
 	metadataName = "metadata"
 	valueName    = "value"
-	typedName    = "typed_value"
+	// TypedName is that of the field which only a shredded variant has.
+	TypedName = "typed_value"
 )
 
 var errTwoValues = errors.New("the shredded variant has two values in one place; the file is damaged")
@@ -66,14 +67,14 @@ func (a *Assembler) shredOf(t schema.Type, column arrow.Array) (*shred, error) {
 	}
 	encoded := part(t, s.group, valueName)
 	s.encoded, _ = encoded.(*array.Binary)
-	s.typed = part(t, s.group, typedName)
+	s.typed = part(t, s.group, TypedName)
 	if s.encoded == nil && (encoded != nil || s.typed == nil) {
 		return nil, fmt.Errorf("%s is not how a variant is stored: it has no binary value", t)
 	}
 	if s.typed == nil {
 		return s, nil
 	}
-	_, typed := schema.Schema(t.Fields).Lookup(typedName)
+	_, typed := schema.Schema(t.Fields).Lookup(TypedName)
 	switch values := s.typed.(type) {
 	case *array.Struct:
 		for i, field := range typed.Type.Fields {
