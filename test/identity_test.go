@@ -3,6 +3,7 @@ package test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -53,6 +54,7 @@ func TestRowsAreNumberedOnceAndForAll(t *testing.T) {
 	eachWithIdentity(t, func(l *lake.Lake) {
 		l.Create("id long generated always as identity (start with -10 increment by -5), name string", lakeweir.Definition{})
 		l.Append("name", "a", "b")
+		early := l.Snapshot()
 		l.Append("id,name", ",c")
 		l.Want("-10,a", "-15,b", "-20,c")
 		l.WantError(loadError(l, lakeweir.WriteOptions{}, "id,name", "-25,d"), `"id"`, "generated always")
@@ -62,6 +64,10 @@ func TestRowsAreNumberedOnceAndForAll(t *testing.T) {
 		l.Check(err)
 		l.Append("name", "e")
 		l.Want("-25,d,null", "-30,e,null")
+		_, err = l.Open().Restore(l.Context(), early, lakeweir.RestoreOptions{})
+		l.Check(err)
+		l.Append("name", "f")
+		l.Want("-10,a", "-15,b", "-35,f")
 		l.WantSound()
 	})
 }
@@ -183,6 +189,75 @@ func TestTasksNeverShareANumber(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestNumberingAgainOutlastsEveryFault(t *testing.T) {
+	t.Parallel()
+	l := deltaLake(t, always+"name string", lakeweir.Definition{})
+	txn, err := l.Open().Begin(l.Context(), lakeweir.WriteOptions{})
+	l.Check(err)
+	writer, err := txn.State().NewWriter(l.Context(), 0)
+	l.Check(err)
+	l.Check(writer.Insert(l.Context(), l.Batch("name string", `[{"name":"late"}]`)))
+	message, err := writer.Finish(l.Context())
+	l.Check(err)
+	l.Append("name", "rival")
+	commit := func(l *lake.Lake) error {
+		resumed, err := l.Open().Resume(l.Context(), txn.State())
+		if err == nil {
+			_, err = resumed.Commit(l.Context(), message)
+		}
+		return err
+	}
+	tryEveryFault(l, crashCase{commit, []string{"1,rival"}, []string{"1,rival", "2,late"}})
+}
+
+func TestStreamNumbersRowsAsItFlushes(t *testing.T) {
+	eachWithIdentity(t, func(l *lake.Lake) {
+		const columns = "name string, n int"
+		l.Create(always+columns, byName)
+		l.Append("name,n", "a,0", "b,0")
+		stream, err := l.Open().Stream(l.Context(), lakeweir.StreamOptions{StateDir: l.TempDir()})
+		l.Check(err)
+		apply := func(lsn int64, events ...lakeweir.Event) error {
+			_, err := stream.Apply(l.Context(), append(slices.Clip(events), lakeweir.Event{Op: lakeweir.OpCommit, LSN: lsn})...)
+			return err
+		}
+		l.Check(apply(1,
+			lakeweir.Event{Op: lakeweir.OpUpsert, Rows: l.Batch(columns, `[{"name":"a","n":1},{"name":"c","n":1},{"name":"c","n":2}]`)},
+			lakeweir.Event{Op: lakeweir.OpDelete, Rows: l.Batch("name string", `[{"name":"b"}]`)},
+			lakeweir.Event{Op: lakeweir.OpPatch, Rows: l.Batch(columns, `[{"name":"b","n":3},{"name":"a","n":4}]`)}))
+		l.WantError(apply(2, lakeweir.Event{Op: lakeweir.OpUpsert, Rows: l.Batch("id long, name string", `[{"id":7,"name":"d"}]`)}), "generated always")
+		rows, _, err := stream.Scan(l.Context(), 1, lakeweir.ScanOptions{})
+		l.Check(err)
+		early, err := lake.Lines(rows)
+		l.Check(err)
+		if slices.Sort(early); !slices.Equal(early, []string{"1,a,4", "null,b,3", "null,c,2"}) {
+			l.Errorf("before the flush: %q", early)
+		}
+		loseRace(l, func() { l.Append("name,n", "rival,0") })
+		l.Check(stream.Close(l.Context()))
+		l.Want("1,a,4", "3,rival,0", "4,c,2", "5,b,3")
+	})
+}
+
+func TestStreamWithoutAKeyNumbersAgainAfterALostRace(t *testing.T) {
+	t.Parallel()
+	l := deltaLake(t, byDefault+"name string", lakeweir.Definition{})
+	stream, err := l.Open().Stream(l.Context(), lakeweir.StreamOptions{StateDir: l.TempDir()})
+	l.Check(err)
+	_, err = stream.Apply(l.Context(),
+		lakeweir.Event{Op: lakeweir.OpInsert, Rows: l.Batch("name string", `[{"name":"a"}]`)}, lakeweir.Event{Op: lakeweir.OpCommit, LSN: 1})
+	l.Check(err)
+	loseRace(l, func() { l.Append("name", "rival") })
+	l.Check(stream.Flush(l.Context()))
+	_, err = stream.Apply(l.Context(),
+		lakeweir.Event{Op: lakeweir.OpInsert, Rows: l.Batch("name string", `[{"name":"b"}]`)},
+		lakeweir.Event{Op: lakeweir.OpInsert, Rows: l.Batch("id long, name string", `[{"id":3,"name":"own"}]`)},
+		lakeweir.Event{Op: lakeweir.OpCommit, LSN: 2})
+	l.Check(err)
+	l.Check(stream.Close(l.Context()))
+	l.Want("1,rival", "2,a", "3,own", "4,b")
 }
 
 func TestIdentityIsOnlyForANewTablesLong(t *testing.T) {

@@ -37,6 +37,7 @@ type columnInfo struct {
 	Name     string `json:"name"`
 	Type     string `json:"type"`
 	Required bool   `json:"required"`
+	Identity string `json:"identity,omitempty"`
 }
 
 func (a *app) infoCommand() *cobra.Command {
@@ -80,7 +81,11 @@ func infoOf(ctx context.Context, snapshot *lakeweir.Snapshot) (tableInfo, error)
 		return info, err
 	}
 	for _, column := range columns {
-		info.Columns = append(info.Columns, columnInfo{column.Name, column.Type.String(), column.Required})
+		described := columnInfo{Name: column.Name, Type: column.Type.String(), Required: column.Required}
+		if column.Identity != nil {
+			described.Identity = column.Identity.String()
+		}
+		info.Columns = append(info.Columns, described)
 	}
 	tokens, err := snapshot.Tokens(ctx)
 	if err != nil {
@@ -122,7 +127,7 @@ func (a *app) printInfo(info tableInfo) error {
 		if column.Required {
 			column.Type += " not null"
 		}
-		g.row("  "+column.Name, column.Type)
+		g.row("  "+column.Name, strings.TrimSpace(column.Type+" "+column.Identity))
 	}
 	if len(info.Properties) > 0 {
 		g.section("properties")

@@ -101,6 +101,7 @@ class Column:
     name: str
     type: str
     required: bool
+    identity: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/engine/pipeline"
+	"github.com/lakeweir/lakeweir/internal/engine/project"
 	"github.com/lakeweir/lakeweir/internal/live/keyindex"
 	"github.com/lakeweir/lakeweir/internal/op/keyed"
 	"github.com/lakeweir/lakeweir/internal/op/update"
@@ -35,6 +37,8 @@ type flush struct {
 	// outcome is for the latest version that was looked at.
 	outcome *outcome
 	written []format.DataFile
+	// counters have numbered the written rows.
+	counters project.Counters
 	// spent lists the files that the latest change has written again, to keep the ids of rows.
 	spent []string
 }
@@ -86,10 +90,14 @@ func (f *flush) write(ctx context.Context, prefix string) error {
 		return err
 	}
 	defer release()
+	if f.counters, err = f.newCounters(); err != nil {
+		return err
+	}
 	written, err := pipeline.Run(ctx, pipeline.Job{
 		Source: rows, Layout: f.shape.layout, Store: f.Env.Store, Budget: f.Env.Budget, Threads: f.Env.Threads,
 		// Rows that were completed with old values have not been checked as they are now.
-		Projected: len(f.partials.rows) == 0, FilePrefix: prefix,
+		Projected: len(f.partials.rows) == 0 && len(f.counters) == 0, Numbering: project.Numbering{Counters: f.counters},
+		FilePrefix: prefix,
 	})
 	if _, isRow := errors.AsType[*source.RowError](err); isRow {
 		return unfit("%v", err)
@@ -110,6 +118,9 @@ func (f *flush) change(ctx context.Context, attempt commit.Attempt, editor *upda
 	// rows that the order column has let through may be others.
 	changesKeys := func(c format.Commit) bool { return c.DataChange || keyed.Buries(c) }
 	if (len(f.partials.rows) > 0 || f.shape.ordered()) && slices.ContainsFunc(attempt.Since, changesKeys) {
+		return nil, errRedo
+	}
+	if numbered, _ := f.counters.Use(); numbered && !maps.Equal(f.Snapshot.Layout().Marks, rebased.Layout.Marks) {
 		return nil, errRedo
 	}
 	if attempt.Snapshot.Ref() != f.outcome.version {

@@ -67,9 +67,6 @@ func parseShape(text []byte) (*shape, error) {
 var arriving = project.Options{CheckUTF8: true, Numbering: project.Numbering{Fresh: true}}
 
 func newShape(layout *format.Layout) (sh *shape, err error) {
-	if len(layout.Rows.Identity) > 0 {
-		return nil, fmt.Errorf("a stream to a table with an identity column is %w", format.ErrUnsupported)
-	}
 	sh = &shape{layout: layout, identity: keyindex.IdentityOf(layout), rowSchema: layout.Schema.Arrow()}
 	sh.ranked = sh.identity.Ranked(layout)
 	sh.keySchema = sh.ranked.Columns.Arrow()
