@@ -228,13 +228,6 @@ func TestStreamNumbersRowsAsItFlushes(t *testing.T) {
 			lakeweir.Event{Op: lakeweir.OpDelete, Rows: l.Batch("name string", `[{"name":"b"}]`)},
 			lakeweir.Event{Op: lakeweir.OpPatch, Rows: l.Batch(columns, `[{"name":"b","n":3},{"name":"a","n":4}]`)}))
 		l.WantError(apply(2, lakeweir.Event{Op: lakeweir.OpUpsert, Rows: l.Batch("id long, name string", `[{"id":7,"name":"d"}]`)}), "generated always")
-		rows, _, err := stream.Scan(l.Context(), 1, lakeweir.ScanOptions{})
-		l.Check(err)
-		early, err := lake.Lines(rows)
-		l.Check(err)
-		if slices.Sort(early); !slices.Equal(early, []string{"1,a,4", "null,b,3", "null,c,2"}) {
-			l.Errorf("before the flush: %q", early)
-		}
 		loseRace(l, func() { l.Append("name,n", "rival,0") })
 		l.Check(stream.Close(l.Context()))
 		l.Want("1,a,4", "3,rival,0", "4,c,2", "5,b,3")
@@ -249,6 +242,11 @@ func TestStreamWithoutAKeyNumbersAgainAfterALostRace(t *testing.T) {
 	_, err = stream.Apply(l.Context(),
 		lakeweir.Event{Op: lakeweir.OpInsert, Rows: l.Batch("name string", `[{"name":"a"}]`)}, lakeweir.Event{Op: lakeweir.OpCommit, LSN: 1})
 	l.Check(err)
+	rows, _, err := stream.Scan(l.Context(), 1, lakeweir.ScanOptions{})
+	l.Check(err)
+	if early, err := lake.Lines(rows); err != nil || !slices.Equal(early, []string{"null,a"}) {
+		l.Errorf("before the flush: %q, %v", early, err)
+	}
 	loseRace(l, func() { l.Append("name", "rival") })
 	l.Check(stream.Flush(l.Context()))
 	_, err = stream.Apply(l.Context(),
