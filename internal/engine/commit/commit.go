@@ -165,6 +165,9 @@ type loop struct {
 	unprepared bool
 	// passed is the last run of the checks, if there was one.
 	passed *review
+	// turn is a version that claims a turn, for which this writer need not wait.
+	turn   format.Ref
+	claims int
 }
 
 func (l *loop) round(ctx context.Context) (Result, error) {
@@ -172,6 +175,7 @@ func (l *loop) round(ctx context.Context) (Result, error) {
 	steady, cancel := steadyContext(ctx)
 	defer cancel()
 	l.unprepared = false
+	lostBefore := l.sentOn != nil
 	attempt, done, err := l.look(steady)
 	if err != nil {
 		return Result{}, err
@@ -181,6 +185,9 @@ func (l *loop) round(ctx context.Context) (Result, error) {
 	}
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
+	}
+	if l.awaitTurn(ctx, attempt.Snapshot) {
+		return l.round(ctx)
 	}
 	// Only here, between a look and the next attempt, is it certain that all were lost.
 	if l.sentOn != nil && !l.inDoubt && time.Now().After(l.deadline) {
@@ -197,7 +204,11 @@ func (l *loop) round(ctx context.Context) (Result, error) {
 	if change == nil {
 		return Result{Commit: format.Commit{Ref: attempt.Snapshot.Ref()}, Outcome: Unneeded}, nil
 	}
-	return l.send(ctx, attempt.Snapshot, change)
+	result, err := l.send(ctx, attempt.Snapshot, change)
+	if errors.Is(err, format.ErrLostRace) && lostBefore && l.claims < maxClaims && needsTurn(change) {
+		l.claimTurn(ctx, attempt.Snapshot.Ref())
+	}
+	return result, err
 }
 
 func steadyContext(ctx context.Context) (context.Context, context.CancelFunc) {

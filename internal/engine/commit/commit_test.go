@@ -34,6 +34,7 @@ func (t *busyTable) Commit(context.Context, format.Snapshot, *format.Change) (fo
 
 func (s busySnapshot) Ref() format.Ref                                            { return format.Ref{Version: s.version} }
 func (s busySnapshot) Recall(string) (format.Commit, bool)                        { return format.Commit{}, false }
+func (s busySnapshot) Apps() []string                                             { return nil }
 func (s busySnapshot) Writable() error                                            { return nil }
 func (s busySnapshot) Since(context.Context, format.Ref) ([]format.Commit, error) { return nil, nil }
 
