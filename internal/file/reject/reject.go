@@ -29,11 +29,25 @@ type line struct {
 	Raw    string `json:"raw"`
 	// RawBase64 keeps the bytes of a row that JSON text cannot hold.
 	RawBase64 string `json:"raw_base64,omitempty"`
+	*Record
 }
+
+// Record is the fault of one from a topic, and adds its place and key to the report.
+type Record struct {
+	Err       error  `json:"-"`
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+	Key       []byte `json:"key_base64,omitempty"`
+}
+
+func (r *Record) Error() string { return r.Err.Error() }
+func (r *Record) Unwrap() error { return r.Err }
 
 // Line returns a bad row's report, with its line end.
 func Line(bad *source.RowError) ([]byte, error) {
 	report := line{File: bad.File, Row: bad.Row, Line: bad.Line, Column: bad.Column, Reason: bad.Err.Error(), Raw: bad.Raw}
+	report.Record, _ = errors.AsType[*Record](bad.Err)
 	if !utf8.ValidString(bad.Raw) {
 		report.RawBase64 = base64.StdEncoding.EncodeToString([]byte(bad.Raw))
 	}
