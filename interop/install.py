@@ -3,6 +3,7 @@
 
     interop/install.py python      prints the folder of the Python environment's programs
     interop/install.py jars        prints the folder of Spark's Iceberg and Delta Lake jars
+    interop/install.py kafka       prints the folder of a Kafka broker's jars
     interop/install.py PROGRAM     prints the path of weed, temporal, initdb, golangci-lint, ...
 
 The folder is $LAKEWEIR_CACHE, or else lakeweir in the user's cache folder. What is
@@ -53,25 +54,25 @@ def python() -> Path:
 
 def jars() -> Path:
     """Returns a folder with the jars of pom.xml."""
-    pom = ROOT / "interop/pom.xml"
+    # Spark ships its own Scala, Hadoop and Parquet.
+    return _maven("jars", "pom.xml", "-DincludeGroupIds=io.delta,io.unitycatalog,org.apache.iceberg")
+
+
+def kafka() -> Path:
+    """Returns a folder with the jars of a Kafka broker."""
+    return _maven("kafka", "kafka.pom.xml")
+
+
+def _maven(name: str, file: str, *flags: str) -> Path:
+    pom = ROOT / "interop" / file
 
     def install(folder: Path) -> None:
-        maven = _need("mvn", "install Maven and Java 17 or later, which Spark's tests need")
+        maven = _need("mvn", "install Maven and Java 17 or later, which the tests of Spark and Kafka need")
         shutil.rmtree(folder, ignore_errors=True)
-        # Spark ships its own Scala, Hadoop and Parquet.
-        groups = "-DincludeGroupIds=io.delta,io.unitycatalog,org.apache.iceberg"
-        _run(
-            maven,
-            "-q",
-            "-B",
-            "-f",
-            pom,
-            "dependency:copy-dependencies",
-            groups,
-            f"-DoutputDirectory={folder}",
-        )
+        goal = "dependency:copy-dependencies"
+        _run(maven, "-q", "-B", "-f", pom, goal, *flags, f"-DoutputDirectory={folder}")
 
-    return once(CACHE / "jars", pom.read_text(), install)
+    return once(CACHE / name, pom.read_text(), install)
 
 
 def program(name: str) -> Path:
@@ -128,7 +129,7 @@ def _run(*command: str | Path) -> None:
 
 
 def main(names: list[str]) -> None:
-    folders = {"python": python, "jars": jars}
+    folders = {"python": python, "jars": jars, "kafka": kafka}
     if not names or not set(names) <= folders.keys() | PROGRAMS.keys():
         sys.exit(__doc__)
     try:

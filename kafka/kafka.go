@@ -69,7 +69,7 @@ type Options struct {
 	// EpochUnits are those of times in events without a schema: s, ms, us or ns, each alone or after COLUMN=.
 	EpochUnits []string
 	// RecordColumns keeps any of topic, partition, offset, timestamp, key and headers, each
-	// in a column of that name after an underscore, from then on.
+	// in a column such as _kafka_topic, from then on.
 	RecordColumns []string
 	// NoEvolve makes a record bad that would add a column to a table, or widen one.
 	NoEvolve bool

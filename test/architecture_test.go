@@ -10,12 +10,12 @@ import (
 
 const module = "github.com/lakeweir/lakeweir"
 
-var publicPackages = []string{".", "catalog", "cloud/azure", "cloud/gcs", "cloud/s3", "postgres", "server", "sql", "temporal"}
+var publicPackages = []string{".", "catalog", "cloud/azure", "cloud/gcs", "cloud/s3", "kafka", "postgres", "server", "sql", "temporal"}
 
 // layers are folders, from the top down, as docs/architecture.md lists them.
 var layers = [][]string{
 	{"cmd", "examples", "bench", "test", "internal/testkit"},
-	{".", "catalog", "cloud", "postgres", "server", "sql", "temporal"},
+	{".", "catalog", "cloud", "kafka", "postgres", "server", "sql", "temporal"},
 	{"internal/live"},
 	{"internal/op"},
 	{"internal/engine"},
@@ -69,8 +69,9 @@ func TestHeavyDependenciesComeOnlyThroughTheirOwnPackage(t *testing.T) {
 	dependencies := listed(t, "Deps")
 	for heavy, owners := range map[string][]string{
 		"github.com/duckdb/": {"sql"}, "go.temporal.io/": {"temporal"}, "github.com/jackc/": {"postgres", "catalog"},
-		"modernc.org/": {"catalog"}, "github.com/aws/": {"cloud/s3"}, "github.com/Azure/": {"cloud/azure"},
-		"cloud.google.com/": {"cloud/gcs"}, "github.com/prometheus/": {"server", "postgres"},
+		"modernc.org/": {"catalog"}, "github.com/aws/": {"kafka", "cloud/s3"}, "github.com/Azure/": {"cloud/azure"},
+		"cloud.google.com/": {"cloud/gcs"}, "github.com/prometheus/": {"server", "postgres", "kafka"},
+		"github.com/twmb/franz-go": {"kafka"}, "github.com/bufbuild/": {"kafka"},
 	} {
 		for _, path := range publicPackages {
 			links := slices.ContainsFunc(dependencies[path], func(d string) bool { return strings.HasPrefix(d, heavy) })

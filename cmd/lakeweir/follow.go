@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,29 +19,38 @@ import (
 func (a *app) followCommand() *cobra.Command {
 	var options postgres.Options
 	var tables tableFlags
+	var topics kafkaFlags
 	var namespace namespaceFlag
 	var reading inputFlags
 	var listening listenFlags
-	command := &cobra.Command{
-		Use:   "follow POSTGRES_URL [ROOT]",
-		Short: "Mirror PostgreSQL tables into a folder's subfolders, or a catalog",
-		Long: `Mirror PostgreSQL tables into ROOT/public.orders and so on, until interrupted.
-With --catalog and --namespace NS they are NS.public_orders and so on.
+	var command *cobra.Command
+	command = &cobra.Command{
+		Use:   "follow URL [ROOT]",
+		Short: "Follow PostgreSQL tables or Kafka topics into a folder's subfolders, or a catalog",
+		Long: `Follow PostgreSQL tables into ROOT/public.orders and so on, or Kafka topics into
+ROOT/TOPIC, until interrupted. With --catalog and --namespace NS they are
+NS.public_orders and so on. Run it again to go on where it stopped.
 
-It checks the server, makes a publication and a replication slot, copies the rows
-and then applies their changes. Run it again to go on where it stopped. The server
-keeps its log for the slot until 'lakeweir unfollow' drops that.`,
+For postgres:// it checks the server, makes a publication and a replication slot,
+copies the rows and then applies their changes. The server keeps its log for the
+slot until 'lakeweir unfollow' drops that.
+
+For kafka:// it commits each topic's offsets together with its rows. Records are
+appended or, with --key, upserted. New fields become columns.`,
 		Example: `  lakeweir follow postgres://app@localhost/shop lake --tables public.orders,public.customers
   lakeweir follow "$SHOP" lake --tables orders --format delta --partition-by 'orders=month(placed_at)' --once
-  lakeweir follow "$SHOP" --publication lake --exclude-columns users=hash --catalog sqlite:lake.db --namespace shop`,
+  lakeweir follow "$SHOP" --publication lake --exclude-columns users=hash --catalog sqlite:lake.db --namespace shop
+  lakeweir follow kafka://localhost:9092 lake --topics clicks --partition-by 'day(at)' --rejects bad.jsonl
+  lakeweir follow kafka://a:9092,b:9092 lake --topics 'shop.*' --envelope debezium --schema-registry http://localhost:8081`,
 		Args: func(command *cobra.Command, args []string) error { return takes(command, listening.claimAddress(args)) },
 		RunE: a.action(func(ctx context.Context, args []string) (err error) {
 			args = listening.claimAddress(args)
 			if options.FlushEvery <= 0 {
 				return usagef("--flush-every must be above zero")
 			}
-			if err := tables.resolve(&options); err != nil {
-				return usageError{err}
+			isKafka := strings.HasPrefix(args[0], "kafka:")
+			if err := refuseOtherSource(command, isKafka); err != nil {
+				return err
 			}
 			if options.Namespace, err = namespace.resolve(ctx, a); err != nil {
 				return err
@@ -53,20 +64,31 @@ keeps its log for the slot until 'lakeweir unfollow' drops that.`,
 			}
 			options.Options, options.Rejects, options.MaxRejects = a.options(), input.Rejects, input.MaxRejects
 			options.Logger = a.serviceLog()
+			if isKafka {
+				follower, err := topics.follower(args[0], rootIn(args), &tables, options)
+				if err != nil {
+					return usageError{err}
+				}
+				return runFollower(ctx, a, follower, &listening, describeTopic)
+			}
+			if err := tables.resolve(&options); err != nil {
+				return usageError{err}
+			}
 			follower, err := postgres.NewFollower(args[0], rootIn(args), options)
 			if err != nil {
 				return usageError{err}
 			}
-			return a.follow(ctx, follower, &listening)
+			return runFollower(ctx, a, follower, &listening, describeMirror)
 		}),
 	}
 	tables.add(command, &options)
+	topics.add(command)
 	namespace.add(command)
 	listening.add(command, "")
 	flags := command.Flags()
 	flags.Lookup("listen").NoOptDefVal = defaultAddress
 	flags.BoolVar(&options.Once, "once", false, "stop when the tables have caught up")
-	flags.BoolVar(&options.CopyAgain, "copy-again", false, "make a new slot, and replace each table's rows with a new copy")
+	flags.BoolVar(&options.CopyAgain, "copy-again", false, "replace each table's rows with a new copy, from a new slot or from --start")
 	flags.DurationVar(&options.FlushEvery, "flush-every", 10*time.Second, "how long a change may wait before it is in its table")
 	flags.StringVar(&options.StateDir, "state-dir", "", "local `folder` for key indexes (default: below ROOT)")
 	flags.StringVar(&reading.rejects, "rejects", "", "add rows that a table cannot hold to `FILE` as JSON Lines, and go on")
@@ -85,7 +107,13 @@ func (f *listenFlags) claimAddress(args []string) []string {
 	return slices.Concat(args[:i], args[i+1:])
 }
 
-func (a *app) follow(ctx context.Context, follower *postgres.Follower, listening *listenFlags) error {
+// follower is one of any source, whose result for a table is an R.
+type follower[R any] interface {
+	Run(ctx context.Context) ([]R, error)
+	Handler(token string) http.Handler
+}
+
+func runFollower[R any](ctx context.Context, a *app, follower follower[R], listening *listenFlags, describe func(R) string) error {
 	group, running := errgroup.WithContext(ctx)
 	running, stop := context.WithCancel(running)
 	defer stop()
@@ -105,16 +133,20 @@ func (a *app) follow(ctx context.Context, follower *postgres.Follower, listening
 		return err
 	}
 	for _, r := range results {
-		line := fmt.Sprintf("%s: copied %s, applied %s", r.Name, counted(r.RowsCopied, "row"), counted(r.Changes, "change"))
-		if r.RowsRejected > 0 {
-			line += ", rejected " + counted(r.RowsRejected, "row")
-		}
-		if r.LeftOut != "" {
-			line += "; left out: " + r.LeftOut
-		}
-		a.report(r, line)
+		a.report(r, describe(r))
 	}
 	return nil
+}
+
+func describeMirror(r postgres.TableResult) string {
+	line := fmt.Sprintf("%s: copied %s, applied %s", r.Name, counted(r.RowsCopied, "row"), counted(r.Changes, "change"))
+	if r.RowsRejected > 0 {
+		line += ", rejected " + counted(r.RowsRejected, "row")
+	}
+	if r.LeftOut != "" {
+		line += "; left out: " + r.LeftOut
+	}
+	return line
 }
 
 // rootIn returns the argument after the URL, if there is one.

@@ -67,6 +67,7 @@ func secretsOfEnvironment() (known []string) {
 	for _, name := range []string{
 		"LAKEWEIR_CATALOG_TOKEN", "LAKEWEIR_CATALOG_CREDENTIAL", "LAKEWEIR_AUTH_TOKEN", "TEMPORAL_API_KEY",
 		"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AZURE_STORAGE_KEY", "AZURE_STORAGE_SAS_TOKEN", "AZURE_CLIENT_SECRET",
+		"KAFKA_PASSWORD", "KAFKA_OAUTH_TOKEN", "SCHEMA_REGISTRY_PASSWORD", "SCHEMA_REGISTRY_TOKEN",
 	} {
 		if value := os.Getenv(name); len(value) >= shortest {
 			known = append(known, value)

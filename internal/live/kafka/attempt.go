@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"time"
@@ -57,6 +58,9 @@ func (f *Follower) attempt(ctx context.Context) error {
 
 func (a *attempt) prepare(ctx context.Context) error {
 	sights, err := a.cluster.survey(ctx, a.Options)
+	if !a.connected && errors.Is(err, io.EOF) {
+		return option.Errorf("%w: the broker hung up, as one does that wants {kafka-tls}, {sasl} or another password", err)
+	}
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ import (
 func (t *topic) declared() schema.Schema {
 	columns := slices.Clone(t.wanted.Definition.Schema)
 	for _, column := range recordColumns() {
-		if slices.Contains(t.at.Columns, column.Name[1:]) && columns.Index(column.Name) < 0 {
+		if t.isRecordColumn(column.Name) && columns.Index(column.Name) < 0 {
 			columns = append(columns, column)
 		}
 	}

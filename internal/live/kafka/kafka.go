@@ -152,7 +152,7 @@ func (o Options) check() error {
 		return errors.New("the number of rows that may be rejected is negative")
 	}
 	for _, name := range o.RecordColumns {
-		if recordColumns().Index("_"+name) < 0 || name != strings.ToLower(name) {
+		if recordColumns().Index(recordPrefix+name) < 0 || name != strings.ToLower(name) {
 			return option.Errorf("{record-columns} has %q, which is not topic, partition, offset, timestamp, key or headers", name)
 		}
 	}

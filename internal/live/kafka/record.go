@@ -112,7 +112,7 @@ func (r *reader) read(ctx context.Context, c *change) error {
 
 func (r *reader) readTombstone(ctx context.Context, c *change) (err error) {
 	// Debezium's follows a delete, which alone has the columns of the row.
-	lacksOrder := r.envelope != nil && r.order != "" && !slices.Contains(r.at.Columns, strings.TrimPrefix(r.order, "_"))
+	lacksOrder := r.envelope != nil && r.order != "" && !r.isRecordColumn(r.order)
 	switch {
 	case len(r.key) > 0 && !lacksOrder:
 		c.op = stream.Delete
@@ -168,8 +168,9 @@ func (r *reader) complete(ctx context.Context, record *kgo.Record, row []byte) (
 	return append(open, '}'), nil
 }
 
-func (r *reader) isRecordColumn(name string) bool {
-	return strings.HasPrefix(name, "_") && slices.Contains(r.at.Columns, name[1:])
+func (t *topic) isRecordColumn(column string) bool {
+	name, isOurs := strings.CutPrefix(column, recordPrefix)
+	return isOurs && slices.Contains(t.at.Columns, name)
 }
 
 // identity returns what a delete needs: the key and the order column. before may be nil.
@@ -183,16 +184,18 @@ func (r *reader) identity(ctx context.Context, record *kgo.Record, before []byte
 	return r.complete(ctx, record, append(row, '}'))
 }
 
+const recordPrefix = "_kafka_"
+
 // recordColumns returns those that a record can fill beside its value. A header's name may repeat.
 func recordColumns() schema.Schema {
-	columns, _ := schema.Parse("_topic string, _partition int, _offset long, _timestamp timestamptz, _key string, " +
-		"_headers list<struct<key string, value binary>>") // It is constant.
+	columns, _ := schema.Parse("_kafka_topic string, _kafka_partition int, _kafka_offset long, _kafka_timestamp timestamptz, " +
+		"_kafka_key string, _kafka_headers list<struct<key string, value binary>>") // It is constant.
 	return columns
 }
 
 func (r *reader) appendRecordColumns(ctx context.Context, to []byte, record *kgo.Record) (_ []byte, err error) {
 	for _, name := range r.at.Columns {
-		to = append(append(append(json.AppendComma(to), `"_`...), name...), `":`...)
+		to = append(append(append(json.AppendComma(to), `"`+recordPrefix...), name...), `":`...)
 		switch name {
 		case "topic":
 			to = json.AppendQuoted(to, record.Topic)
@@ -208,7 +211,7 @@ func (r *reader) appendRecordColumns(ctx context.Context, to []byte, record *kgo
 			}
 		case "key":
 			if to, err = r.appendKey(ctx, to, record); err != nil {
-				return nil, &source.RowError{Column: "_key", Err: err}
+				return nil, &source.RowError{Column: recordPrefix + "key", Err: err}
 			}
 		case "headers":
 			to = append(to, '[')
@@ -232,13 +235,13 @@ func appendHex(to, raw []byte) []byte {
 // appendKey keeps text as it is, and gives a key that has a schema in the registry as JSON.
 func (r *reader) appendKey(ctx context.Context, to []byte, record *kgo.Record) ([]byte, error) {
 	switch {
-	case record.Key == nil || r.kindOf("_key") == schema.Binary:
+	case record.Key == nil || r.kindOf(recordPrefix+"key") == schema.Binary:
 		return appendHex(to, record.Key), nil
 	case r.registry != nil && registry.Framed(record.Key, header(record, keySchemaHeader)):
 		decoded, err := r.decodeKey(ctx, record)
 		return append(to, decoded...), err
 	case !utf8.Valid(record.Key):
-		return nil, option.Errorf("the record's key is not text; to keep its bytes, make the table with {column-type '_key binary'}")
+		return nil, option.Errorf("the record's key is not text; to keep its bytes, make the table with {column-type '_kafka_key binary'}")
 	default:
 		return json.AppendQuoted(to, record.Key), nil
 	}

@@ -43,7 +43,7 @@ func (n *jsonNode) kind() string {
 		kinds = []any{n.Type}
 	}
 	if len(kinds) > 1 {
-		kinds = slices.DeleteFunc(kinds, func(kind any) bool { return kind == "null" })
+		kinds = slices.DeleteFunc(slices.Clone(kinds), func(kind any) bool { return kind == "null" })
 	}
 	if len(kinds) != 1 {
 		return ""
