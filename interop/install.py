@@ -4,6 +4,7 @@
     interop/install.py python      prints the folder of the Python environment's programs
     interop/install.py jars        prints the folder of Spark's Iceberg and Delta Lake jars
     interop/install.py kafka       prints the folder of a Kafka broker's jars
+    interop/install.py unity       prints the folder of a Unity Catalog server's jars
     interop/install.py PROGRAM     prints the path of weed, temporal, initdb, golangci-lint, ...
 
 The folder is $LAKEWEIR_CACHE, or else lakeweir in the user's cache folder. What is
@@ -61,6 +62,11 @@ def jars() -> Path:
 def kafka() -> Path:
     """Returns a folder with the jars of a Kafka broker."""
     return _maven("kafka", "kafka.pom.xml")
+
+
+def unity() -> Path:
+    """Returns a folder with the jars of a Unity Catalog server."""
+    return _maven("unity", "unity.pom.xml")
 
 
 def _maven(name: str, file: str, *flags: str) -> Path:
@@ -129,7 +135,7 @@ def _run(*command: str | Path) -> None:
 
 
 def main(names: list[str]) -> None:
-    folders = {"python": python, "jars": jars, "kafka": kafka}
+    folders = {"python": python, "jars": jars, "kafka": kafka, "unity": unity}
     if not names or not set(names) <= folders.keys() | PROGRAMS.keys():
         sys.exit(__doc__)
     try:

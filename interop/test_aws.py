@@ -12,13 +12,14 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import boto3
 import pyarrow as pa
 import pytest
-from botocore.auth import SigV4Auth
+from botocore.auth import S3SigV4Auth, SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 from pyiceberg.catalog.glue import GlueCatalog
 
 from interop import install
 from interop.harness.cli import Table
+from interop.harness.readers import read_peer
 from interop.harness.rows import assert_same_rows
 from interop.harness.servers import accepts, free_ports, serving
 
@@ -113,6 +114,51 @@ def test_glue_tables_pass_between_us_and_pyiceberg(in_glue, glue):
         assert_same_rows(catalog.load_table(str(table)).scan().to_arrow(), want)
         assert_same_rows(lakeweir.scan(table), want)
     assert lakeweir.json_lines("tables", database) == [{"table": str(ours)}, {"table": str(theirs)}]
+
+
+def test_a_delta_table_in_glue_is_at_its_location(in_glue, glue):
+    lakeweir, _, database = in_glue
+    table = Table(f"{database}.t", "delta")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: lakeweir.load(table, rows([n], "old")), range(8)))
+    lakeweir.run("load", table, "-", "--mode", "upsert", "--key", "id", "--evolve", stdin="id,v,n\n0,new,1\n")
+    known = glue.get_table(DatabaseName=database, Name="t")["Table"]["StorageDescriptor"]
+    assert [column["Name"] for column in known["Columns"]] == ["id", "v", "n"]
+    got = read_peer(Table(known["Location"].removeprefix("file:"), "delta")).select(["id", "v"])
+    assert_same_rows(got, pa.concat_tables([rows([0], "new"), rows(range(1, 8), "old")]))
+
+
+def test_a_catalog_signs_for_a_bucket_that_checks(lakeweir, s3):
+    """The signer is botocore, and lakeweir has no key."""
+    signer = S3SigV4Auth(Credentials(s3.key, s3.secret), "s3", s3.region)
+    bucket = f"tables-{uuid.uuid4().hex[:8]}"
+    s3.create_table_bucket(bucket)
+    config = {"s3.endpoint": s3.endpoint, "s3.region": s3.region, "s3.remote-signing-enabled": "true"}
+
+    def answer(request, body):
+        if request.path.endswith("/sign"):
+            asked = json.loads(body)
+            headers = {name: values[0] for name, values in asked["headers"].items()}
+            same = AWSRequest(asked["method"], asked["uri"], headers)
+            signer.payload = lambda _: headers["X-Amz-Content-Sha256"]
+            signer.add_auth(same)
+            signed = {name: [value] for name, value in same.headers.items()}
+            return 200, json.dumps({"uri": asked["uri"], "headers": signed}).encode()
+        try:
+            with urllib.request.urlopen(s3.catalog + request.path, body or None) as reply:
+                return 200, json.dumps({**json.load(reply), "config": config}).encode()
+        except urllib.error.HTTPError as refusal:
+            return refusal.code, refusal.read()
+
+    table = Table("a.t", "iceberg-v2")
+    with answering(answer) as url:
+        keyless = lakeweir.with_env({"LAKEWEIR_CATALOG": url, "LAKEWEIR_CATALOG_PREFIX": bucket})
+        keyless.load(table, rows([1, 2], "a b+ü"), "--key", "id", "--partition-by", "v")
+        keyless.load(table, rows([2], "new"))
+        keyless.run("vacuum", table, "--retain", "0s", "--force")
+        assert_same_rows(keyless.scan(table), pa.concat_tables([rows([1], "a b+ü"), rows([2], "new")]))
+        signer = S3SigV4Auth(Credentials(s3.key, "wrong"), "s3", s3.region)
+        assert "403" in keyless.refuses("scan", table)
 
 
 def test_racing_processes_lose_no_append_in_glue(in_glue):

@@ -83,7 +83,7 @@ def test_writers_race_to_make_the_catalog_and_the_table(sql_catalog):
     assert_same_rows(open_catalog().load_table("a.t").scan().to_arrow(), rows(*range(6)))
 
 
-def test_rest_catalog_of_seaweedfs(lakeweir, s3):
+def test_rest_catalog_of_seaweedfs(lakeweir, s3, tmp_path):
     bucket = f"tables-{uuid.uuid4().hex[:8]}"
     s3.create_table_bucket(bucket)
     lakeweir = lakeweir.with_env(
@@ -100,6 +100,9 @@ def test_rest_catalog_of_seaweedfs(lakeweir, s3):
     lakeweir.refuses("delete", folder, "--where", "id = 1")
     lakeweir.run("compact", "sales.orders")
     assert_same_rows(catalog.load_table("sales.orders").scan().to_arrow(), rows(1, 2, 3, 4))
+    (tmp_path / "new.csv").write_text("id,part\n5,p 1\n")
+    assert "ordinary bucket" in lakeweir.refuses("load", "sales.orders", tmp_path / "new.csv", "--new-files")
+    assert_same_rows(lakeweir.scan("sales.orders"), rows(1, 2, 3, 4))
 
 
 @pytest.fixture

@@ -134,6 +134,9 @@ func (b *bucket) Put(ctx context.Context, key string, body *io.SectionReader, if
 		in.IfNoneMatch = new("*")
 	}
 	_, err = call(ctx, b, b.client.PutObject, in, b.ownKey, b.newObject)
+	if errors.Is(err, fs.ErrPermission) && strings.Contains("/"+key, "/_lakeweir/") {
+		return fmt.Errorf("%w; a table bucket, such as SeaweedFS's, takes only Iceberg's own files, so for this keep the table in an ordinary bucket", err)
+	}
 	return err
 }
 

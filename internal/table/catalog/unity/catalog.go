@@ -165,17 +165,3 @@ func isNotFound(err error) bool {
 	status, _ := rest.Refusal(err)
 	return status == http.StatusNotFound
 }
-
-// createSchema looks first, since one may be allowed to make tables and no schemas.
-func (c *Catalog) createSchema(ctx context.Context, namespace []string) error {
-	err := c.client.Get(ctx, c.api+"/schemas/"+url.PathEscape(strings.Join(namespace, ".")), nil)
-	if !isNotFound(err) {
-		return nil // what is wrong shows when the table is made
-	}
-	err = c.client.Do(ctx, http.MethodPost, c.api+"/schemas", object{"catalog_name": namespace[0], "name": namespace[1]}, nil)
-	// Of two that race, the loser may get any error.
-	if err != nil && c.client.Get(ctx, c.api+"/schemas/"+url.PathEscape(strings.Join(namespace, ".")), nil) == nil {
-		return nil
-	}
-	return err
-}

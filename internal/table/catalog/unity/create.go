@@ -2,12 +2,18 @@ package unity
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"hash/crc32"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
+	"github.com/lakeweir/lakeweir/internal/base/retry"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/table/catalog"
 	"github.com/lakeweir/lakeweir/internal/table/catalog/rest"
@@ -66,7 +72,7 @@ func (e *entry) stage(ctx context.Context) (*delta.Record, error) {
 	switch status, _ := rest.Refusal(err); {
 	case status == http.StatusConflict:
 		return e.joinRival(ctx, err)
-	case status == http.StatusBadRequest:
+	case status == http.StatusBadRequest && strings.Contains(strings.ToLower(err.Error()), "managed"):
 		return nil, option.Errorf("%w; for an external table, give a folder with {warehouse}", err)
 	case err != nil:
 		return nil, err
@@ -125,5 +131,39 @@ func (e *entry) Create(ctx context.Context, reserved *delta.Record, table *delta
 			return err
 		}
 	}
+	endTurn := e.catalog.takeTurn(ctx)
+	defer endTurn()
 	return e.catalog.client.Once(ctx, http.MethodPost, e.schemaURL()+"/tables", request, nil)
+}
+
+// createSchema looks first, since one may be allowed to make tables and no schemas.
+func (c *Catalog) createSchema(ctx context.Context, namespace []string) error {
+	look := func() error {
+		return c.client.Get(ctx, c.api+"/schemas/"+url.PathEscape(strings.Join(namespace, ".")), nil)
+	}
+	if !isNotFound(look()) {
+		return nil // what is wrong shows when the table is made
+	}
+	endTurn := c.takeTurn(ctx)
+	defer endTurn()
+	err := c.client.Do(ctx, http.MethodPost, c.api+"/schemas", object{"catalog_name": namespace[0], "name": namespace[1]}, nil)
+	if err != nil && look() == nil {
+		return nil // another writer has made it
+	}
+	return err
+}
+
+// takeTurn keeps this machine's requests for new names apart, as far as it can. The open
+// server gives a name to all who ask at the same moment, and then fails at each use of it.
+func (c *Catalog) takeTurn(ctx context.Context) (end func()) {
+	file := store.Join(filepath.ToSlash(os.TempDir()), fmt.Sprintf("lakeweir-unity-%d-%08x.lock", os.Getuid(), crc32.ChecksumIEEE([]byte(c.api))))
+	held := func(err error) bool { return errors.Is(err, store.ErrLocked) }
+	err := retry.Do(ctx, retry.Brief, held, func() (err error) {
+		end, err = store.Local().Lock(file)
+		return err
+	})
+	if err != nil {
+		return func() {}
+	}
+	return end
 }
