@@ -12,6 +12,7 @@ package pipeline
 
 import (
 	"cmp"
+	"errors"
 	"runtime"
 	"slices"
 	"time"
@@ -52,6 +53,8 @@ type Job struct {
 
 	// Order replaces the table's. An Order without keys asks for none.
 	Order *format.Order
+	// Sorted says that the rows are of one partition and come in that order. It needs a single thread.
+	Sorted bool
 	// ZOrder lists fields, by id, to cluster by instead of any order.
 	ZOrder []int
 
@@ -67,6 +70,9 @@ type Job struct {
 	// Progress is told of further rows that were read. It is called concurrently.
 	Progress func(rows int64)
 }
+
+// ErrUnsorted ends a job whose source is not as Sorted says.
+var ErrUnsorted = errors.New("the rows are not in the order of one partition")
 
 // Result is what a job made.
 type Result struct {
@@ -108,7 +114,7 @@ func (j *Job) order() format.Order {
 	}
 }
 
-func (j *Job) sorts() bool { return len(j.ZOrder) > 0 || len(j.order().Keys) > 0 }
+func (j *Job) sorts() bool { return len(j.ZOrder) > 0 || len(j.order().Keys) > 0 && !j.Sorted }
 
 // FileLayout returns the table's layout with the job's own wishes in its FileRules.
 func (j *Job) FileLayout() *format.Layout {

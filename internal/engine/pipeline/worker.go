@@ -10,6 +10,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/engine/extsort"
 	"github.com/lakeweir/lakeweir/internal/engine/write"
+	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/batch"
 	"github.com/lakeweir/lakeweir/internal/value/partition"
 	"github.com/lakeweir/lakeweir/internal/value/source"
@@ -31,7 +32,11 @@ type worker struct {
 }
 
 func (e *execution) newWorker() (*worker, error) {
-	placer, err := newPlacer(e.Layout, e.order(), &e.partitions)
+	var order format.Order
+	if e.sorts() {
+		order = e.order()
+	}
+	placer, err := newPlacer(e.Layout, order, &e.partitions)
 	if err != nil {
 		return nil, err
 	}
@@ -148,6 +153,9 @@ func (w *worker) route(ctx context.Context, rows arrow.RecordBatch, at extsort.P
 	w.meter.enter(w.waitingStage())
 	if w.zorder != nil {
 		w.zorder.sample(rows)
+	}
+	if w.Sorted || batch.DeferredSize(rows) > 0 {
+		return w.writeAtOnce(ctx, rows, at)
 	}
 	// Rows may change hands only in a job that has given up their order.
 	if len(w.taken) > 0 && w.relay.offer(rows) {

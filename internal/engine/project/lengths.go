@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lakeweir/lakeweir/internal/value/batch"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
@@ -17,7 +18,7 @@ func (w *work) checkLengths(rows arrow.RecordBatch) {
 	}
 	for i, column := range w.columns {
 		for row := 0; row < w.rows && column.Type.Nested(); row++ {
-			if err := w.checkLength(column, rows.Column(i), row); err != nil {
+			if err := w.checkLength(column, batch.Decoded(rows.Column(i)), row); err != nil {
 				w.refuse(row, column.Name, err)
 			}
 		}

@@ -72,6 +72,9 @@ func (w *work) checkSizes(rows arrow.RecordBatch, start, end int) {
 	var total, most int64
 	largest := 0
 	for i, column := range rows.Columns() {
+		if _, deferred := column.(*batch.Deferred); deferred {
+			continue // its reader has seen to that
+		}
 		size := weigh(column.Data(), start, end)
 		total += size
 		if size > most {

@@ -165,6 +165,11 @@ func (w *work) run() (arrow.RecordBatch, error) {
 // take casts the input's column at position to column i.
 func (w *work) take(i, position int) error {
 	given := w.input.Column(position)
+	if batch.DeferredFor(w.columns[i], given) != nil {
+		given.Retain()
+		w.arrays[i] = given
+		return nil
+	}
 	if given.Len() > w.rows {
 		given = array.NewSlice(given, 0, int64(w.rows))
 		defer given.Release()
@@ -176,6 +181,7 @@ func (w *work) take(i, position int) error {
 }
 
 func (w *work) set(i int, a arrow.Array, o cast.Options) error {
+	a = batch.Decoded(a)
 	out, bad, err := cast.Sift(a, w.columns[i], o)
 	if err != nil {
 		return err

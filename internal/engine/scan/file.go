@@ -214,7 +214,11 @@ func (f *openFile) read(ctx context.Context, group groupScan, emit func(source.B
 	} else if deleted != nil {
 		rows.Subtract(rowSetOf(deleted, f.parquet.RowGroups()[group.index]))
 	}
-	return g.stored.read(ctx, group.index, rows, f.readOptions(), func() error { return g.emitRows(emit) })
+	o, extent := f.readOptions(), f.parquet.RowGroups()[group.index]
+	if f.options.Copy != nil && rows == nil && !g.filter && countBetween(deleted, extent.FirstRow, extent.FirstRow+extent.Rows) == 0 {
+		o.Copy, o.Targets = f.options.Copy, g.stored.targets(f.output)
+	}
+	return g.stored.read(ctx, group.index, rows, o, func() error { return g.emitRows(emit) })
 }
 
 // wanted returns the rows of a row group that are to be read, or nil for all, and any to leave out of those.

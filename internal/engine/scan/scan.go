@@ -44,6 +44,8 @@ type Options struct {
 	Only map[string]*dv.Set
 	// Dictionaries lets columns stay dictionary-encoded.
 	Dictionaries bool
+	// Copy, if set, leaves deferred what the writer of the rows can copy.
+	Copy *parquet.Copying
 	// Budget sizes batches, caches and requests. It may be nil.
 	Budget *budget.Budget
 }
@@ -125,6 +127,11 @@ func (s *Scanner) Schema() schema.Schema { return s.schema }
 // ReadFile lends the rows of one file to emit, in order. No batch is empty.
 func (s *Scanner) ReadFile(ctx context.Context, file format.LiveFile, emit func(arrow.RecordBatch) error) error {
 	return s.readFile(ctx, &file, 0, func(b source.Batch) error { return emit(b.Rows) })
+}
+
+// ReadAmong is ReadFile for one of the files that Origin tells apart.
+func (s *Scanner) ReadAmong(ctx context.Context, files []format.LiveFile, number int, emit func(source.Batch) error) error {
+	return s.readFile(ctx, &files[number], number, emit)
 }
 
 func (s *Scanner) readFile(ctx context.Context, file *format.LiveFile, number int, emit func(source.Batch) error) error {

@@ -46,6 +46,26 @@ func (c *storedColumns) want(lists ...[]mapping) {
 	}
 }
 
+// targets returns the field that each stored column becomes, or nil where its fields move.
+func (c *storedColumns) targets(mappings []mapping) []*schema.Field {
+	targets := make([]*schema.Field, len(c.columns))
+	for i := range mappings {
+		if m := &mappings[i]; m.from != missing && m.keepsPositions() {
+			targets[c.slots[m.from]] = &m.field
+		}
+	}
+	return targets
+}
+
+func (m *mapping) keepsPositions() bool {
+	for i := range m.children {
+		if child := &m.children[i]; child.from != i || !child.keepsPositions() {
+			return false
+		}
+	}
+	return true
+}
+
 // read calls use for each batch of some rows of a row group, or of all if rows is nil.
 func (c *storedColumns) read(ctx context.Context, group int, rows parquet.RowSet, o parquet.ReadOptions, use func() error) error {
 	o.Columns, o.Rows, c.steps = c.columns, rows, nil
@@ -87,7 +107,13 @@ func (c *storedColumns) build(mappings []mapping) ([]arrow.Array, error) {
 		m := &mappings[i]
 		var stored arrow.ArrayData
 		if m.from != missing {
-			stored = c.rows.Column(c.slots[m.from]).Data()
+			read := c.rows.Column(c.slots[m.from])
+			if batch.DeferredFor(m.field, read) != nil {
+				read.Retain()
+				columns = append(columns, read)
+				continue
+			}
+			stored = read.Data()
 		}
 		column, err := m.column(stored, c.len(), c.memos[m])
 		if err != nil {

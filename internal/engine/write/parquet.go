@@ -75,6 +75,7 @@ func Parquet(o ParquetOptions) (Factory, error) {
 	p.encoding = parquet.WriterOptions{
 		FieldIDs: rules.FieldIDs, Compression: rules.Compression, Level: rules.CompressionLevel,
 		TargetSize: cmp.Or(rules.TargetSize, DefaultTargetSize), Sorting: sortColumns(o.Order, p.stored),
+		Sealed: true, Experience: new(parquet.Experience),
 	}
 	for i, field := range p.stored {
 		if slices.Contains(o.Layout.Key, field.ID) {
@@ -139,14 +140,15 @@ func NewPath(layout *format.Layout, values partition.Tuple, prefix string) strin
 
 type parquetFile struct {
 	*parquetFiles
-	path     string
-	values   partition.Tuple
-	out      store.Writer
-	encoder  *parquet.Writer
-	reserved int64
-	flushed  int64 // the size of the finished row groups
-	remove   func()
-	outcome  chan error
+	path       string
+	values     partition.Tuple
+	out        store.Writer
+	encoder    *parquet.Writer
+	reserved   int64
+	flushed    int64 // the size of the finished row groups
+	remove     func()
+	outcome    chan error
+	stragglers stragglers
 }
 
 func (p *parquetFiles) create(ctx context.Context, values partition.Tuple) (File, error) {
@@ -176,7 +178,7 @@ func (f *parquetFile) explain(err error) error {
 	return fmt.Errorf("write %s: %w", f.path, err)
 }
 
-func (f *parquetFile) Write(rows arrow.RecordBatch) error {
+func (f *parquetFile) write(rows arrow.RecordBatch) error {
 	if f.Observe != nil {
 		if err := f.Observe(f.path, f.encoder.Rows(), rows); err != nil {
 			return err
@@ -189,7 +191,7 @@ func (f *parquetFile) Write(rows arrow.RecordBatch) error {
 	if err := f.encoder.Write(rows); err != nil {
 		return f.explain(err)
 	}
-	if fits := f.reserve(f.encoder.Buffered()); (fits || f.reserved < f.share) && !f.rowGroupFull() {
+	if fits := f.reserve(f.encoder.Buffered()); (fits || f.reserved < f.share) && f.encoder.PendingRows() > 0 && !f.rowGroupFull() {
 		return nil
 	}
 	err := f.encoder.FlushRowGroup()
@@ -214,9 +216,12 @@ func (f *parquetFile) reserve(held int64) bool {
 	return f.Budget.Reserve(more)
 }
 
-func (f *parquetFile) Size() int64 { return f.encoder.Size() }
+func (f *parquetFile) Size() int64 { return f.encoder.Size() + f.stragglers.size/4 }
 
 func (f *parquetFile) Close() (format.DataFile, error) {
+	if err := f.writeStragglers(); err != nil {
+		return format.DataFile{}, err
+	}
 	summary, err := f.encoder.Close()
 	f.reserve(0)
 	if err == nil {
@@ -254,6 +259,7 @@ func (f *parquetFile) complete(size int64) error {
 func (f *parquetFile) Wait() error { return <-f.outcome }
 
 func (f *parquetFile) Abort() {
+	f.dropStragglers()
 	f.encoder.Abort()
 	f.reserve(0)
 	f.out.Abort()

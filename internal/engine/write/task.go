@@ -121,6 +121,9 @@ func (t *Task) WritePartition(ctx context.Context, values partition.Tuple, rows 
 	if t.fail(ctx.Err()) != nil {
 		return t.err
 	}
+	if batch.DeferredSize(rows) > 0 {
+		return t.writeGroup(ctx, values, rows)
+	}
 	target := t.options.TargetSize
 	for start := 0; start < int(rows.NumRows()); {
 		file, err := t.fileFor(ctx, values)

@@ -12,10 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/lakeweir/lakeweir/internal/file/chunk"
+	"github.com/lakeweir/lakeweir/internal/file/gunzip"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 	"github.com/lakeweir/lakeweir/internal/value/source"
 )
@@ -89,6 +89,7 @@ type file struct {
 	format format
 	codec  string        // the magic of the compression, if any
 	typed  schema.Schema // of a file that is not text
+	pages  firstPages
 	text
 	guesses, warnings []string
 }
@@ -216,9 +217,9 @@ func (b *lazyBuffer) Read(p []byte) (int, error) {
 
 func (o *opened) decompress(codec string) error {
 	if codec == gzipMagic {
-		reader, err := gzip.NewReader(bufio.NewReaderSize(o.stream, leastSample))
-		o.stream = cutShort{reader}
-		return explainEnd(err)
+		reader := gunzip.NewReader(o.stream)
+		o.stream, o.closers = cutShort{reader}, append(o.closers, reader)
+		return nil
 	}
 	reader, err := zstd.NewReader(o.stream, zstd.WithDecoderConcurrency(1))
 	if err == nil {

@@ -67,27 +67,41 @@ func Open(ctx context.Context, st store.Store, names []string, o Options) (_ *In
 	if err := in.addFiles(ctx, names); err != nil {
 		return nil, err
 	}
-	all, tasks := guess.NewRow(in.csv.Notation), newRelay(ctx, filesAtOnce)
-	for _, f := range in.files {
-		if tasks.ctx.Err() != nil {
-			break
-		}
-		tasks.start(func() (func(), error) {
-			evidence, err := in.inspect(ctx, f)
-			if err == nil {
-				f.columns = slices.Concat(f.typed.Names(), namesIn(evidence))
-				err = in.readLabels(f)
-			}
-			return func() { all.MergeFile(evidence) }, f.fault(err)
-		})
-	}
-	if err := cmp.Or(tasks.Wait(), ctx.Err()); err != nil {
+	all := guess.NewRow(in.csv.Notation)
+	if err := gatherEvidence(ctx, in.files, all, in.inspect); err != nil {
 		return nil, err
+	}
+	lacking := slices.DeleteFunc(slices.Clone(in.files), func(f *file) bool { return !f.brief || f.seen || len(f.columns) == len(all.Fields) })
+	if err := gatherEvidence(ctx, lacking, all, in.sample); err != nil {
+		return nil, err
+	}
+	for _, f := range in.files {
+		if err := in.readLabels(f); err != nil {
+			return nil, f.fault(err)
+		}
 	}
 	if err := in.settle(all); err != nil {
 		return nil, err
 	}
 	return in, in.checkUsed(names)
+}
+
+// gatherEvidence looks at files in parallel, and adds what it finds to all in their order.
+func gatherEvidence(ctx context.Context, files []*file, all *guess.Column, look func(context.Context, *file) (*guess.Column, error)) error {
+	tasks := newRelay(ctx, filesAtOnce)
+	for _, f := range files {
+		if tasks.ctx.Err() != nil {
+			break
+		}
+		tasks.start(func() (func(), error) {
+			evidence, err := look(ctx, f)
+			if err == nil {
+				f.columns = slices.Concat(f.typed.Names(), namesIn(evidence))
+			}
+			return func() { all.MergeFile(evidence) }, f.fault(err)
+		})
+	}
+	return cmp.Or(tasks.Wait(), ctx.Err())
 }
 
 func (in *Input) inspect(ctx context.Context, f *file) (evidence *guess.Column, err error) {

@@ -24,6 +24,8 @@ const (
 	leastSample = 64 << 10
 	mostSample  = 512 << 10
 	allSamples  = 16 << 20
+	// briefSample is enough of JSON Lines, which has no dialect to find, among many files with the same columns.
+	briefSample = 4 << 10
 )
 
 // text is what is known about a text file.
@@ -36,6 +38,8 @@ type text struct {
 	rowBytes int
 	// seen says that the evidence covers the whole file.
 	seen bool
+	// brief says that the first sample was below leastSample.
+	brief bool
 	// empty says that the file has nothing but space.
 	empty bool
 	// unreadable is the fault of the first row, if no row of the sample names a column.
@@ -46,6 +50,9 @@ type text struct {
 // the evidence of the rows there.
 func (in *Input) sample(ctx context.Context, f *file) (*guess.Column, error) {
 	size := min(max(allSamples/len(in.files), leastSample), mostSample)
+	if f.format == formatJSONLines && !f.brief && allSamples/len(in.files) < leastSample {
+		size, f.brief = max(allSamples/len(in.files), briefSample), true
+	}
 	most := 2 * chunk.MaxRowBytes // Delimited text is judged by two rows.
 	if f.format == formatJSON || f.format == formatJSONLines {
 		most = chunk.MaxRowBytes + mostSample

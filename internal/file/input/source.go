@@ -12,6 +12,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/file/column"
 	"github.com/lakeweir/lakeweir/internal/file/guess"
 	"github.com/lakeweir/lakeweir/internal/file/json"
+	"github.com/lakeweir/lakeweir/internal/file/parquet"
 	"github.com/lakeweir/lakeweir/internal/file/xlsx"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 	"github.com/lakeweir/lakeweir/internal/value/source"
@@ -28,6 +29,8 @@ type SourceOptions struct {
 	Only schema.Schema
 	// Omissions asks for source.Batch.Omitted.
 	Omissions bool
+	// Copy, if set, leaves deferred what the writer of the rows can copy. It excludes Only.
+	Copy *parquet.Copying
 	// Progress is told of each further piece of Size that is read, concurrently.
 	Progress func(bytes int64)
 }

@@ -55,6 +55,7 @@ func (o *opened) arrowSchema(f *file) (*arrow.Schema, error) {
 		if err != nil {
 			return nil, err
 		}
+		f.pages = firstPagesOf(reader)
 		return parquetSchema(reader)
 	case formatArrow:
 		reader, err := o.arrowFile()
@@ -128,6 +129,9 @@ func (r *reading) splitParquet(ctx context.Context, f *file) (splitter, error) {
 		groups, skipped = groups[e.From:e.To], int(e.From)
 	}
 	options := parquet.ReadOptions{Dictionaries: true, BatchBytes: 2 * int64(r.in.mostBytes), WindowBytes: 4 * int64(r.in.mostBytes)}
+	if r.Copy != nil {
+		options.Copy, options.Targets = r.Copy, r.targetsOf(reader.Arrow())
+	}
 	if r.Only != nil && len(int96) == 0 {
 		options.Columns = []int{}
 		for position, field := range reader.Arrow().Fields() {

@@ -9,11 +9,11 @@ import (
 	"sync"
 
 	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
 
+	"github.com/lakeweir/lakeweir/internal/file/gunzip"
 	"github.com/lakeweir/lakeweir/internal/file/parquet/unsnappy"
 )
 
@@ -83,14 +83,9 @@ func decompressZstd(dst, src []byte) error {
 	return err
 }
 
-var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
-
 func decompressGzip(dst, src []byte) error {
-	reader, _ := gzipReaders.Get().(*gzip.Reader)
-	defer gzipReaders.Put(reader)
-	if err := reader.Reset(bytes.NewReader(src)); err != nil {
-		return err
-	}
+	reader := gunzip.NewReader(bytes.NewReader(src))
+	defer reader.Close()
 	return readExactly(dst, reader)
 }
 

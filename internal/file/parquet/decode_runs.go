@@ -22,6 +22,7 @@ type runDecoder struct {
 	// group[next:end] are unpacked and not yet handed out.
 	group     [8]int32
 	next, end int
+	cutShort  bool // a bit-packed run was
 }
 
 func newRunDecoder(src []byte, width int) runDecoder { return runDecoder{src: src, width: uint(width)} }
@@ -48,6 +49,7 @@ func (d *runDecoder) startRun() error {
 			d.repeats, d.value = 8*count, 0
 		default: // some writers cut the last run short
 			d.packed = min(8*count, 8*len(d.src)/int(d.width))
+			d.cutShort = d.packed < 8*count
 		}
 	}
 	return nil

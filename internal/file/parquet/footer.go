@@ -9,6 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/lakeweir/lakeweir/internal/file/parquet/encode"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
@@ -35,6 +36,7 @@ type fileFooter struct {
 	// arrowSchema is an IPC message in base64, if the writer used Arrow.
 	arrowSchema []byte
 	spark       map[string]string // the keys that describe its calendar
+	seals       []uint32          // of each chunk, if we wrote them
 }
 
 type footerElement struct {
@@ -174,6 +176,8 @@ func (f *fileFooter) parseKeys(c *thriftCursor) {
 		switch string(key) {
 		case sparkVersionKey, sparkLegacyKey, sparkInt96Key, sparkZoneKey:
 			f.spark[string(key)] = string(value)
+		case encode.SealsKey:
+			f.seals = encode.ParseSeals(string(value))
 		case "ARROW:schema":
 			f.arrowSchema = value
 		}

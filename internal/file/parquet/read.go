@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lakeweir/lakeweir/internal/base/store"
+	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
 // How much of a file's end the first request takes. A file that is no longer
@@ -35,7 +37,8 @@ type File struct {
 	groups []RowGroup
 	rows   int64
 	// corrected is set once the old calendar has changed a value that was read.
-	corrected atomic.Bool
+	corrected     atomic.Bool
+	sealedIndexes func() (func(extent) []byte, error)
 }
 
 // RowGroup describes a part of a file that can be read by itself.
@@ -50,6 +53,7 @@ type RowGroup struct {
 // name is for messages; if it is a URL, reads are made as suits an object store.
 func Open(f store.File, name string) (*File, error) {
 	file := &File{name: name, from: f, size: f.Size(), remote: strings.Contains(name, "://")}
+	file.sealedIndexes = sync.OnceValues(file.readColumnIndexes)
 	if err := file.open(); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -142,6 +146,12 @@ type ReadOptions struct {
 	Dictionaries bool
 	// WindowBytes is about how much is requested ahead from an object store.
 	WindowBytes int64
+	// Copy, if set, is what the writer of the rows can copy. Targets has the field that each
+	// of the columns goes to there, or nil. Nested fields are matched by position.
+	Copy    *Copying
+	Targets []*schema.Field
+
+	from io.ReaderAt // in place of the file
 }
 
 // The defaults of ReadOptions.
@@ -157,6 +167,16 @@ func (f *File) Read(ctx context.Context, rowGroup int, o ReadOptions, emit func(
 	if f.groups[rowGroup].Rows == 0 || o.Rows != nil && o.Rows.Len() == 0 {
 		return ctx.Err()
 	}
+	if o.Copy != nil && o.Rows == nil {
+		rows, err := f.readToCopy(ctx, rowGroup, o)
+		if err != nil {
+			return err
+		}
+		if rows != nil {
+			defer rows.Release()
+			return emit(rows)
+		}
+	}
 	o.BatchRows = cmp.Or(o.BatchRows, defaultReadRows)
 	o.BatchBytes = min(cmp.Or(o.BatchBytes, defaultReadBytes), maxRowBytes/4)
 	r, err := newGroupReader(f, rowGroup, o)
@@ -164,7 +184,7 @@ func (f *File) Read(ctx context.Context, rowGroup int, o ReadOptions, emit func(
 		return err
 	}
 	defer r.close()
-	if f.remote {
+	if f.remote && o.from == nil {
 		defer prefetch(ctx, f.from, r.streams(), cmp.Or(o.WindowBytes, defaultWindowBytes))()
 	}
 	for r.left > 0 {

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -49,7 +50,7 @@ func newGroupReader(f *File, group int, o ReadOptions) (*groupReader, error) {
 				fileLeaf: leaf, unread: chunk.values,
 				keepIndices: o.Dictionaries && len(field.children) == 0 && leaf.arrow.ID() != arrow.NULL,
 				pages: pageStream{
-					from: f.from, offset: chunk.offset, end: chunk.offset + chunk.size, codec: chunk.codec, scratch: &r.scratch,
+					from: cmp.Or(o.from, f.from), offset: chunk.offset, end: chunk.offset + chunk.size, codec: chunk.codec, scratch: &r.scratch,
 				},
 			}
 		}

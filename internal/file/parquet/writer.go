@@ -15,6 +15,8 @@ type (
 	WriterOptions = encode.Options
 	// SortColumn is one level of the order that a file declares.
 	SortColumn = encode.SortColumn
+	// Experience is what writers of the same columns learn from each other.
+	Experience = encode.Experience
 	// Summary describes a finished file.
 	Summary = encode.Summary
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 
 	"github.com/google/uuid"
 
@@ -105,16 +106,43 @@ func (r *Result) Discard(ctx context.Context, env table.Env) {
 
 // Run writes the group's live rows to new, durable files. progress may be nil.
 func (g *Group) Run(ctx context.Context, env table.Env, progress func(rows int64)) (*Result, error) {
+	reported := &highWater{report: progress}
+	if way, files := g.wayToMerge(env); way != unordered {
+		result, err := g.run(ctx, env, files, way, reported.attempt())
+		if !errors.Is(err, pipeline.ErrUnsorted) {
+			return result, err
+		}
+	}
+	return g.run(ctx, env, g.Files, unordered, reported.attempt())
+}
+
+// highWater reports the rows of several attempts only once.
+type highWater struct {
+	report func(rows int64)
+	mu     sync.Mutex
+	most   int64
+}
+
+func (h *highWater) attempt() func(rows int64) {
+	var done int64
+	return func(rows int64) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		done += rows
+		if h.report != nil && done > h.most {
+			h.report(done - h.most)
+			h.most = done
+		}
+	}
+}
+
+func (g *Group) run(ctx context.Context, env table.Env, files []format.LiveFile, way way, progress func(rows int64)) (*Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	scanner, err := scan.New(env.Store, g.Layout, scan.Options{Origin: true, Lineage: true, Dictionaries: true, Budget: env.Budget})
-	if err != nil {
-		return nil, err
-	}
 	run := uuid.NewString()
-	recorder := newRecorder(ctx, env.Store, store.Join(g.Layout.Location, table.MovesFolder, run), len(g.Files))
+	recorder := newRecorder(ctx, env.Store, store.Join(g.Layout.Location, table.MovesFolder, run), len(files))
 	job := pipeline.Job{
-		Source: scanner.Source(g.Files), Projected: true, Carried: scanner.OriginColumn(), Observe: recorder.observe,
+		Projected: true, Sorted: way != unordered, Observe: recorder.observe,
 		Layout: g.Layout, Store: env.Store, Budget: env.Budget, Threads: env.Threads, Progress: progress,
 		Order: g.Order, ZOrder: g.ZOrder, Compression: g.Compression, TargetSize: g.TargetSize,
 		FilePrefix: strings.TrimSuffix(g.ID+"-"+g.Mark, "-"),
@@ -122,12 +150,32 @@ func (g *Group) Run(ctx context.Context, env table.Env, progress func(rows int64
 	if lineage := g.Layout.Lineage; lineage != nil {
 		job.Extra = schema.Schema{lineage.RowID, lineage.Version}
 	}
+	options := scan.Options{Origin: true, Lineage: true, Budget: env.Budget}
+	if way != interleaved {
+		options.Dictionaries, options.Copy = true, job.CopyingFrom(files...)
+	}
+	scanner, err := scan.New(env.Store, g.Layout, options)
+	if err != nil {
+		return nil, err
+	}
+	job.Source, job.Carried = scanner.Source(files), scanner.OriginColumn()
+	if way == interleaved {
+		job.Source = &merged{Source: job.Source, scanner: scanner, layout: g.Layout, files: files}
+	}
 	// Each thread that writes leaves a last file that is not full. So where there
 	// are not files enough for all, one thread writes, and the others only read.
-	if g.Bytes() < 2*g.TargetSize*int64(env.Threads) {
-		reader := scan.NewReader(ctx, job.Source, max(env.Threads-1, 1))
+	if job.Sorted || g.Bytes() < 2*g.TargetSize*int64(env.Threads) {
+		reader := scan.NewReader(ctx, job.Source, env.Threads)
 		defer reader.Close()
 		job.Source, job.Threads = readAhead{job.Source, reader}, 1
+	}
+	if way == consecutive {
+		keys, err := newSortKeys(g.Layout)
+		if err != nil {
+			return nil, err
+		}
+		defer keys.close()
+		job.Source = source.Watch(job.Source, func(b source.Batch) error { return keys.next(b.Rows) })
 	}
 	written, err := pipeline.Run(ctx, job)
 	result := &Result{Layout: g.Layout, Outputs: written.Files}
@@ -135,7 +183,7 @@ func (g *Group) Run(ctx context.Context, env table.Env, progress func(rows int64
 		result.Discard(ctx, env)
 		return nil, err
 	}
-	for i, file := range g.Files {
+	for i, file := range files {
 		result.Inputs = append(result.Inputs, Input{Path: file.Path, Deletes: file.Deletes, Copied: recorder.copied[i]})
 	}
 	return result, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"github.com/lakeweir/lakeweir/internal/engine/pipeline"
 	"github.com/lakeweir/lakeweir/internal/engine/project"
 	"github.com/lakeweir/lakeweir/internal/file/input"
 	"github.com/lakeweir/lakeweir/internal/file/reject"
@@ -77,6 +78,13 @@ func (r *reader) write(ctx context.Context, state *txn.State, env table.Env, num
 		}
 	}
 	options := input.SourceOptions{Reject: task.Reject, Tally: task.Tally, Guessed: r.guessed}
+	// Among mostly other rows, copied ones would only cut their row groups short.
+	if copying := state.Copying(env); r.input.Size() > 0 && r.input.Copyable(copying) > r.input.Size()/2 {
+		options.Copy = copying
+		if len(state.Target.Layout.Spec.Fields) == 0 {
+			env.Threads = pipeline.CopyThreads(r.input.Size(), env.Threads)
+		}
+	}
 	task.Progress, options.Progress = r.meter()
 	task.Source = r.source(state, options)
 	message, err := state.Write(ctx, env, task)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/lakeweir/lakeweir/internal/engine/pipeline"
+	"github.com/lakeweir/lakeweir/internal/file/parquet"
 	"github.com/lakeweir/lakeweir/internal/op/keyed"
 	"github.com/lakeweir/lakeweir/internal/op/update"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -39,6 +40,15 @@ func (s *State) job(env table.Env, task Task) pipeline.Job {
 		Reject: task.Reject, CheckUTF8: task.CheckUTF8, Numbering: s.numbering(task), Progress: task.Progress,
 		Compression: s.Compression, TargetSize: s.TargetSize, FilePrefix: s.Request.ID,
 	}
+}
+
+// Copying returns the row groups that a task would copy from its source, or nil if none.
+func (s *State) Copying(env table.Env) *parquet.Copying {
+	if s.Request.Operation == format.Delete || s.Keys != nil && (s.Keys.Patch || s.Keys.Marker != "") {
+		return nil
+	}
+	job := s.job(env, Task{})
+	return job.Copying()
 }
 
 // Write makes one attempt at a task. Its files are durable when it returns, and

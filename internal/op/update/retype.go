@@ -125,10 +125,6 @@ func readsAsNull(ctx context.Context, env table.Env, file format.LiveFile, from,
 }
 
 func (e *Editor) castRows(ctx context.Context, file format.LiveFile, from, to *format.Layout, threads int) ([]format.DataFile, error) {
-	scanner, err := scan.New(e.env.Store, from, scan.Options{Lineage: true, Dictionaries: true, Budget: e.env.Budget})
-	if err != nil {
-		return nil, err
-	}
 	// A number that is declared reads "007" as 7. Here that would change a stored value.
 	strict := *to
 	strict.Schema = to.Schema.RewriteLeaves(func(_ string, f *schema.Field) {
@@ -138,8 +134,11 @@ func (e *Editor) castRows(ctx context.Context, file format.LiveFile, from, to *f
 	})
 	ctx, closeFile := context.WithCancel(ctx)
 	defer closeFile()
-	job := e.Job(&strict, source.Map(scanner.Source([]format.LiveFile{file}), nullWords(from, to)))
-	job.Threads, job.Extra = threads, lineageOf(from)
+	job := e.Job(&strict, nil)
+	if err := readForRewrite(&job, from, file, threads); err != nil {
+		return nil, err
+	}
+	job.Source = source.Map(job.Source, nullWords(from, to))
 	written, err := pipeline.Run(ctx, job)
 	if bad, isRow := errors.AsType[*source.RowError](err); isRow {
 		err = &StoredError{bad}

@@ -69,15 +69,23 @@ func lineageOf(layout *format.Layout) schema.Schema {
 }
 
 func (d *draft) copyRows(ctx context.Context, file format.LiveFile, threads int, p *product) error {
-	scanner, err := scan.New(d.env.Store, d.Layout, scan.Options{Lineage: true, Dictionaries: true, Budget: d.env.Budget})
-	if err != nil {
+	job := d.job(nil)
+	if err := readForRewrite(&job, d.Layout, file, threads); err != nil {
 		return err
 	}
 	ctx, closeFile := context.WithCancel(ctx)
 	defer closeFile()
-	job := d.job(scanner.Source([]format.LiveFile{file}))
-	job.Threads, job.Extra = threads, lineageOf(d.Layout)
 	written, err := pipeline.Run(ctx, job)
 	p.files = written.Files
+	return err
+}
+
+// readForRewrite makes a file's live rows the source of a job, which copies the pages that it can.
+func readForRewrite(job *pipeline.Job, from *format.Layout, file format.LiveFile, threads int) error {
+	job.Threads, job.Extra = pipeline.CopyThreads(file.Size, threads), lineageOf(from)
+	scanner, err := scan.New(job.Store, from, scan.Options{Lineage: true, Dictionaries: true, Copy: job.CopyingFrom(file), Budget: job.Budget})
+	if err == nil {
+		job.Source = scanner.Source([]format.LiveFile{file})
+	}
 	return err
 }

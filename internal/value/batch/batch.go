@@ -60,7 +60,7 @@ func Select(rows arrow.RecordBatch, positions []int) arrow.RecordBatch {
 // Field returns the column, or the field within structs, that path leads to. It
 // is null wherever a struct above it is.
 func Field(rows arrow.RecordBatch, path []int) arrow.Array {
-	column := rows.Column(path[0])
+	column := Decoded(rows.Column(path[0]))
 	column.Retain()
 	for _, position := range path[1:] {
 		parent := column

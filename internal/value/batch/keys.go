@@ -90,7 +90,7 @@ func (k *Keys) Add(key []byte) {
 func (k *Keys) AppendColumns(rows arrow.RecordBatch, positions ...int) {
 	columns := make([]KeyColumn, len(positions))
 	for i, position := range positions {
-		columns[i].Values = rows.Column(position)
+		columns[i].Values = Decoded(rows.Column(position))
 	}
 	k.Append(columns...)
 }

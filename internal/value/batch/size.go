@@ -9,8 +9,11 @@ import (
 
 // Size returns the bytes that a copy of rows would hold, each dictionary whole.
 func Size(rows arrow.RecordBatch) int64 {
-	var size int64
+	size := DeferredSize(rows)
 	for _, column := range rows.Columns() {
+		if _, deferred := column.(*Deferred); deferred {
+			continue
+		}
 		data := column.Data()
 		size += DataSize(data, 0, data.Len())
 		if data.DataType().ID() == arrow.DICTIONARY {
@@ -62,6 +65,11 @@ func Fit(rows arrow.RecordBatch, start int, limit int64) int {
 		n = max(min(int(float64(n)*float64(limit)/float64(size)), n-n/8-1), 1)
 	}
 	return n
+}
+
+// ExpandedSize returns about how many bytes rows hold once their dictionaries are expanded.
+func ExpandedSize(rows arrow.RecordBatch) int64 {
+	return lists.Sum(rows.Columns(), func(column arrow.Array) int64 { return expandedBound(column.Data(), 0, column.Len()) })
 }
 
 // harmless is a size that a column may have without Fit noticing.

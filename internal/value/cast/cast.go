@@ -64,7 +64,7 @@ func Array(a arrow.Array, to schema.Field, o Options) (arrow.Array, error) {
 // means that the column as a whole does not fit.
 func Sift(a arrow.Array, to schema.Field, o Options) (out arrow.Array, bad []Error, err error) {
 	c := caster{Options: o, to: to.Type, path: to.Name}
-	if out, err = c.field(a, to.Required); err != nil {
+	if out, err = c.field(batch.Decoded(a), to.Required); err != nil {
 		return nil, nil, err
 	}
 	return out, c.bad, nil

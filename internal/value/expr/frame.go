@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
+	"github.com/lakeweir/lakeweir/internal/value/batch"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
@@ -102,7 +103,7 @@ func newFrame(rows arrow.RecordBatch, of schema.Schema, columns []*column) (*fra
 func (v *vector) descend(rows arrow.RecordBatch, path schema.Path) bool {
 	for depth, i := range path {
 		if depth == 0 {
-			v.values = rows.Column(i)
+			v.values = batch.Decoded(rows.Column(i))
 		} else if parent, ok := v.values.(*array.Struct); ok {
 			v.values = parent.Field(i)
 		} else {

@@ -113,7 +113,12 @@ func (f Form) Batch(columns schema.Schema, rows arrow.RecordBatch) arrow.RecordB
 	as := f.Schema(columns).Arrow()
 	converted := make([]arrow.Array, len(columns))
 	for i, column := range columns {
-		converted[i] = batch.Array(f.convert(column.Type, rows.Column(i).Data(), as.Field(i).Type))
+		converted[i] = rows.Column(i)
+		if Holds(column.Type) {
+			converted[i] = batch.Array(f.convert(column.Type, rows.Column(i).Data(), as.Field(i).Type))
+		} else {
+			converted[i].Retain()
+		}
 	}
 	return batch.New(as, converted, int(rows.NumRows()))
 }

@@ -2,6 +2,7 @@ package encode
 
 import (
 	"errors"
+	"slices"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -47,6 +48,13 @@ type chunk struct {
 	rows           int64
 	uncompressed   int64
 	stats          schema.Stats
+	// lent holds the pages of a copied chunk, in place of data.
+	lent [][]byte
+	// statistics and columnIndex are encoded. A sealed copy comes with them.
+	statistics, columnIndex []byte
+	headerSum               uint32 // see the seal
+	dictionaryHeader        int    // its length
+	expands                 int    // the most bytes that an index stands for
 }
 
 func newColumn(n *node, p physical, pageCodec codec) *column {
@@ -224,6 +232,9 @@ func (c *column) stopIndexing(s *scratch) error {
 // finish completes the chunk's pages.
 func (c *column) finish(s *scratch) error {
 	s.used = 0
+	if c.chunk.lent != nil {
+		return nil
+	}
 	if c.indexing && len(c.chunk.pages) == 0 && !c.dictionaryPaid() {
 		if err := c.stopIndexing(s); err != nil {
 			return err
@@ -238,7 +249,7 @@ func (c *column) finish(s *scratch) error {
 // drain writes the finished chunk, and starts the next.
 func (c *column) drain(out *output) {
 	out.write(c.chunk.dictionaryPage)
-	for _, block := range c.chunk.data.list {
+	for _, block := range slices.Concat(c.chunk.data.list, c.chunk.lent) {
 		out.write(block)
 	}
 	merge(&c.total, c.chunk.stats)

@@ -17,6 +17,7 @@ type codec struct {
 	level int
 	// pageBytes is about the size of a page before compression.
 	pageBytes int
+	advice    *advice // for the column, or nil
 }
 
 func codecOf(name string, level int) (codec, error) {
@@ -42,8 +43,10 @@ func codecOf(name string, level int) (codec, error) {
 
 // shape is what is known of a page's content. It may speed up compression.
 type shape struct {
-	text  bool // plain byte arrays
+	plain bool // values, and not indices
 	longs int  // plain 64-bit integers at the end
+	// texts counts the plain byte arrays at the end, and textBytes their bytes.
+	texts, textBytes int
 }
 
 // compress appends src, compressed, to dst.
@@ -52,7 +55,7 @@ func (c codec) compress(dst *buffer, src []byte, content shape) error {
 	case format.Snappy:
 		compressSnappy(dst, src, content)
 	case format.Zstd:
-		return compressZstd(dst, src, content, c.level)
+		return compressZstd(dst, src, content, c.level, c.advice)
 	case format.Gzip:
 		return compressGzip(dst, src, c.level)
 	default:
@@ -70,34 +73,15 @@ func trialSize(dst *buffer, compress func()) int {
 	return size
 }
 
-// compressLongs compresses a page that ends with so many 64-bit integers. Keys
-// and prices differ only in a few low bytes, and a general match finder spends
-// a long time finding that out. For those it uses special, provided that does
-// as well on a sample.
-func compressLongs(dst *buffer, src []byte, longs int, general func(*buffer, []byte), special func(dst *buffer, src []byte, longs, varying int)) {
-	const fewest, mostVarying, largestSample = 1024, 4, 512
-	if longs >= fewest {
-		values := view[uint64](src[len(src)-8*longs:])
-		var differences uint64
-		for _, v := range values {
-			differences |= v ^ values[0]
-		}
-		if varying := (bits.Len64(differences) + 7) / 8; varying >= 2 && varying <= mostVarying {
-			sample := bytesOf(values[longs/2:][:min(longs/8, largestSample)])
-			usual := trialSize(dst, func() { general(dst, sample) })
-			if trialSize(dst, func() { special(dst, sample, len(sample)/8, varying) }) <= usual+usual/32 {
-				special(dst, src, longs, varying)
-				return
-			}
-		}
+// varyingBytes returns in how many low bytes the 64-bit integers at the end of a page differ.
+// Keys and prices do in few, and a search for matches spends a long time finding that out.
+func varyingBytes(src []byte, longs int) int {
+	values := view[uint64](src[len(src)-8*longs:])
+	var differences uint64
+	for _, v := range values {
+		differences |= v ^ values[0]
 	}
-	general(dst, src)
-}
-
-// splitLongs cuts a page after the first of the integers that it ends with.
-func splitLongs(src []byte, longs int) (head []byte, rest []uint64) {
-	head = src[:len(src)-8*longs+8]
-	return head, view[uint64](src[len(head):])
+	return (bits.Len64(differences) + 7) / 8
 }
 
 var gzipWriters [gzip.BestCompression + 1]sync.Pool

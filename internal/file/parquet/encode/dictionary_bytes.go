@@ -49,6 +49,15 @@ func (d *dictionary) content(number uint32) []byte {
 	return d.entry(number)[lengthBytes:]
 }
 
+// longest returns the bytes of the longest entry.
+func (d *dictionary) longest() int {
+	most, starts := uint32(d.width), view[uint32](d.starts)
+	for i := 1; i < len(starts) && d.width == 0; i++ {
+		most = max(most, starts[i]-starts[i-1])
+	}
+	return int(most)
+}
+
 func (d *dictionary) prepareForBytes(coming int) {
 	if d.table == nil {
 		d.starts.zeroed(4)

@@ -48,12 +48,12 @@ func (c *column) estimate() (likely, doubt int) {
 
 // measure removes the doubt from estimate, by compressing what is open.
 func (c *column) measure(s *scratch) {
-	try := func(r *ratio, raw int, body func() []byte) {
+	try := func(r *ratio, raw int, content shape, body func() []byte) {
 		s.packed = s.packed[:0]
-		if _, doubt := r.apply(raw); doubt > 0 && raw <= largestPage && c.codec.compress(&s.packed, body(), shape{}) == nil {
+		if _, doubt := r.apply(raw); doubt > 0 && raw <= largestPage && c.codec.compress(&s.packed, body(), content) == nil {
 			r.learn(raw, len(s.packed))
 		}
 	}
-	try(&c.pageRatio, c.rawPageSize(), func() []byte { return c.pageBody(s) })
-	try(&c.dictionaryRatio, len(c.dictionary.plain), func() []byte { return c.dictionary.plain })
+	try(&c.pageRatio, c.rawPageSize(), c.pageShape(), func() []byte { return c.pageBody(s) })
+	try(&c.dictionaryRatio, len(c.dictionary.plain), shape{}, func() []byte { return c.dictionary.plain })
 }

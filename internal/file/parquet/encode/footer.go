@@ -17,6 +17,7 @@ const createdBy = "lakeweir version 1.0.0"
 type footer struct {
 	groups                                 []rowGroup
 	metadata, columnIndexes, offsetIndexes []byte
+	seals                                  []byte
 	chunks                                 int
 	sorting                                []sortingColumn
 }
@@ -31,7 +32,7 @@ type chunkPlace struct{ metadata, columnIndex, offsetIndex int }
 
 func (f *footer) size() int {
 	const perChunk = 20
-	return len(f.metadata) + len(f.columnIndexes) + len(f.offsetIndexes) + perChunk*f.chunks
+	return len(f.metadata) + len(f.columnIndexes) + len(f.offsetIndexes) + 2*len(f.seals) + perChunk*f.chunks
 }
 
 func (f *footer) held() int {
@@ -42,6 +43,7 @@ func (f *footer) free() { *f = footer{} }
 
 // addChunk records c's finished chunk, which starts at offset, and its filter.
 func (f *footer) addChunk(group *rowGroup, c *column, offset, filterAt int64) {
+	c.describe()
 	var t thrift
 	appendTo := func(part *[]byte, encode func()) (length int) {
 		t.out = *part
@@ -51,7 +53,7 @@ func (f *footer) addChunk(group *rowGroup, c *column, offset, filterAt int64) {
 	}
 	group.chunks = append(group.chunks, chunkPlace{
 		metadata:    appendTo(&f.metadata, func() { c.encodeMetadata(&t, offset, filterAt) }),
-		columnIndex: appendTo(&f.columnIndexes, func() { c.encodeColumnIndex(&t) }),
+		columnIndex: appendTo(&f.columnIndexes, func() { t.out = append(t.out, c.chunk.columnIndex...) }),
 		offsetIndex: appendTo(&f.offsetIndexes, func() { c.encodeOffsetIndex(&t, offset) }),
 	})
 	group.uncompressed += c.chunk.uncompressed
@@ -65,7 +67,12 @@ func (w *Writer) writeFooter() error {
 	w.encodeSchema(&t, w.options.FieldIDs)
 	t.i64(3, w.rows)
 	w.footer.encodeRowGroups(&t, w.out.offset)
-	if metadata := w.options.Metadata; len(metadata) > 0 {
+	metadata := map[string]string{}
+	maps.Copy(metadata, w.options.Metadata)
+	if len(w.footer.seals) > 0 {
+		metadata[SealsKey] = w.footer.encodedSeals()
+	}
+	if len(metadata) > 0 {
 		t.list(5, thriftStruct, len(metadata))
 		for _, key := range slices.Sorted(maps.Keys(metadata)) {
 			t.element()

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/snappy"
-	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"pgregory.net/rapid"
 
@@ -63,9 +62,6 @@ func requireSnappy(t failer, compressed, want []byte) {
 }
 
 func TestNarrowLongsDecompress(t *testing.T) {
-	decoder, err := zstd.NewReader(nil)
-	check(t, err)
-	defer decoder.Close()
 	property.Check(t, func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		varying, longs := rapid.IntRange(2, 4).Draw(t, "varying"), rapid.SampledFrom([]int{1, 2, 5, 129, 130, 1500, 16386, 16387, 40_000}).Draw(t, "longs")
@@ -79,12 +75,6 @@ func TestNarrowLongsDecompress(t *testing.T) {
 		requireSnappy(t, direct, page)
 		compressSnappy(&chosen, page, shape{longs: longs})
 		requireSnappy(t, chosen, page)
-
-		var frame buffer
-		new(zstdEncoder).ofLongs(&frame, page, longs, varying)
-		if got, err := decoder.DecodeAll(frame, nil); err != nil || !bytes.Equal(got, page) {
-			t.Fatalf("the page does not come back from zstd: %v", err)
-		}
 	})
 }
 

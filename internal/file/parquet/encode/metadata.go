@@ -79,7 +79,8 @@ func (c *column) encodeMetadata(t *thrift, offset, filterAt int64) {
 	if indexed {
 		t.i64(11, offset)
 	}
-	c.encodeStatistics(t)
+	t.field(12, thriftStruct)
+	t.out = append(t.out, c.chunk.statistics...)
 	c.encodePageCounts(t)
 	if size := c.filter.size(); size > 0 {
 		t.i64(14, filterAt)
@@ -88,10 +89,20 @@ func (c *column) encodeMetadata(t *thrift, offset, filterAt int64) {
 	t.stop()
 }
 
+// describe encodes what the footer says of a finished chunk's values.
+func (c *column) describe() {
+	if c.chunk.statistics != nil {
+		return
+	}
+	var statistics, index thrift
+	c.encodeStatistics(&statistics)
+	c.encodeColumnIndex(&index)
+	c.chunk.statistics, c.chunk.columnIndex = statistics.out, index.out
+}
+
 func (c *column) encodeStatistics(t *thrift) {
 	exact := c.chunk.stats
 	stats := c.footerStats(exact)
-	t.begin(12)
 	t.i64(3, stats.Nulls)
 	if !stats.Min.IsNull() {
 		t.field(5, thriftBinary)
@@ -104,7 +115,7 @@ func (c *column) encodeStatistics(t *thrift) {
 	if c.field.Type.IsFloating() {
 		t.i64(9, stats.NaNs)
 	}
-	t.end()
+	t.stop()
 }
 
 // encodePageCounts tells readers whether the dictionary holds every value.

@@ -114,43 +114,60 @@ func (c *column) finishPage(s *scratch) error {
 	if c.page.slots == 0 {
 		return nil
 	}
-	header := pageHeader{kind: format.DataPage, values: c.page.slots, encoding: format.Plain}
+	header := pageHeader{kind: format.DataPage, values: c.page.slots, encoding: format.Plain, content: c.pageShape()}
 	if c.indexing {
 		header.encoding = format.RLEDictionary
 		c.chunk.indexedPages++
 	} else {
-		header.content = c.shapeOf(c.page.present)
 		c.addToFilter(c.page.values, c.page.present)
 	}
 	stats := c.pageStats(s)
-	encoded, err := c.seal(s, header, c.pageBody(s))
+	encoded, err := c.pack(s, header, c.pageBody(s))
 	if err != nil {
 		return err
 	}
 	c.chunk.data.add(encoded)
-	c.chunk.pages = append(c.chunk.pages, pageSummary{len(encoded), c.chunk.rows, c.footerStats(stats)})
-	c.chunk.rows += int64(c.page.rows)
-	merge(&c.chunk.stats, stats)
+	c.countPage(len(encoded), c.page.rows, stats)
 	c.pageRatio.learn(c.rawPageSize(), len(encoded))
 	c.page.reset()
 	return nil
 }
 
+func (c *column) countPage(size, rows int, stats schema.Stats) {
+	c.chunk.pages = append(c.chunk.pages, pageSummary{size, c.chunk.rows, c.footerStats(stats)})
+	c.chunk.rows += int64(rows)
+	merge(&c.chunk.stats, stats)
+}
+
 func (c *column) finishDictionaryPage(s *scratch) error {
 	header := pageHeader{kind: format.DictionaryPage, values: c.dictionary.count, encoding: format.Plain}
-	header.content = c.shapeOf(c.dictionary.count)
+	header.content = c.shapeOf(c.dictionary.plain, c.dictionary.count)
+	c.chunk.expands = c.dictionary.longest()
 	c.addToFilter(c.dictionary.plain, c.dictionary.count)
-	encoded, err := c.seal(s, header, c.dictionary.plain)
+	encoded, err := c.pack(s, header, c.dictionary.plain)
 	c.chunk.dictionaryPage.add(encoded)
 	c.dictionaryRatio.learn(len(c.dictionary.plain), len(encoded))
 	return err
 }
 
-func (c *column) shapeOf(plainValues int) shape {
-	if c.kind == format.Int64 {
-		return shape{longs: plainValues}
+func (c *column) pageShape() shape {
+	if c.indexing {
+		return shape{}
 	}
-	return shape{text: c.kind == format.ByteArray}
+	content := c.shapeOf(c.page.values, c.page.present)
+	content.plain = true
+	return content
+}
+
+func (c *column) shapeOf(plain []byte, count int) shape {
+	switch c.kind {
+	case format.Int64:
+		return shape{longs: count}
+	case format.ByteArray:
+		return shape{texts: count, textBytes: len(plain)}
+	default:
+		return shape{}
+	}
 }
 
 type pageHeader struct {
@@ -168,8 +185,8 @@ const largestPage = math.MaxInt32 - 1<<24
 
 var errPageTooLarge = errors.New("one row's values come to 2 GiB, which is more than a Parquet page holds; split the row")
 
-// seal returns a page as the file holds it, in scratch space, and counts it in the chunk.
-func (c *column) seal(s *scratch, h pageHeader, body []byte) ([]byte, error) {
+// pack returns a page as the file holds it, in scratch space, and counts it in the chunk.
+func (c *column) pack(s *scratch, h pageHeader, body []byte) ([]byte, error) {
 	if len(body) > largestPage || h.values > largestPage {
 		return nil, errPageTooLarge
 	}
@@ -183,19 +200,18 @@ func (c *column) seal(s *scratch, h pageHeader, body []byte) ([]byte, error) {
 		return nil, errPageTooLarge
 	}
 	t := thrift{out: s.packed[:0:largestHeader]}
-	h.encode(&t, len(body), compressed)
+	h.encode(&t, len(body), len(compressed), crc32.ChecksumIEEE(compressed))
 	encoded := s.packed[largestHeader-len(t.out):]
+	c.chunk.count(h.kind, t.out, len(body), len(compressed))
 	copy(encoded, t.out)
-	c.chunk.uncompressed += int64(len(t.out) + len(body))
-	c.chunk.stats.Bytes += int64(len(encoded))
 	return encoded, nil
 }
 
-func (h pageHeader) encode(t *thrift, uncompressed int, compressed []byte) {
+func (h pageHeader) encode(t *thrift, uncompressed, compressed int, checksum uint32) {
 	t.i32(1, int(h.kind))
 	t.i32(2, uncompressed)
-	t.i32(3, len(compressed))
-	t.i32(4, int(int32(crc32.ChecksumIEEE(compressed))))
+	t.i32(3, compressed)
+	t.i32(4, int(int32(checksum)))
 	if h.kind == format.DictionaryPage {
 		t.begin(7)
 		t.i32(1, h.values)

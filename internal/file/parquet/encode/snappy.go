@@ -13,11 +13,32 @@ const (
 )
 
 func compressSnappy(dst *buffer, src []byte, content shape) {
-	if content.text {
+	if content.texts > 0 {
 		snappyOfText(dst, src)
+	} else if varying := narrowLongs(dst, src, content.longs); varying > 0 {
+		snappyOfLongs(dst, src, content.longs, varying)
 	} else {
-		compressLongs(dst, src, content.longs, snappyOfBytes, snappyOfLongs)
+		snappyOfBytes(dst, src)
 	}
+}
+
+// narrowLongs returns the varying bytes of the integers that a page ends with, if
+// snappyOfLongs does as well on a sample as a search does. Otherwise it returns 0.
+func narrowLongs(dst *buffer, src []byte, longs int) int {
+	const fewest, mostVarying, largestSample = 1024, 4, 512
+	if longs < fewest {
+		return 0
+	}
+	varying := varyingBytes(src, longs)
+	if varying < 2 || varying > mostVarying {
+		return 0
+	}
+	sample := src[len(src)-8*(longs-longs/2):][:8*min(longs/8, largestSample)]
+	usual := trialSize(dst, func() { snappyOfBytes(dst, sample) })
+	if trialSize(dst, func() { snappyOfLongs(dst, sample, len(sample)/8, varying) }) > usual+usual/32 {
+		return 0
+	}
+	return varying
 }
 
 func appendLiteral(out, literal []byte) []byte {
@@ -45,7 +66,8 @@ func snappyOfBytes(dst *buffer, src []byte) {
 func snappyOfLongs(dst *buffer, src []byte, longs, varying int) {
 	const farthest = 2048/8 - 1 // in integers, for a copy of two bytes
 	appendUvarint(dst, uint64(len(src)))
-	head, values := splitLongs(src, longs)
+	head := src[:len(src)-8*longs+8]
+	values := view[uint64](src[len(head):])
 	dst.reserve(len(head))
 	*dst = appendLiteral(*dst, head)
 

@@ -11,9 +11,11 @@
 package encode
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -39,6 +41,10 @@ type Options struct {
 	// TargetSize, if known, is the size at which the caller will close the
 	// file. Size spends no time on being precise far below it.
 	TargetSize int64
+	// Sealed lets the file's chunks be copied later without a look at their values.
+	Sealed bool
+	// Experience, if set, is shared with other writers of the same columns.
+	Experience *Experience
 }
 
 // SortColumn is one level of the order that a file declares.
@@ -88,6 +94,7 @@ func NewWriter(w io.Writer, s schema.Schema, o Options) (*Writer, error) {
 		return nil, err
 	}
 	writer.wantFilters(o.Keys)
+	cmp.Or(o.Experience, new(Experience)).advise(writer.columns)
 	if variant.Holds(schema.StructOf(s...)) {
 		writer.withVariants = s
 	}
@@ -98,7 +105,8 @@ func NewWriter(w io.Writer, s schema.Schema, o Options) (*Writer, error) {
 }
 
 // Write adds rows to the open row group. It keeps nothing of them but
-// references to their dictionaries.
+// references to their dictionaries. Rows with columns that it can copy become a
+// row group of their own.
 func (w *Writer) Write(rows arrow.RecordBatch) error {
 	if w.err != nil {
 		return w.err
@@ -113,11 +121,27 @@ func (w *Writer) Write(rows arrow.RecordBatch) error {
 		}
 		w.checked = rows.Schema()
 	}
+	if !slices.ContainsFunc(w.roots, func(root *node) bool { return root.copyOf(rows.Column(root.position)) != nil }) {
+		return w.add(rows)
+	}
+	if err := w.endRowGroup(); err != nil {
+		return w.fail(err)
+	}
+	if err := w.add(rows); err != nil {
+		return err
+	}
+	return w.FlushRowGroup()
+}
+
+func (w *Writer) add(rows arrow.RecordBatch) error {
 	count := int(rows.NumRows())
 	s := borrowScratch()
 	defer s.giveBack()
 	for _, root := range w.roots {
-		if err := root.write(s, rows.Column(root.position).Data(), count, w.rows); err != nil {
+		column := rows.Column(root.position)
+		if copied := root.copyOf(column); copied != nil {
+			root.adopt(copied)
+		} else if err := root.write(s, column.Data(), count, w.rows); err != nil {
 			return w.fail(err)
 		}
 	}
@@ -205,6 +229,9 @@ func (w *Writer) endRowGroup() error {
 	filterAt := group.offset + group.compressed
 	for _, c := range w.columns {
 		w.footer.addChunk(&group, c, w.out.offset, filterAt)
+		if w.options.Sealed {
+			w.footer.addSeal(c)
+		}
 		filterAt += int64(c.filter.size())
 		c.drain(&w.out)
 	}

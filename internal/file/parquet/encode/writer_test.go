@@ -147,7 +147,7 @@ func TestDecimalsAreNeverWrappedAround(t *testing.T) {
 
 func TestAPageOfTwoGiBIsRefused(t *testing.T) {
 	c := newColumn(nil, physical{}, codec{})
-	if _, err := c.seal(new(scratch), pageHeader{values: largestPage + 1}, nil); !errors.Is(err, errPageTooLarge) {
+	if _, err := c.pack(new(scratch), pageHeader{values: largestPage + 1}, nil); !errors.Is(err, errPageTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }

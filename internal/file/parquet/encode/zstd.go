@@ -3,113 +3,108 @@ package encode
 import (
 	"fmt"
 	"sync"
-
-	"github.com/klauspost/compress/huff0"
-	"github.com/klauspost/compress/zstd"
 )
+
+// zstdLibrary appends a frame. It keeps its state from one call to the next.
+type zstdLibrary func(dst *buffer, src []byte, level int) error
 
 // zstdEncoder is the state that compressing one page needs.
 type zstdEncoder struct {
-	general  *zstd.Encoder
-	huffman  huff0.Scratch
-	literals buffer
+	library zstdLibrary
+	frameWriter
 }
 
-var zstdEncoders [zstd.SpeedBestCompression + 1]sync.Pool
+var zstdEncoders = sync.Pool{New: func() any { return &zstdEncoder{library: newZstdLibrary()} }}
 
-// compressZstd defaults to the fastest level: slower ones gain little on encoded pages.
-func compressZstd(dst *buffer, src []byte, content shape, level int) error {
-	speed := zstd.EncoderLevelFromZstd(level)
-	e, ok := zstdEncoders[speed].Get().(*zstdEncoder)
-	if !ok {
-		// The page has a checksum of its own.
-		general, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(speed), zstd.WithEncoderConcurrency(1),
-			zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true),
-			zstd.WithAllLitEntropyCompression(true))
-		if err != nil {
-			return fmt.Errorf("start zstd: %w", err)
-		}
-		e = &zstdEncoder{general: general}
+// method is a way to make a frame. They are listed from the quickest.
+type method int
+
+const (
+	byRecords method = iota
+	byLiterals
+	byQuickSearch
+	byUsualSearch // as other writers do
+	methods
+)
+
+// compressZstd follows the advice, unless a level is given.
+func compressZstd(dst *buffer, src []byte, content shape, level int, advice *advice) (err error) {
+	const leastAdvised = 4 << 10
+	e, _ := zstdEncoders.Get().(*zstdEncoder)
+	defer zstdEncoders.Put(e)
+	switch {
+	case level > 0:
+		err = e.library(dst, src, level)
+	case advice == nil || !content.plain || len(src) < leastAdvised:
+		_, err = e.try(byQuickSearch, dst, src, content)
+	default:
+		err = e.advised(dst, src, content, advice)
 	}
-	defer zstdEncoders[speed].Put(e)
-	if speed > zstd.SpeedDefault {
-		content.longs = 0
+	if err != nil {
+		return fmt.Errorf("compress with zstd: %w", err)
 	}
-	compressLongs(dst, src, content.longs, e.ofBytes, e.ofLongs)
 	return nil
 }
 
-func (e *zstdEncoder) ofBytes(dst *buffer, src []byte) {
-	dst.reserve(e.general.MaxEncodedSize(len(src)))
-	*dst = e.general.EncodeAll(src, *dst)
-}
-
-// The parts of a Zstandard frame, as RFC 8878 lays them out.
-const (
-	zstdFrameStart      = "\x28\xB5\x2F\xFD\xA0" // one segment, whose size follows in four bytes
-	zstdLargestBlock    = 128 << 10
-	zstdBlockHeader     = 3
-	zstdRawBlock        = 0
-	zstdCompressedBlock = 2
-	zstdRawLiterals     = 0 | 3<<2 // with a size of 20 bits
-	zstdHuffmanLiterals = 2 | 3<<2 // in four streams, with two sizes of 18 bits
-	zstdEqualSequences  = 0x54     // one code each for literal length, offset and match length
-	zstdShortestMatch   = 3
-)
-
-// ofLongs makes each integer its varying bytes and a copy of the rest from the
-// integer before. Sequences that are all the same take no space, which leaves
-// only the literals to encode.
-func (e *zstdEncoder) ofLongs(dst *buffer, src []byte, longs, varying int) {
-	dst.add([]byte(zstdFrameStart))
-	le.PutUint32(dst.extend(4), uint32(len(src)))
-	head, values := splitLongs(src, longs)
-	for len(head) > 0 {
-		part := head[:min(len(head), zstdLargestBlock)]
-		head = head[len(part):]
-		appendBlock(dst, zstdRawBlock, len(head)+len(values) == 0, func() { dst.add(part) })
-	}
-	// A frame starts with 8 as its third recent offset. One sequence makes it the first.
-	count, offsetCode := 1, byte(1)
-	for len(values) > 0 {
-		part := values[:min(count, len(values))]
-		values = values[len(part):]
-		appendBlock(dst, zstdCompressedBlock, len(values) == 0, func() {
-			e.appendLiterals(dst, part, varying)
-			if len(part) >= 0x80 {
-				dst.extend(1)[0] = byte(0x80 | len(part)>>8)
-			}
-			bitstream := 1 | offsetCode<<1
-			dst.add([]byte{byte(len(part)), zstdEqualSequences, byte(varying), offsetCode, byte(8 - varying - zstdShortestMatch), bitstream})
-		})
-		count, offsetCode = zstdLargestBlock/8, 0
+// try appends a frame, unless the method does not suit the page.
+func (e *zstdEncoder) try(m method, dst *buffer, src []byte, content shape) (suits bool, err error) {
+	switch m {
+	case byRecords:
+		found := recordsIn(src, content)
+		if found.count > 0 {
+			e.ofRecords(dst, src, found)
+		}
+		return found.count > 0, nil
+	case byLiterals:
+		// Among numbers a search that finds nothing is as quick.
+		if content.texts > 0 {
+			e.ofLiterals(dst, src)
+		}
+		return content.texts > 0, nil
+	case byQuickSearch:
+		return true, e.library(dst, src, 1)
+	default:
+		return true, e.library(dst, src, 3)
 	}
 }
 
-func appendBlock(dst *buffer, kind int, last bool, appendContent func()) {
-	dst.extend(zstdBlockHeader)
+func (e *zstdEncoder) advised(dst *buffer, src []byte, content shape, advice *advice) error {
+	known, due := advice.next(len(src))
+	if due {
+		return e.trial(dst, src, content, advice)
+	}
 	start := len(*dst)
-	appendContent()
-	header := (len(*dst)-start)<<3 | kind<<1
-	if last {
-		header |= 1
+	for m := range methods {
+		if !advice.allows(known, m) {
+			continue
+		}
+		if suits, err := e.try(m, dst, src, content); suits {
+			advice.record(known, m, len(src), len(*dst)-start)
+			return err
+		}
 	}
-	copy((*dst)[start-zstdBlockHeader:], []byte{byte(header), byte(header >> 8), byte(header >> 16)})
+	return nil
 }
 
-func (e *zstdEncoder) appendLiterals(dst *buffer, values []uint64, varying int) {
-	e.literals = e.literals[:0]
-	literals := e.literals.extend(len(values) * varying)
-	for i, v := range values {
-		*unchecked[uint64](literals, uint(i*varying)) = v
+// trial tries every method, and keeps the smallest frame.
+func (e *zstdEncoder) trial(dst *buffer, src []byte, content shape, advice *advice) error {
+	var found ratios
+	start, kept := len(*dst), 0
+	for m := range methods {
+		suits, err := e.try(m, dst, src, content)
+		if err != nil {
+			return err
+		}
+		if !suits {
+			continue
+		}
+		frame := (*dst)[start+kept:]
+		found[m] = float64(len(frame)) / float64(len(src))
+		if kept == 0 || len(frame) < kept {
+			kept = copy((*dst)[start:], frame)
+		}
+		*dst = (*dst)[:start+kept]
 	}
-	e.huffman.Reuse = huff0.ReusePolicyNone
-	coded, _, err := huff0.Compress4X(literals, &e.huffman)
-	if err != nil { // They are too few, all the same, or do not compress.
-		le.PutUint32(dst.extend(3)[:4], uint32(zstdRawLiterals|len(literals)<<4))
-		dst.add(literals)
-		return
-	}
-	le.PutUint64(dst.extend(5)[:8], zstdHuffmanLiterals|uint64(len(literals))<<4|uint64(len(coded))<<22)
-	dst.add(coded)
+	advice.learn(found)
+	return nil
 }
