@@ -3,7 +3,6 @@ package scan
 import (
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -49,7 +48,7 @@ func (s *Scanner) readPositions(ctx context.Context, recorded string, deletes []
 	sets, err := loadEach(deletes, func(d *format.DeleteFile) (*dv.Set, error) {
 		switch d.Kind {
 		case format.Vector:
-			set, err := s.readVector(ctx, d)
+			set, err := d.ReadVector(ctx, s.store)
 			if err != nil {
 				return nil, fmt.Errorf("read the deleted rows of %s: %w", recorded, err)
 			}
@@ -73,38 +72,6 @@ func (s *Scanner) readPositions(ctx context.Context, recorded string, deletes []
 		}
 	}
 	return all, nil
-}
-
-func (s *Scanner) readVector(ctx context.Context, d *format.DeleteFile) (set *dv.Set, err error) {
-	if d.Path == "" {
-		set, err = dv.ParseBody(d.Inline)
-	} else {
-		set, err = s.readFrame(ctx, d)
-	}
-	if err == nil && d.Rows > 0 && set.GetCardinality() != uint64(d.Rows) {
-		return nil, fmt.Errorf("its deletion vector holds %d rows, but the table recorded %d", set.GetCardinality(), d.Rows)
-	}
-	return set, err
-}
-
-func (s *Scanner) readFrame(ctx context.Context, d *format.DeleteFile) (*dv.Set, error) {
-	file, err := s.store.Open(ctx, d.Path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if d.Offset < 0 || d.Length < 0 || d.Length > file.Size()-d.Offset {
-		return nil, fmt.Errorf("%s: the deletion vector lies outside the file, which may be cut short", d.Path)
-	}
-	frame := make([]byte, d.Length)
-	if _, err := io.ReadFull(io.NewSectionReader(file, d.Offset, d.Length), frame); err != nil {
-		return nil, fmt.Errorf("%s: %w", d.Path, err)
-	}
-	set, err := dv.ParseFrame(frame)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", d.Path, err)
-	}
-	return set, nil
 }
 
 // positionDeletes is a file of position deletes, by the recorded path of the data file.

@@ -83,6 +83,8 @@ type erasure struct {
 	hiddenFolders map[string]bool
 	report        Report
 	changed       bool
+	// derivedClean is set once the other format has forgotten what the last commit took out.
+	derivedClean bool
 }
 
 // Table erases rows. Its report is true also after an error.
@@ -165,6 +167,12 @@ func (e *erasure) step(ctx context.Context) (done bool, err error) {
 	case l.needsCleaning():
 		return false, l.clean(ctx)
 	}
+	if !e.derivedClean {
+		if err := e.opened.ForgetDerived(ctx); err != nil {
+			return false, err
+		}
+		e.derivedClean = true
+	}
 	swept, err := l.sweep(ctx)
 	if err != nil {
 		return false, err
@@ -228,7 +236,7 @@ func (l *look) commit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.changed = true
+	l.changed, l.derivedClean = true, false
 	l.report.Rows += done.RowsDeleted
 	l.countRewrites()
 	if len(l.rewrites) == 0 {

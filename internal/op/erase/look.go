@@ -131,7 +131,7 @@ func (l *look) searchFiles(ctx context.Context, named []format.NamedFile) (err e
 func (l *look) isMetadata(location string) bool {
 	relative := l.relative(location)
 	_, formatName := table.OwnerOf(relative)
-	return formatName != "" || strings.HasPrefix(relative, format.TagsFolder+"/")
+	return formatName != "" || table.IsDerived(relative) || strings.HasPrefix(relative, format.TagsFolder+"/")
 }
 
 func (l *look) mark(ctx context.Context, named []format.NamedFile) error {

@@ -33,6 +33,7 @@ func Snapshot(ctx context.Context, opened table.Opened, deep bool) (Report, erro
 	faults, err := opened.Snapshot.Check(ctx)
 	c.report.Faults = faults
 	c.fault("", err)
+	c.fault("", opened.CheckDerived(ctx))
 	files, err := opened.Snapshot.Files(ctx, format.FileQuery{Stats: deep})
 	c.fault("", err)
 	if c.scanner, err = scan.New(c.env.Store, c.layout, scan.Options{Lineage: true, Budget: c.env.Budget}); err != nil {

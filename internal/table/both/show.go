@@ -32,9 +32,14 @@ func (t *Table) show(ctx context.Context, wanted format.Snapshot) error {
 	if side == nil || wanted.Writable() != nil {
 		return nil
 	}
+	return persist(ctx, func() error { return t.showOnce(ctx, side, format.ShownOf(wanted)) })
+}
+
+// persist repeats an attempt to publish until it has a known outcome.
+func persist(ctx context.Context, attempt func() error) error {
 	for round, doubts := 0, 0; ; round++ {
 		started := time.Now()
-		err := t.showOnce(ctx, side, format.ShownOf(wanted))
+		err := attempt()
 		if errors.Is(err, format.ErrUnknownOutcome) {
 			doubts++
 		} else if !errors.Is(err, format.ErrLostRace) {
@@ -79,10 +84,10 @@ func (t *Table) showOnce(ctx context.Context, side format.Derived, wanted format
 func (t *Table) publish(ctx context.Context, view format.View, latest format.Snapshot, afresh bool) (err error) {
 	p := &format.Publication{Lead: latest, Afresh: afresh}
 	var since trail
-	if !afresh {
-		if since, err = trailOf(ctx, latest, view.Shown().Ref); err != nil {
-			return err
-		}
+	if afresh {
+		since.known = view.Shown() == format.ShownOf(latest)
+	} else if since, err = trailOf(ctx, latest, view.Shown().Ref); err != nil {
+		return err
 	}
 	if since.onlyAdds {
 		p.Add = since.touched

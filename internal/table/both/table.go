@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -203,6 +202,9 @@ func (t *Table) Confirm(ctx context.Context, commit format.Ref) error {
 // Tidy implements format.Table. It returns ErrBehind if it cannot show the commit.
 func (t *Table) Tidy(ctx context.Context, commit format.Ref, force bool) (format.Upkeep, error) {
 	behind := t.update(ctx)
+	if behind == nil && force {
+		behind = t.mend(ctx)
+	}
 	upkeep, err := t.Table.Tidy(ctx, commit, force)
 	return upkeep, errors.Join(behind, err)
 }
@@ -227,40 +229,4 @@ func (t *Table) update(ctx context.Context) error {
 		return fmt.Errorf("%w: %w", ErrBehind, err)
 	}
 	return nil
-}
-
-// Expire implements format.Table. A file stays while a version of either side needs it.
-func (t *Table) Expire(ctx context.Context, options format.ExpireOptions) (*format.Expiry, error) {
-	latest, err := t.Latest(ctx)
-	if err != nil {
-		return nil, err
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !options.DryRun {
-		if err := errors.Join(t.show(ctx, latest), t.writeSymlinks(ctx, latest)); err != nil {
-			return nil, err
-		}
-	}
-	expiry, err := t.Table.Expire(ctx, options)
-	side := t.sideOf(latest.Layout())
-	if err != nil || side == nil {
-		return expiry, err
-	}
-	derived, err := side.Expire(ctx, options)
-	if err != nil {
-		return nil, err
-	}
-	return union(expiry, derived), nil
-}
-
-func union(lead, derived *format.Expiry) *format.Expiry {
-	all := &format.Expiry{
-		Versions: lead.Versions, Needed: lead.Needed, Released: slices.Concat(lead.Released, derived.Released),
-		Leftover: func(path string) bool { return lead.Leftover(path) || derived.Leftover(path) },
-	}
-	maps.Copy(all.Needed, derived.Needed)
-	slices.Sort(all.Released)
-	all.Released = slices.DeleteFunc(slices.Compact(all.Released), func(path string) bool { return all.Needed[path] })
-	return all
 }

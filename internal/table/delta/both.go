@@ -31,8 +31,9 @@ func PartitionText(t schema.Type, v schema.Value) string {
 // field ids even without column mapping, which fewer engines read and write.
 func (s *shape) readBoth() {
 	if s.protocol.supports(derivedFromIceberg) {
-		// Its property is only to put other engines off.
-		s.layout.Retention = defaultFileRetention
+		// Its property is only to put other engines off. The leading side says which files
+		// stay, so checkpoints keep no tombstone, whatever the clock of its writer said.
+		s.layout.Retention = -day
 	}
 	version := s.properties.number(format.AlsoIcebergProperty, 0)
 	if version == 0 {

@@ -77,6 +77,29 @@ func (d *Derived) Expire(ctx context.Context, options format.ExpireOptions) (*fo
 	return d.table.Expire(ctx, options)
 }
 
+// Forget implements format.Derived.
+func (d *Derived) Forget(ctx context.Context, publishAfresh func() error) error {
+	if err := publishAfresh(); err != nil {
+		return err
+	}
+	s, err := d.table.latest(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.writeCheckpoint(ctx, nil); err != nil {
+		return err
+	}
+	log, err := d.table.list(ctx, 0)
+	if err != nil {
+		return err
+	}
+	earlier := slices.DeleteFunc(slices.Clone(log.files), func(f logFile) bool { return f.version >= s.version })
+	return s.removeFromLog(ctx, earlier, forever)
+}
+
+// IsOfDerivedSide reports whether a path, relative to an Iceberg table's folder, is a vector of its Delta side.
+func IsOfDerivedSide(relative string) bool { return strings.HasPrefix(relative, vectorFolder+"/") }
+
 // Remove implements format.Derived.
 func (d *Derived) Remove(ctx context.Context) error {
 	for _, folder := range []string{logFolder, vectorFolder} {

@@ -40,6 +40,9 @@ type Derived interface {
 	Accepts(lead *Layout) error
 	// Expire is Table.Expire.
 	Expire(ctx context.Context, options ExpireOptions) (*Expiry, error)
+	// Forget deletes all that the side knows of its earlier versions, and of attempts that
+	// failed, since they have statistics. It calls publishAfresh for a version that can stand alone.
+	Forget(ctx context.Context, publishAfresh func() error) error
 	// Remove deletes the side's own files, in such an order that what is left is an earlier version.
 	Remove(ctx context.Context) error
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -177,6 +178,45 @@ func (d *Derived) Expire(ctx context.Context, options format.ExpireOptions) (*fo
 	return expiry, err
 }
 
+// Forget implements format.Derived. An attempt whose files were there before the fresh
+// version has lost its race, so they are safe to remove.
+func (d *Derived) Forget(ctx context.Context, publishAfresh func() error) error {
+	earlier, err := d.ownFiles(ctx)
+	if err != nil {
+		return err
+	}
+	if d.uniForm {
+		converted, err := store.ListAll(ctx, d.table.Store(), d.folder.folder)
+		if err != nil {
+			return err
+		}
+		for _, info := range converted {
+			if path.Ext(info.Location) == ".avro" {
+				earlier = append(earlier, info.Location)
+			}
+		}
+	}
+	if err := publishAfresh(); err != nil {
+		return err
+	}
+	return deleteAll(ctx, d.table.Store(), earlier...)
+}
+
+func (d *Derived) ownFiles(ctx context.Context) (files []string, err error) {
+	for info, err := range d.table.Store().List(ctx, store.Join(d.table.folder, derivedFolder), store.ListOptions{Recursive: true}) {
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, info.Location)
+	}
+	return files, nil
+}
+
+// IsOfDerivedSide reports whether a path, relative to a Delta table's folder, is of its Iceberg side.
+func IsOfDerivedSide(relative string) bool {
+	return strings.HasPrefix(relative, derivedFolder+"/") || relative == metadataFolder+"/"+hintName
+}
+
 // Remove implements format.Derived.
 func (d *Derived) Remove(ctx context.Context) error {
 	st := d.table.Store()
@@ -190,12 +230,9 @@ func (d *Derived) Remove(ctx context.Context) error {
 	if err := d.folder.trim(ctx, versionOf(highest)); err != nil {
 		return err
 	}
-	var files []string
-	for info, err := range st.List(ctx, store.Join(d.table.folder, derivedFolder), store.ListOptions{Recursive: true}) {
-		if err != nil {
-			return err
-		}
-		files = append(files, info.Location)
+	files, err := d.ownFiles(ctx)
+	if err != nil {
+		return err
 	}
 	return deleteAll(ctx, st, files...)
 }

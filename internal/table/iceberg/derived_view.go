@@ -76,6 +76,10 @@ func (v *view) Publish(ctx context.Context, p *format.Publication) error {
 	if err != nil {
 		return err
 	}
+	if p.Afresh && p.TouchesFiles() {
+		// With no snapshot before it, every row is new.
+		p.Operation = format.Overwrite
+	}
 	// Beside the folder that each look lists, not in it.
 	a.manifestFolder = store.Join(a.next.Folder(), "manifests")
 	a.snapshot = a.newSnapshot()
