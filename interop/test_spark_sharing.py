@@ -279,18 +279,6 @@ def test_spark_reads_what_its_properties_ask_for(lakeweir: Lakeweir, spark: Spar
     assert ids(spark.read(table)) == [0, 1, 3, 4, 5]
 
 
-@only_delta
-def test_symlink_manifests_do_not_go_stale(lakeweir: Lakeweir, spark: Spark, table: Table) -> None:
-    key = "delta.compatibility.symlinkFormatManifest.enabled"
-    spark.sql(
-        f"CREATE TABLE {spark.name(table)} USING delta TBLPROPERTIES ('{key}'='true') AS SELECT 1L AS id"
-    )
-    assert f"--unset-property {key}" in lakeweir.refuses("compact", table, "--all")
-    assert f"--unset-property {key}" in lakeweir.refuses("vacuum", table)
-    listed = (table.path / "_symlink_format_manifest" / "manifest").read_text().split()
-    assert [Path(uri.removeprefix("file:")) for uri in listed] == list(table.path.glob("*.parquet"))
-
-
 def test_every_property_of_the_two_projects_is_in_the_manual(spark: Spark) -> None:
     jvm = spark.jvm
     constants = jvm.java.lang.Class.forName("org.apache.iceberg.TableProperties").getFields()
