@@ -224,7 +224,7 @@ def test_uniform_stays_current(both: Both) -> None:
         "TBLPROPERTIES ('delta.enableIcebergCompatV2' = 'true', 'delta.columnMapping.mode' = 'name') "
         "AS SELECT id, 'a' AS p, array(id) AS list FROM range(1, 4)"
     )
-    # Spark converts only a table in a metastore, so this does what it would: a property, and numbered metadata.
+    # Spark converts only a table in a metastore. This leaves what it would: a property, and metadata.
     log = both.path / "_delta_log"
     first = (log / f"{0:020}.json").read_text().splitlines()
     definition = next(action for action in map(json.loads, first) if "metaData" in action)

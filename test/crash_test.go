@@ -32,14 +32,14 @@ var upkeepEveryCommit = lakeweir.WriteOptions{Definition: lakeweir.Definition{Pa
 }}}
 
 func TestCreateSurvivesAFaultAtEveryStep(t *testing.T) {
-	lake.Each(t, func(l *lake.Lake) {
+	lake.AlsoBoth(t, lake.Kinds, func(l *lake.Lake) {
 		write := loadWithToken(l, upkeepEveryCommit, "id,p", "1,a", "2,b")
 		tryEveryFault(l, crashCase{write: write, after: []string{"1,a", "2,b"}})
 	})
 }
 
 func TestAppendSurvivesAFaultAtEveryStep(t *testing.T) {
-	lake.Each(t, func(l *lake.Lake) {
+	lake.AlsoBoth(t, lake.Kinds, func(l *lake.Lake) {
 		l.Load(upkeepEveryCommit, "id,p", "1,a")
 		l.Append("id,p", "2,a")
 		write := loadWithToken(l, lakeweir.WriteOptions{}, "id,p", "3,a", "4,b")
@@ -88,6 +88,9 @@ func tryEveryFault(start *lake.Lake, c crashCase) {
 	start.Check(c.write(clean))
 	for step := 1; step <= clean.Store.Steps(); step++ {
 		op := clean.Store.Trace()[step-1]
+		if start.Kind.Format == lakeweir.Both && !concernsBoth(clean.Store.Trace()[:step]) {
+			continue
+		}
 		for _, fault := range faultsFor(op.Kind) {
 			l := start.Clone()
 			l.Store.Inject(step, fault)
@@ -98,10 +101,18 @@ func tryEveryFault(start *lake.Lake, c crashCase) {
 			for _, survival := range []storetest.Survival{storetest.KeepAll, storetest.KeepNames, storetest.KeepSynced} {
 				restarted := l.Clone()
 				restarted.Store.Restart(survival)
+				c.checkDerived(restarted, err == nil && survival == storetest.KeepAll, what)
 				c.checkAfter(restarted, err, fmt.Sprintf("%s, then restarting with %v", what, survival))
 			}
 		}
 	}
+}
+
+// concernsBoth reports whether the last of some steps is the commit, or a write that follows
+// it. The earlier ones are tried on each format alone. It takes some of the reads too.
+func concernsBoth(steps []storetest.Op) bool {
+	committed := slices.ContainsFunc(steps, func(op storetest.Op) bool { return op.Kind == storetest.PutIfAbsent })
+	return committed && (!steps[len(steps)-1].Kind.Reads() || len(steps)%10 == 0)
 }
 
 // faultsFor leaves out the faults that, at such a step, are only another way to fail.
@@ -118,12 +129,14 @@ func faultsFor(kind storetest.Kind) []storetest.Fault {
 
 func (c crashCase) checkAfter(l *lake.Lake, outcome error, what string) {
 	rows, err := rowsIfAny(l)
+	c.checkDerived(l, slices.Equal(rows, c.after), what+", and opening the table")
 	isOld, isNew := slices.Equal(rows, c.before), slices.Equal(rows, c.after)
 	switch {
 	case err != nil || !isOld && !isNew:
 		l.Fatalf("%s: the table is not whole: %q, %v", what, rows, err)
 	case outcome == nil && !isNew:
 		l.Fatalf("%s: an acknowledged commit was lost", what)
+	case errors.Is(outcome, lakeweir.ErrPartlyDone) && l.Kind.Format == lakeweir.Both && isNew:
 	case outcome != nil && !errors.Is(outcome, lakeweir.ErrUnknownOutcome) && !isOld:
 		l.Fatalf("%s: a write that failed was committed", what)
 	}
@@ -134,21 +147,17 @@ func (c crashCase) checkAfter(l *lake.Lake, outcome error, what string) {
 	if rows, err := rowsIfAny(l); err != nil || !slices.Equal(rows, c.after) {
 		l.Fatalf("%s: the retry left %q, %v", what, rows, err)
 	}
+	c.checkDerived(l, true, what+", and a retry")
 }
 
-func rowsIfAny(l *lake.Lake) ([]string, error) {
-	snapshot, err := l.Open().Snapshot(l.Context())
-	if errors.Is(err, lakeweir.ErrNoTable) {
-		return nil, nil
+// checkDerived wants a whole version on the derived side, if there is one.
+func (c crashCase) checkDerived(l *lake.Lake, current bool, what string) {
+	if l.Kind.Format != lakeweir.Both {
+		return
 	}
-	if err != nil {
-		return nil, err
+	if rows := l.DerivedRows(""); !slices.Equal(rows, c.after) && (current || !slices.Equal(rows, c.before)) {
+		l.Fatalf("%s: the derived side has %q", what, rows)
 	}
-	reader, err := snapshot.Scan(l.Context(), lakeweir.ScanOptions{})
-	if err != nil {
-		return nil, err
-	}
-	rows, err := lake.Lines(reader)
-	slices.Sort(rows)
-	return rows, err
 }
+
+func rowsIfAny(l *lake.Lake) ([]string, error) { return lake.TryRows(l.Context(), l.Open(), "") }

@@ -19,7 +19,9 @@ var modelSeeds = flag.Int("model.seeds", 2, "how many random histories to run on
 // that a seed always gives the same history.
 func TestTableEqualsItsModel(t *testing.T) {
 	const steps = 30
-	lake.EachUpdating(t, func(empty *lake.Lake) {
+	kinds := maps.Clone(lake.UpdatingKinds)
+	kinds["both-v2"] = lake.BothKinds["both-v2"]
+	lake.AlsoBoth(t, kinds, func(empty *lake.Lake) {
 		for seed := range uint64(*modelSeeds) {
 			m := newModel(empty.Clone(), seed)
 			for range steps {

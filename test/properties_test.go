@@ -52,7 +52,7 @@ func TestPropertyThatWouldBeIgnoredIsRefused(t *testing.T) {
 			refusals = map[string]string{
 				"write.delete.mode=copy-on-write": "does nothing in Delta", "delta.appendOnli=true": "has no property",
 				"delta.columnMapping.maxColumnId=9": "itself", "delta.setTransactionRetentionDuration=interval 1 day": "tokens",
-				"delta.compatibility.symlinkFormatManifest.enabled=true": "symlink", "lakeweir.time-zone=Mars": "Europe/Oslo",
+				"delta.universalFormat.enabledFormats=hudi": "Hudi", "lakeweir.time-zone=Mars": "Europe/Oslo",
 			}
 		}
 		for pair, phrase := range refusals {
@@ -65,10 +65,9 @@ func TestPropertyThatWouldBeIgnoredIsRefused(t *testing.T) {
 
 func TestPromiseThatWeCannotKeepStopsWritesUntilItIsUnset(t *testing.T) {
 	for key, c := range map[string]struct{ kind, value string }{
-		"write.format.default":                              {"iceberg-v2", "orc"},
-		"write.location-provider.impl":                      {"iceberg-v3", "com.example.Places"},
-		"delta.universalFormat.enabledFormats":              {"delta", "iceberg"},
-		"delta.compatibility.symlinkFormatManifest.enabled": {"delta", "true"},
+		"write.format.default":                 {"iceberg-v2", "orc"},
+		"write.location-provider.impl":         {"iceberg-v3", "com.example.Places"},
+		"delta.universalFormat.enabledFormats": {"delta", "iceberg,hudi"},
 	} {
 		t.Run(key, func(t *testing.T) {
 			l := lake.New(t, lake.Kinds[c.kind])

@@ -65,7 +65,7 @@ class Keying(TypedDict, total=False):
 class Definition(Layout, total=False):
     """What a new table is like."""
 
-    format: Literal["iceberg", "delta"]
+    format: Literal["iceberg", "delta", "both"]
     schema: str
     key: Several
 
@@ -162,6 +162,7 @@ class Delete(Reading, Branching, Committing, total=False):
 
 
 class Alter(Layout, Keying, Committing, total=False):
+    format: Literal["iceberg", "delta", "both"]
     key: Several
     add_column: Several
     widen_column: Several
@@ -247,7 +248,7 @@ class Sql(Writing, Committing, Parsing, Settings, total=False):
 
 
 class Follow(Settings, Layout, Rejecting, total=False):
-    format: Literal["iceberg", "delta"]
+    format: Literal["iceberg", "delta", "both"]
     tables: Several
     schemas: Several
     publication: str

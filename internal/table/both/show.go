@@ -69,6 +69,12 @@ func (t *Table) showOnce(ctx context.Context, side format.Derived, wanted format
 	if err := accepts(side, latest.Layout()); err != nil {
 		return err
 	}
+	// A version that its writer has not synced could be lost, and its number taken again.
+	if latest.Ref() != t.landed {
+		if err := t.Table.Confirm(ctx, latest.Ref()); err != nil {
+			return err
+		}
+	}
 	continues := view.Continues(latest)
 	err = t.publish(ctx, view, latest, !continues)
 	if continues && errors.Is(err, fs.ErrNotExist) {

@@ -44,6 +44,8 @@ type Table struct {
 	location string
 	// shown is what derived was last seen to show.
 	shown format.Shown
+	// landed is our last commit, which is durable.
+	landed format.Ref
 	// written describes the files of our commits that are not shown yet, by their paths.
 	written map[string]format.DataFile
 }
@@ -102,6 +104,7 @@ func (t *Table) Commit(ctx context.Context, base format.Snapshot, change *format
 	commit, err := t.Table.Commit(ctx, base, change)
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.landed = commit.Ref
 	side := t.sideOf(base.Layout())
 	if err == nil && side != nil && endsBoth(change) && !delta.IsUniForm(base.Layout()) {
 		// What cannot be removed is found when the table is next opened, and kept current.

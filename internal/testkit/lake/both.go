@@ -27,11 +27,11 @@ var BothKinds = map[string]lakeweir.Definition{
 // EachBoth is Each for BothKinds.
 func EachBoth(t *testing.T, test func(*Lake)) { each(t, BothKinds, test) }
 
-// AlsoBoth runs a test on some kinds of table, and on BothKinds. It is for the tests of
-// what the derived side takes part in, since each kind adds to their time.
+// AlsoBoth runs a test on some kinds of table, and on one of both formats for each leader.
+// It is for the tests of what the derived side takes part in, since each kind adds to their time.
 func AlsoBoth(t *testing.T, kinds map[string]lakeweir.Definition, test func(*Lake)) {
 	all := maps.Clone(kinds)
-	maps.Copy(all, BothKinds)
+	all["both-v3"], all["both-led-by-iceberg"] = BothKinds["both-v3"], BothKinds["both-led-by-iceberg"]
 	each(t, all, test)
 }
 

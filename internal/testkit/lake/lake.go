@@ -17,7 +17,6 @@ import (
 
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/base/store/storetest"
-	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
@@ -79,9 +78,7 @@ func (l *Lake) Check(err error) {
 
 // Open returns the table as a new process would see it.
 func (l *Lake) Open() *lakeweir.Table {
-	env := table.NewEnv(table.Options(l.Options))
-	env.Store = l.Store
-	handle, err := table.AtPath(Location, env)
+	handle, err := l.handle()
 	l.Check(err)
 	return (*lakeweir.Table)(handle)
 }
@@ -95,7 +92,7 @@ func (l *Lake) Define(columns string, d lakeweir.Definition) lakeweir.Definition
 	maps.Copy(properties, l.Kind.Properties)
 	maps.Copy(properties, d.Properties)
 	maps.DeleteFunc(properties, func(key, _ string) bool {
-		if d.Format == lakeweir.Delta {
+		if l.Leader() == lakeweir.Delta {
 			return strings.HasPrefix(key, "write.") || strings.HasPrefix(key, "commit.") || strings.HasPrefix(key, "history.")
 		}
 		return strings.HasPrefix(key, "delta.") && !strings.HasPrefix(key, "delta.constraints.")
@@ -188,11 +185,18 @@ func (l *Lake) Stored(suffix string) []string {
 // Rows returns the current rows that match where, as Lines spells them, sorted.
 func (l *Lake) Rows(where string) []string {
 	l.Helper()
+	var derived []string
+	if l.Kind.Format == lakeweir.Both {
+		derived = l.DerivedRows(where)
+	}
 	reader, err := l.Snapshot().Scan(l.Context(), lakeweir.ScanOptions{Where: where})
 	l.Check(err)
 	lines, err := Lines(reader)
 	l.Check(err)
 	slices.Sort(lines)
+	if l.Kind.Format == lakeweir.Both && !slices.Equal(derived, lines) {
+		l.Errorf("rows %s:\nderived %q\nleading %q", where, derived, lines)
+	}
 	return lines
 }
 

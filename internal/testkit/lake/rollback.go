@@ -90,7 +90,10 @@ func (l *Lake) GoBack(version int64) {
 		l.RestoreTo(version)
 		return
 	}
-	if l.Kind.Format == lakeweir.Delta {
+	if l.Kind.Format == lakeweir.Both {
+		defer l.Snapshot() // Any command carries it over.
+	}
+	if l.Leader() == lakeweir.Delta {
 		l.Restore(version, Object{"version": strconv.FormatInt(version, 10)})
 		return
 	}
