@@ -46,7 +46,7 @@ func (m *model) restore() action {
 
 // publish makes its writes on a branch at once, so that only the publishing meets a rival.
 func (m *model) publish() action {
-	if m.Kind.Format == lakeweir.Delta {
+	if m.Leader() == lakeweir.Delta {
 		return m.restore()
 	}
 	m.Store.Before(nil)
