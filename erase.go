@@ -1,6 +1,7 @@
 package lakeweir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -106,6 +107,11 @@ func (t *Table) EraseKeysIn(ctx context.Context, files []string, input InputOpti
 }
 
 func (t *Table) erase(ctx context.Context, opened table.Opened, target erase.Target, o EraseOptions) (EraseResult, error) {
+	if err := opened.Terms.RefuseBranch("an erasure"); err != nil {
+		return EraseResult{}, err
+	}
+	// Only through its own options is the message searched for an erased value.
+	o.Message, opened.Terms.Message = cmp.Or(o.Message, opened.Terms.Message), ""
 	options := erase.Options{Target: target, DryRun: o.DryRun, Force: o.Force, Grace: defaultGrace, Message: o.Message}
 	if o.Grace != nil {
 		options.Grace = *o.Grace

@@ -123,7 +123,7 @@ func TestTransactionThatBeganWithACheckNeedsOne(t *testing.T) {
 			_, err = resumed.Commit(l.Context(), message)
 			return err
 		}
-		l.WantError(commit(l.Open()), "was begun with a check")
+		l.WantError(commit(l.Open()), "was begun with a check", "--check")
 		l.Check(commit(checked))
 		wantSame(l, "the message", lastCommit(l).Message, "begun")
 	})

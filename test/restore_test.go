@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lakeweir/lakeweir"
+	"github.com/lakeweir/lakeweir/internal/base/store/storetest"
 	"github.com/lakeweir/lakeweir/internal/testkit/lake"
 )
 
@@ -240,4 +242,59 @@ func TestHistoryTellsMessageAndInputs(t *testing.T) {
 		_, err = l.Open().WithMessage(strings.Repeat("x", 1001)).Delete(l.Context(), "true", lakeweir.DeleteOptions{})
 		l.WantError(err, "at most 1000 bytes")
 	})
+}
+
+func TestVacuumSparesAVersionThatComesIntoUseAsItRuns(t *testing.T) {
+	lake.Each(t, func(start *lake.Lake) {
+		old := start.Append("id", "1").Version
+		start.Load(lakeweir.WriteOptions{Mode: lakeweir.Overwrite}, "id", "2")
+		time.Sleep(2 * time.Millisecond)
+		for name, use := range map[string]func(*lake.Lake){
+			"main": func(l *lake.Lake) { l.RestoreTo(old) },
+			"late": func(l *lake.Lake) {
+				_, err := l.Open().Tag(l.Context(), "late", l.At(old))
+				l.Check(err)
+			},
+		} {
+			l := start.Clone()
+			// By its first write, the vacuum has decided what to remove.
+			l.Store.Before(func(op storetest.Op) storetest.Fault {
+				if !op.Kind.Reads() {
+					l.Store.Before(nil)
+					use(l)
+				}
+				return ""
+			})
+			vacuumNow(l, keepNothing)
+			wantNamed(l, name, "[1]")
+		}
+	})
+}
+
+func TestDeltaSaysSoIfAVacuumOvertakesARestoreOrATag(t *testing.T) {
+	start := lake.New(t, lake.Kinds["delta"])
+	old := start.Append("id", "1").Version
+	start.Load(lakeweir.WriteOptions{Mode: lakeweir.Overwrite}, "id", "2")
+	time.Sleep(2 * time.Millisecond)
+	overtaken := func() *lake.Lake {
+		l := start.Clone()
+		l.Store.Before(func(op storetest.Op) storetest.Fault {
+			if op.Kind == storetest.PutIfAbsent {
+				l.Store.Before(nil)
+				vacuumNow(l, keepNothing)
+			}
+			return ""
+		})
+		return l
+	}
+	l := overtaken()
+	_, err := l.Open().Restore(l.Context(), l.At(old), lakeweir.RestoreOptions{})
+	l.WantError(err, "partly done", "until you restore version 1")
+	l.RestoreTo(1)
+	l.Want("2")
+
+	l = overtaken()
+	_, err = l.Open().Tag(l.Context(), "late", l.At(old))
+	refs, _ := l.Open().Refs(l.Context())
+	wantSame(l, "the tag", []any{errors.Is(err, lakeweir.ErrVersionExpired), refs}, "[true []]")
 }

@@ -79,9 +79,13 @@ func writeArchive(l *lake.Lake, path string) {
 	_, err = stream.Apply(ctx, upsert("open", `[{"id": 5, "p": "was open"}]`),
 		upsert("", `[{"id": 1, "p": "logged"}]`), lakeweir.Event{Op: lakeweir.OpCommit, LSN: 11})
 	l.Check(err)
+	pack(l, files, path)
+}
 
+// pack writes an archive of the table's files, and of others.
+func pack(l *lake.Lake, files fstest.MapFS, path string) {
 	for _, location := range l.Stored("") {
-		data, err := l.Store.ReadAll(ctx, location)
+		data, err := l.Store.ReadAll(l.Context(), location)
 		l.Check(err)
 		if strings.Contains(location, "/claims/") {
 			data = withoutMachine(l, data)
@@ -107,15 +111,19 @@ func withoutMachine(l *lake.Lake, claim []byte) []byte {
 	return claim
 }
 
-func finishStoredWork(l *lake.Lake, archive fs.FS) {
-	ctx := l.Context()
+func unpack(l *lake.Lake, archive fs.FS) {
 	l.Check(fs.WalkDir(archive, "lake", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
 		data, err := fs.ReadFile(archive, name)
-		return errors.Join(err, l.Store.Put(ctx, "/"+name, data))
+		return errors.Join(err, l.Store.Put(l.Context(), "/"+name, data))
 	}))
+}
+
+func finishStoredWork(l *lake.Lake, archive fs.FS) {
+	ctx := l.Context()
+	unpack(l, archive)
 	var (
 		state     lakeweir.TxnState
 		message   lakeweir.CommitMessage

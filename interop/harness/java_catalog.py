@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
@@ -77,7 +77,7 @@ class _Catalog:
 @contextmanager
 def serve(spark: Spark, warehouse: Path, before: Callable[[Any, str], None] | None = None) -> Iterator[str]:
     """Yields the catalog's URL. before is given the catalog and the body of each request."""
-    catalog = _Catalog(spark, warehouse)
+    catalog, one_at_a_time = _Catalog(spark, warehouse), threading.Lock()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
@@ -86,7 +86,8 @@ def serve(spark: Spark, warehouse: Path, before: Callable[[Any, str], None] | No
             try:
                 if before:
                     before(catalog, body)
-                status, answer = 200, catalog.answer(path, body)
+                with one_at_a_time:
+                    status, answer = 200, catalog.answer(path, body)
             except (Py4JJavaError, CapturedException) as error:
                 message = str(getattr(error, "java_exception", error))
                 status = next((code for kind, code in _STATUS.items() if kind in message), 400)
@@ -98,7 +99,7 @@ def serve(spark: Spark, warehouse: Path, before: Callable[[Any, str], None] | No
         def do_POST(self) -> None:
             self.do_GET()
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"

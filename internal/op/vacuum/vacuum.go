@@ -52,6 +52,25 @@ type Report struct {
 
 // Table vacuums a table. If it fails, the table is whole, and another run goes on.
 func Table(ctx context.Context, opened table.Opened, o Options) (Report, error) {
+	if err := opened.Terms.RefuseBranch("a vacuum"); err != nil {
+		return Report{}, err
+	}
+	var before Report
+	for {
+		report, err := pass(ctx, opened, o)
+		report.Versions, report.Files = before.Versions+report.Versions, append(before.Files, report.Files...)
+		if !errors.Is(err, table.ErrRevived) {
+			return report, err
+		}
+		before = report
+		if opened.Snapshot, err = opened.Table.Latest(ctx); err != nil {
+			return report, err
+		}
+	}
+}
+
+// pass is one vacuum, which a restore or a tag may cut short.
+func pass(ctx context.Context, opened table.Opened, o Options) (Report, error) {
 	layout, st := opened.Snapshot.Layout(), opened.Env.Store
 	retention, orphanAge, err := o.ages(layout)
 	report := Report{Retention: retention}
@@ -67,6 +86,10 @@ func Table(ctx context.Context, opened table.Opened, o Options) (Report, error) 
 	cutoff, orphanCutoff := time.Now().Add(-retention), time.Now().Add(-orphanAge)
 	// The listing comes first: whatever is committed by the end of it is then seen as needed.
 	folder, err := list(ctx, opened)
+	if err != nil {
+		return report, err
+	}
+	sweep, err := opened.BeginSweep(ctx)
 	if err != nil {
 		return report, err
 	}
@@ -98,7 +121,12 @@ func Table(ctx context.Context, opened table.Opened, o Options) (Report, error) 
 	if o.DryRun || err != nil {
 		return report, err
 	}
-	return report, errors.Join(opened.Env.Delete(ctx, paths...), abortAll(ctx, uploads))
+	removed, err := sweep.Remove(ctx, paths)
+	if errors.Is(err, table.ErrRevived) {
+		report.Files = report.Files[:removed]
+		return report, err
+	}
+	return report, errors.Join(err, abortAll(ctx, uploads))
 }
 
 // ages returns for how long versions stay, and for how long orphans do.

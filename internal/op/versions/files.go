@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -64,11 +65,13 @@ func sideOf(differing []difference, side func(difference) *format.LiveFile) (fil
 
 // presence looks for the files of an earlier version, each once.
 type presence struct {
-	env  table.Env
-	seen map[string]bool
+	opened table.Opened
+	seen   map[string]bool
 }
 
-func newPresence(env table.Env) *presence { return &presence{env: env, seen: map[string]bool{}} }
+func newPresence(opened table.Opened) *presence {
+	return &presence{opened: opened, seen: map[string]bool{}}
+}
 
 // check makes sure of all that a version needs beyond what the latest does.
 func (p *presence) check(ctx context.Context, version format.Snapshot, fromLatest []difference) error {
@@ -80,16 +83,41 @@ func (p *presence) check(ctx context.Context, version format.Snapshot, fromLates
 		}
 	}
 	wanted = slices.DeleteFunc(wanted, func(path string) bool {
-		known := path == "" || p.seen[path]
+		if path == "" || p.seen[path] {
+			return true
+		}
 		p.seen[path] = true
-		return known
+		return false
 	})
-	if err == nil {
-		err = parallel.Each(ctx, filesAtOnce, wanted, func(ctx context.Context, path string) error {
-			_, err := p.env.Store.Stat(ctx, path)
-			return err
-		})
+	if err == nil && len(wanted) > 0 {
+		_, err = p.opened.AwaitSweeps(ctx)
 	}
+	if err == nil {
+		err = p.find(ctx, wanted)
+	}
+	return gone(version, err)
+}
+
+// confirm looks again once the version is in use, for a vacuum that began before and has not seen that.
+func (p *presence) confirm(ctx context.Context, version format.Snapshot) error {
+	if len(p.seen) == 0 {
+		return nil
+	}
+	possible, err := p.opened.AwaitSweeps(ctx)
+	if !possible || err != nil {
+		return err
+	}
+	return gone(version, p.find(ctx, slices.Collect(maps.Keys(p.seen))))
+}
+
+func (p *presence) find(ctx context.Context, paths []string) error {
+	return parallel.Each(ctx, filesAtOnce, paths, func(ctx context.Context, path string) error {
+		_, err := p.opened.Env.Store.Stat(ctx, path)
+		return err
+	})
+}
+
+func gone(version format.Snapshot, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w: a file of version %d is gone, as after a vacuum; choose a later version: %s",
 			format.ErrHistoryGone, version.Ref().Version, err.Error())

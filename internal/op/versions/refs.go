@@ -45,16 +45,12 @@ func Name(ctx context.Context, opened table.Opened, name string, kind format.Ref
 	if err := errors.Join(checkName(name), checkSameTable(opened, version)); err != nil {
 		return format.NamedRef{}, err
 	}
-	if version.Ref() != opened.Snapshot.Ref() {
-		differing, err := differences(ctx, opened.Snapshot, version, format.FileQuery{})
-		if err != nil {
-			return format.NamedRef{}, err
-		}
-		if err := newPresence(opened.Env).check(ctx, version, differing); err != nil {
-			return format.NamedRef{}, err
-		}
+	files := newPresence(opened)
+	version, err := nameable(ctx, files, version)
+	if err != nil {
+		return format.NamedRef{}, err
 	}
-	err := commit.Persist(ctx, func() error {
+	err = commit.Persist(ctx, func() error {
 		return opened.Table.SetRef(ctx, format.NamedRef{Name: name, Kind: kind, Ref: version.Ref()})
 	})
 	if errors.Is(err, format.ErrRefTaken) {
@@ -63,7 +59,39 @@ func Name(ctx context.Context, opened table.Opened, name string, kind format.Ref
 	if err != nil {
 		return format.NamedRef{}, err
 	}
+	err = files.confirm(ctx, version)
+	if errors.Is(err, format.ErrHistoryGone) {
+		err = errors.Join(err, opened.Table.DropRef(ctx, name, kind))
+	}
+	if err != nil {
+		return format.NamedRef{}, err
+	}
 	return find(ctx, opened, name, kind)
+}
+
+// nameable makes sure of an earlier version's files. An Iceberg table that another engine
+// has just made has no snapshot to name, and gets an empty one.
+func nameable(ctx context.Context, files *presence, version format.Snapshot) (format.Snapshot, error) {
+	latest := files.opened.Snapshot
+	if version.Ref() != latest.Ref() {
+		differing, err := differences(ctx, latest, version, format.FileQuery{})
+		if err != nil {
+			return nil, err
+		}
+		return version, files.check(ctx, version, differing)
+	}
+	if version.Layout().Lead() != format.Iceberg || version.Ref().SnapshotID != 0 {
+		return version, nil
+	}
+	request, err := commit.NewRequest(ctx, latest, format.Create, nil)
+	if err != nil {
+		return nil, err
+	}
+	done, err := commit.Run(ctx, files.opened, request, func(context.Context, commit.Attempt) (*format.Change, error) { return &format.Change{}, nil })
+	if err != nil {
+		return nil, err
+	}
+	return files.opened.Table.At(ctx, done.Number())
 }
 
 // Unname removes a tag or a branch, and returns what it was. Its version stays until a vacuum.

@@ -26,11 +26,21 @@ func Restore(ctx context.Context, opened table.Opened, target format.Snapshot, d
 	if err != nil {
 		return commit.Result{}, err
 	}
-	r := &restoration{presence: newPresence(opened.Env), target: target}
+	r := &restoration{presence: newPresence(opened), target: target}
 	if dryRun {
 		return commit.Rehearse(ctx, opened, request, r.prepare)
 	}
-	return commit.Run(ctx, opened, request, r.prepare)
+	done, err := commit.Run(ctx, opened, request, r.prepare)
+	if err != nil || done.Outcome == commit.Unneeded {
+		return done, err
+	}
+	err = r.confirm(ctx, target)
+	if errors.Is(err, format.ErrHistoryGone) {
+		return done, fmt.Errorf("%w: the restore is committed, but a vacuum ran beside it, and the table cannot be read until you restore version %d: %w",
+			commit.ErrPartlyDone, done.Version-1, err)
+	}
+	done.UpkeepErr = errors.Join(done.UpkeepErr, err)
+	return done, nil
 }
 
 func checkSameTable(opened table.Opened, version format.Snapshot) error {
@@ -63,7 +73,7 @@ func (r *restoration) prepare(ctx context.Context, attempt commit.Attempt) (*for
 	if err := r.check(ctx, r.target, differing); err != nil {
 		return nil, err
 	}
-	counts, err := countDifferences(ctx, r.env, now.Layout(), layout, differing)
+	counts, err := countDifferences(ctx, r.opened.Env, now.Layout(), layout, differing)
 	if err != nil {
 		return nil, err
 	}
@@ -83,9 +93,9 @@ func (r *restoration) vet(ctx context.Context, layout *format.Layout) error {
 	if !layout.Assumed || r.vetted {
 		return nil
 	}
-	_, err := format.KeyOf(layout.Schema, layout.Properties)
-	if len(layout.Key) > 0 || err == nil {
-		err = errors.Join(layout.CheckOrder(), alter.CheckRows(ctx, r.env, r.target, layout))
+	err := errors.Join(layout.CheckOrder(), alter.CheckRows(ctx, r.opened.Env, r.target, layout))
+	if err == nil && len(layout.Key) == 0 {
+		_, err = format.KeyOf(layout.Schema, layout.Properties)
 	}
 	if err != nil {
 		return fmt.Errorf("version %d does not say what key and constraints it had, and does not fit the table's; remove them with `lakeweir alter`, "+
