@@ -165,6 +165,9 @@ func (f *File) storedAs(group, leafIndex int, want encode.Leaf) bool {
 	const usual = 1<<format.Plain | 1<<oldDictionaryEncoding | 1<<format.RLE | 1<<format.BitPacked | 1<<format.RLEDictionary
 	leaf, chunk := &f.leaves[leafIndex], &f.footer.groups[group].chunks[leafIndex]
 	found := encode.Leaf{Physical: leaf.physical, Width: leaf.storedWidth, Def: leaf.def, Rep: leaf.rep, Codec: chunk.codec}
+	if leaf.def == 0 && want.Def == 1 && want.Rep == 0 {
+		found.Def = 1 // see AddLevels
+	}
 	return found == want && chunk.encodings&^usual == 0 && !leaf.unsigned && !leaf.millis && !f.footer.inOldCalendar(leaf)
 }
 

@@ -126,7 +126,7 @@ func (s *survey) eachPage(visit func(header storedPage, page *encode.Page) bool)
 
 // unseal copies a chunk on the word of its footer, if we wrote both.
 func (f *File) unseal(s *survey, group, leaf int) bool {
-	if len(f.footer.seals) != len(f.groups)*len(f.leaves) {
+	if len(f.footer.seals) != len(f.groups)*len(f.leaves) || s.def != s.to.Leaf().Def {
 		return false
 	}
 	sealed := encode.Sealed{Seal: f.footer.seals[group*len(f.leaves)+leaf], Statistics: s.described.statistics, Stats: f.chunkStats(group, leaf)}
@@ -228,6 +228,9 @@ func (s *survey) pageValues(h storedPage, page *encode.Page) bool {
 		s.nullRows += int64(bytes.Count(s.defs, []byte{0}))
 	}
 	values, ok := s.decodeValues(body, present, page.Indexed)
+	if ok && s.def < s.to.Leaf().Def {
+		ok = s.to.AddLevels(page)
+	}
 	if ok {
 		s.to.AddPage(*page, present, values)
 	}

@@ -130,6 +130,9 @@ func TestCopiedPagesKeepTheirRowsAndGetExactStatistics(t *testing.T) {
 			reference.WithBatchSize(rapid.Int64Range(5, 200).Draw(t, "values a step")),
 			reference.WithMaxRowGroupLength(rapid.SampledFrom([]int64{150, 1000}).Draw(t, "row group")))
 		want := rowsOf(content)
+		for i := range s {
+			s[i].Required = s[i].Required && rapid.Bool().Draw(t, "stays required")
+		}
 		_, encoded, err := (&copier{compression: "none"}).rewrite(content, s)
 		if err != nil {
 			t.Fatal(err)
@@ -219,6 +222,25 @@ func TestACopiedKeyHasItsBloomFilter(t *testing.T) {
 		for value, want := range map[string]bool{"a": true, "b": false, "c": true, "d": false, "e": true} {
 			if may := got(got(openBytes(content)).MayHold(0, 0, []schema.Value{schema.BytesValue(value)})); may != want || c.deferred != 1 {
 				t.Errorf("trusting: %t: may hold %q: %t, with %d chunks copied", trusts, value, may, c.deferred)
+			}
+		}
+	}
+}
+
+func TestARequiredColumnIsCopiedIntoAnOptionalOne(t *testing.T) {
+	for _, count := range []int{1, 70, 30_000} {
+		var values []string
+		for i := range count {
+			values = append(values, fmt.Sprint("value ", i*i))
+		}
+		optional, rows := stringRows(values)
+		required := slices.Clone(optional)
+		required[0].Required = true
+		for _, compression := range []string{"none", "snappy", "zstd"} {
+			c := copier{compression: compression}
+			copied, _, err := c.rewrite(writtenByUs(required, compression, rows), optional)
+			if err != nil || c.deferred != 1 || !slices.Equal(gen.Rows(readByArrow(copied)...), gen.Rows(rows)) {
+				t.Errorf("%d rows in %s: %d chunks were copied: %v", count, compression, c.deferred, err)
 			}
 		}
 	}

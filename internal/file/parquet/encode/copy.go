@@ -2,6 +2,7 @@ package encode
 
 import (
 	"bytes"
+	"hash/crc32"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -42,6 +43,7 @@ type Page struct {
 	// Size is that of the body once it is decompressed.
 	Size, Rows, Slots int
 	Indexed           bool
+	head              []byte // goes before the body
 }
 
 // Copied is what a batch.Deferred is encoded as, if a Writer can take it as it is.
@@ -131,6 +133,16 @@ func (k *Chunk) AddPage(p Page, present int, values []byte) {
 	k.addPage(p, stats)
 }
 
+// AddLevels turns a page of a required top-level column into one of an optional column, if it can.
+func (k *Chunk) AddLevels(p *Page) (ok bool) {
+	var levels buffer
+	defer levels.free()
+	appendLevels(&levels, nil, p.Slots, 1)
+	p.head, p.Body, ok = k.c.codec.prepend(bytes.Clone(levels), p.Body, p.Size)
+	p.Size, p.Checksum = p.Size+len(levels), crc32.Update(crc32.ChecksumIEEE(p.head), crc32.IEEETable, p.Body)
+	return ok
+}
+
 // AddSealedPage adds a page whose values Unseal will speak for.
 func (k *Chunk) AddSealedPage(p Page) { k.addPage(p, schema.Stats{}) }
 
@@ -141,14 +153,14 @@ func (k *Chunk) addPage(p Page, stats schema.Stats) {
 		c.chunk.indexedPages++
 	}
 	header := c.copyHeader(h, p)
-	c.chunk.lent = append(c.chunk.lent, header, p.Body)
-	c.countPage(len(header)+len(p.Body), p.Rows, stats)
+	c.chunk.lent = append(c.chunk.lent, header, p.head, p.Body)
+	c.countPage(len(header)+len(p.head)+len(p.Body), p.Rows, stats)
 }
 
 func (c *column) copyHeader(h pageHeader, p Page) []byte {
 	t := thrift{out: make([]byte, 0, largestHeader)}
-	h.encode(&t, p.Size, len(p.Body), p.Checksum)
-	c.chunk.count(h.kind, t.out, p.Size, len(p.Body))
+	h.encode(&t, p.Size, len(p.head)+len(p.Body), p.Checksum)
+	c.chunk.count(h.kind, t.out, p.Size, len(p.head)+len(p.Body))
 	return t.out
 }
 
