@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lakeweir/lakeweir"
+	"github.com/lakeweir/lakeweir/internal/testkit/gen"
 	"github.com/lakeweir/lakeweir/internal/testkit/lake"
 )
 
@@ -158,4 +159,21 @@ func applied(l *lake.Lake, rows, changes []string) (after []string) {
 	}
 	slices.Sort(after)
 	return after
+}
+
+func TestManyChangesArePairedOnSeveralThreads(t *testing.T) {
+	const rows = 60_000
+	l := lake.New(t, lake.UpdatingKinds["iceberg-v2"])
+	l.Options.Threads = 4
+	line := func(i, v int) string { return fmt.Sprintf("k%06d,v%d%060d", i, v, i) }
+	l.Load(keyedBy("id"), numbered("id,v", rows, func(i int) string { return line(i, 0) })...)
+	since := l.Snapshot()
+	l.Append(numbered("id,v", rows, func(i int) string { return line(i, i%2) })...)
+	var want []string
+	for i := 1; i < rows; i += 2 {
+		want = append(want, line(i, 0)+",update_preimage,2", line(i, 1)+",update_postimage,2")
+	}
+	if diff := gen.Diff(want, changesSince(l, since, false)); diff != "" {
+		t.Error(diff)
+	}
 }

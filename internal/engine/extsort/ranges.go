@@ -17,6 +17,13 @@ type Range struct {
 	from, to []byte
 }
 
+// WithWholeKeys moves the bounds of a range that Finish returned, so that they part no equal keys.
+func (r Range) WithWholeKeys() Range {
+	const numberBytes = 4 // of a label's group, and of its sequence
+	cut := func(label []byte) []byte { return label[:max(len(label)-numberBytes, min(len(label), numberBytes))] }
+	return Range{cut(r.from), cut(r.to)}
+}
+
 func groupLabel(group int32) []byte { return binary.BigEndian.AppendUint32(nil, uint32(group)) }
 
 func groupRange(from, to int32) Range { return Range{groupLabel(from), groupLabel(to)} }

@@ -39,6 +39,8 @@ type openFile struct {
 	// loadDeletes gives the deletes by position. It is left to the first reader, as
 	// no row group may need it.
 	loadDeletes func() (*dv.Set, error)
+	// askAllFilters gives mayHoldMatch of every row group. It is for a file in an object store.
+	askAllFilters func() ([]bool, error)
 }
 
 // open returns a file that has one user.
@@ -51,6 +53,7 @@ func (s *Scanner) open(ctx context.Context, file *format.LiveFile, number int) (
 	f := &openFile{Scanner: s, file: file, number: number, handle: handle, parquet: footer, resolver: newResolver(s.layout, &file.DataFile)}
 	f.users.Store(1)
 	f.loadDeletes = sync.OnceValues(func() (*dv.Set, error) { return s.readPositions(ctx, file.Recorded, s.deletesOf(file)) })
+	f.askAllFilters = sync.OnceValues(f.mayHoldMatches)
 	if err := f.resolveColumns(); err != nil {
 		f.release()
 		return nil, fmt.Errorf("%s: %w", file.Path, err)
@@ -196,7 +199,7 @@ func (f *openFile) read(ctx context.Context, group groupScan, emit func(source.B
 	g := groupReader{openFile: f, stored: newStoredColumns(f.parquet, f.file.Path)}
 	defer g.stored.close()
 	g.stored.want(f.output, f.lineage)
-	if !group.everyMatch {
+	if !group.everyMatch && !f.options.PruneOnly {
 		matches, err := g.scout(ctx, group.index, rows)
 		switch {
 		case errors.Is(err, errMany):

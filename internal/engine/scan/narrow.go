@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/lakeweir/lakeweir/internal/base/parallel"
 	"github.com/lakeweir/lakeweir/internal/file/parquet"
 	"github.com/lakeweir/lakeweir/internal/value/dv"
 	"github.com/lakeweir/lakeweir/internal/value/partition"
@@ -92,15 +93,29 @@ func (f *openFile) matchingPages(group int) (parquet.RowSet, error) {
 	return rows, nil
 }
 
+// mayHoldMatches asks about several row groups at once, which hides the latency of an object store.
+func (f *openFile) mayHoldMatches() ([]bool, error) {
+	const groupsAtOnce = 16
+	may := make([]bool, len(f.parquet.RowGroups()))
+	return may, parallel.All(groupsAtOnce, f.groups(), func(group groupScan) (err error) {
+		may[group.index], err = f.mayHoldMatch(group.index)
+		return err
+	})
+}
+
 // candidates returns the rows that the file's indexes do not rule out.
 func (f *openFile) candidates(group int) (parquet.RowSet, error) {
+	// From an object store all pages are requested anyway, and their index would take more requests.
+	if isRemote(f.file.Path) {
+		may, err := f.askAllFilters()
+		if err != nil || !may[group] {
+			return parquet.RowSet{}, err
+		}
+		return nil, nil
+	}
 	may, err := f.mayHoldMatch(group)
 	if err != nil || !may {
 		return parquet.RowSet{}, err
-	}
-	// From an object store all pages are requested anyway, and their index would take more requests.
-	if isRemote(f.file.Path) {
-		return nil, nil
 	}
 	return f.matchingPages(group)
 }

@@ -34,6 +34,8 @@ type Options struct {
 	Columns []int
 	// Filter, if set, keeps the rows for which it is true. It may use any column.
 	Filter *expr.Predicate
+	// PruneOnly makes Filter skip files, row groups and pages, and test no row.
+	PruneOnly bool
 	// Lineage adds the row id and the version after those columns, if the layout has them.
 	Lineage bool
 	// Origin adds a last column, of each row's Origin.

@@ -3,13 +3,19 @@ package parquet
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
 	"io"
+	"math"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/bloom"
 	"github.com/parquet-go/parquet-go/bloom/xxhash"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/lakeweir/lakeweir/internal/file/parquet/encode"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
@@ -25,7 +31,14 @@ const (
 // MayHold is false only if a top-level column's bloom filter shows that a row group has
 // none of the values, which are in the terms of Stats.
 func (f *File) MayHold(rowGroup, column int, values []schema.Value) (bool, error) {
-	field := f.fields[column]
+	may, err := f.mayHold(rowGroup, f.fields[column], values)
+	if errors.Is(err, errFilterDamaged) {
+		return true, nil // the pages will tell
+	}
+	return may, err
+}
+
+func (f *File) mayHold(rowGroup int, field *fileField, values []schema.Value) (bool, error) {
 	if len(field.children) > 0 || len(values) > maxProbedValues {
 		return true, nil
 	}
@@ -48,45 +61,120 @@ func (f *File) MayHold(rowGroup, column int, values []schema.Value) (bool, error
 	return !sound, err
 }
 
-// openBloom returns a filter's bits, or nil if there is none that we can use. They stay
-// in the file if it is cheaper to read each probe's block from there.
-func (f *File) openBloom(place extent, probes int) (*io.SectionReader, error) {
-	if !f.remote || place.size == 0 {
-		place.size = bloomHeaderGuess
+// CheckFilters returns an error if a bloom filter that we wrote is damaged.
+func (f *File) CheckFilters() error {
+	for _, group := range f.footer.groups {
+		for i := range group.chunks {
+			filter, err := f.openBloom(group.chunks[i].bloom, math.MaxInt32)
+			if filter != nil {
+				_, err = io.Copy(io.Discard, filter)
+			}
+			if err != nil {
+				return fmt.Errorf("column %q: %w", f.leaves[i].name, err)
+			}
+		}
 	}
-	start, err := f.readExtent(place)
-	if err != nil || start == nil {
-		return nil, err
-	}
-	size, rest := parseBloomHeader(start)
-	bits := extent{place.offset + int64(len(start)-len(rest)), size}
-	switch {
-	case size <= 0 || size%bloom.BlockSize != 0 || size > min(f.size-bits.offset, maxIndexBytes):
-		return nil, nil
-	case int64(len(rest)) >= size:
-	case !f.remote && int64(probes)*bytesPerRead < size:
-		return io.NewSectionReader(f.from, bits.offset, size), nil
-	default:
-		rest, err = f.readExtent(bits)
-	}
-	return io.NewSectionReader(bytes.NewReader(rest), 0, size), err
+	return nil
 }
 
-// parseBloomHeader returns no size unless the filter has split blocks, xxHash and no
-// compression, each of which is the first member of its union.
-func parseBloomHeader(encoded []byte) (size int64, rest []byte) {
+// openBloom returns a filter's bits, or nil if there is none that we can use.
+func (f *File) openBloom(place extent, probes int) (*io.SectionReader, error) {
+	if place.size == 0 { // older writers do not give it
+		start, err := f.readExtent(extent{place.offset, bloomHeaderGuess})
+		if err != nil {
+			return nil, err
+		}
+		bits := parseBloomHeader(start)
+		place.size = bits.offset + bits.size
+	}
+	stored, err := f.storedFilter(place, probes)
+	if err != nil || stored == nil {
+		return nil, err
+	}
+	start := make([]byte, bloomHeaderGuess)
+	if err := readFullAt(stored, start, 0); err != nil {
+		return nil, err
+	}
+	bits := parseBloomHeader(start)
+	if bits.size <= 0 || bits.size%bloom.BlockSize != 0 || bits.offset+bits.size != place.size {
+		return nil, nil
+	}
+	return io.NewSectionReader(stored, bits.offset, bits.size), nil
+}
+
+// storedFilter returns a filter's header and bits. They stay in the file if it is cheaper
+// to read each probe's block from there.
+func (f *File) storedFilter(place extent, probes int) (io.ReaderAt, error) {
+	isOurs, size := strings.HasPrefix(f.footer.createdBy, "lakeweir "), place.size
+	if isOurs && f.holds(place) {
+		place.size += int64(encode.FilterSumsBytes(int(size)))
+	}
+	if size < bloomHeaderGuess || !f.holds(place) {
+		return nil, nil
+	}
+	var stored io.ReaderAt = io.NewSectionReader(f.from, place.offset, place.size)
+	if f.remote || int64(probes)*bytesPerRead > size {
+		content, err := f.readExtent(place)
+		if err != nil {
+			return nil, err
+		}
+		stored = bytes.NewReader(content)
+	}
+	if !isOurs {
+		return stored, nil
+	}
+	ending := make([]byte, place.size-size)
+	err := readFullAt(stored, ending, size)
+	if sums, known := bytes.CutPrefix(ending, []byte(encode.FilterSumsMark)); known && err == nil {
+		return &checkedFilter{stored: stored, size: size, sums: sums}, nil
+	}
+	return nil, err
+}
+
+var errFilterDamaged = damaged("a bloom filter does not match its checksum")
+
+// checkedFilter reads a filter of ours in whole parts, each of which has a checksum.
+type checkedFilter struct {
+	stored io.ReaderAt
+	size   int64
+	sums   []byte
+	part   [encode.FilterPart]byte
+}
+
+func (c *checkedFilter) ReadAt(p []byte, offset int64) (n int, _ error) {
+	for n < len(p) && offset+int64(n) < c.size {
+		number := (offset + int64(n)) / encode.FilterPart
+		start := number * encode.FilterPart
+		part := c.part[:min(encode.FilterPart, c.size-start)]
+		if err := readFullAt(c.stored, part, start); err != nil {
+			return n, err
+		}
+		if crc32.ChecksumIEEE(part) != binary.LittleEndian.Uint32(c.sums[crc32.Size*number:]) {
+			return n, errFilterDamaged
+		}
+		n += copy(p[n:], part[offset+int64(n)-start:])
+	}
+	if n < len(p) {
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+// parseBloomHeader returns where a filter's bits are in it. It gives no size unless they are
+// split blocks, with xxHash and no compression, each of which is the first member of its union.
+func parseBloomHeader(encoded []byte) (bits extent) {
 	c, known := newThriftCursor(encoded), 0
 	for id := range c.fields() {
 		if id == 1 {
-			size = c.int64()
+			bits.size = int64(c.int())
 		} else if id <= 4 && unionMember(c) == 1 {
 			known++
 		}
 	}
 	if c.err != nil || known != 3 {
-		return 0, nil
+		return extent{}
 	}
-	return size, c.rest
+	return extent{int64(len(encoded) - len(c.rest)), bits.size}
 }
 
 func (l *fileLeaf) mayBeIn(filter *io.SectionReader, v schema.Value) (bool, error) {

@@ -8,9 +8,13 @@ type extent struct{ offset, size int64 }
 // maxIndexBytes bounds a page index or a bloom filter. A longer one is not used.
 const maxIndexBytes = 128 << 20
 
+func (f *File) holds(e extent) bool {
+	return e.offset > 0 && e.size > 0 && e.size <= min(f.size-e.offset, maxIndexBytes)
+}
+
 // readExtent returns nil for a part that cannot be there.
 func (f *File) readExtent(e extent) ([]byte, error) {
-	if e.offset <= 0 || e.size <= 0 || e.size > min(f.size-e.offset, maxIndexBytes) {
+	if !f.holds(e) {
 		return nil, nil
 	}
 	content := make([]byte, e.size)

@@ -3,10 +3,12 @@ package parquet_test
 import (
 	"bytes"
 	"context"
+	"encoding/hex"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -115,5 +117,27 @@ func TestAFilterTurnsOtherValuesAway(t *testing.T) {
 		if passed > 10 {
 			t.Errorf("%s: %d of 1,000 other values pass the filter", name, passed)
 		}
+	}
+}
+
+func TestADamagedFilterHidesNoValueAndIsReported(t *testing.T) {
+	// What follows the filter's header is a stored format: its bits, our mark and their checksum.
+	const stored = "00800400000002080300000000100001000002204000000100008008002000804c5746319994f902"
+	s, rows := stringRows([]string{"a", "b"})
+	content := writtenWithKeys(s, rows)
+	end := bytes.Index(content, []byte("LWF1")) + 8
+	start := end - len(stored)/2
+	if got := hex.EncodeToString(content[start:end]); got != stored {
+		t.Fatalf("the filter is stored as %s", got)
+	}
+	f := got(openBytes(content))
+	if got(f.MayHold(0, 0, []schema.Value{schema.BytesValue("ab")})) || f.CheckFilters() != nil {
+		t.Error("the sound filter is not used")
+	}
+	clear(content[start : start+32])
+	f = got(openBytes(content))
+	checkIndexes(t, "damaged", f)
+	if err := f.CheckFilters(); err == nil || !strings.Contains(err.Error(), `column "s": the file is damaged`) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -118,7 +118,9 @@ func (k *idKeeper) rewrite(ctx context.Context, stretches []stretch) error {
 	}
 	job := k.editor.Job(k.layout, nil)
 	job.Projected, job.Extra = true, schema.Schema{k.layout.Lineage.RowID}
-	scanner, err := scan.New(k.env.Store, k.layout, scan.Options{Origin: true, Dictionaries: true, Budget: k.env.Budget})
+	scanner, err := scan.New(k.env.Store, k.layout, scan.Options{
+		Origin: true, Dictionaries: true, Copy: job.CopyingFrom(files...), Budget: k.env.Budget,
+	})
 	if err != nil {
 		return err
 	}

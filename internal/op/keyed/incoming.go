@@ -44,6 +44,8 @@ type incoming struct {
 	tooLarge bool
 	// prune rules out files of the table. It is sharper once table is set.
 	prune *expr.Predicate
+	// listsKeys says that it is sharp enough to be worth testing each row by.
+	listsKeys bool
 }
 
 func newIncoming(r reader, tasks []Task, dead update.Rows) (*incoming, error) {
@@ -61,7 +63,7 @@ func newIncoming(r reader, tasks []Task, dead update.Rows) (*incoming, error) {
 			in.rows += file.Rows
 		}
 	}
-	in.prune = in.pruneByBounds()
+	in.prune = in.pruneBy(nil)
 	in.tooLarge = in.rows > maxKeysInMemory || in.rows*bytesPerKey > in.room()
 	return in, nil
 }
@@ -136,7 +138,7 @@ func (in *incoming) load(ctx context.Context) error {
 	in.env.Budget.Reserve(all.size())
 	slices.Sort(found.losers)
 	in.losers.AddMany(found.losers)
-	in.table, in.settled, in.prune = all, true, expr.And(in.prune, values.predicate(in.layout.Schema, in.rules.Key))
+	in.table, in.settled, in.prune, in.listsKeys = all, true, in.pruneBy(values), values.areAllListed()
 	return nil
 }
 
@@ -186,7 +188,7 @@ func (in *incoming) match(ctx context.Context, table reader, files []format.Live
 		return report(v.hits)
 	}
 	if in.table != nil {
-		return table.read(ctx, files, 0, readOptions{prune: prune, use: func(r *reducer, _ arrow.RecordBatch) error {
+		return table.read(ctx, files, 0, readOptions{prune: prune, testsRows: in.listsKeys, use: func(r *reducer, _ arrow.RecordBatch) error {
 			r.verdicts.reset()
 			in.table.enter(&r.entries, &r.verdicts)
 			return record(&r.verdicts)

@@ -36,14 +36,26 @@ func (k keyValues) add(rows arrow.RecordBatch) {
 	}
 }
 
-func (k keyValues) predicate(columns schema.Schema, key []int) *expr.Predicate {
+// pruneBy returns a predicate that every key meets. It lists the values of a column where
+// they are given, and else encloses them by what is known of their files.
+func (in *incoming) pruneBy(values keyValues) *expr.Predicate {
 	var tests []*expr.Predicate
-	for i, id := range key {
-		if k[i] != nil && prunes(columns, id) {
-			tests = append(tests, orNull(expr.In(columns, id, slices.Collect(maps.Keys(k[i]))), columns, id, k[i][schema.Value{}]))
+	columns := in.layout.Schema
+	for i, id := range in.rules.Key {
+		switch {
+		case !prunes(columns, id):
+		case values != nil && values[i] != nil:
+			listed := expr.In(columns, id, slices.Collect(maps.Keys(values[i])))
+			tests = append(tests, orNull(listed, columns, id, values[i][schema.Value{}]))
+		default:
+			tests = append(tests, in.enclose(id))
 		}
 	}
 	return expr.And(tests...)
+}
+
+func (k keyValues) areAllListed() bool {
+	return !slices.ContainsFunc(k, func(values map[schema.Value]bool) bool { return values == nil })
 }
 
 // prunes is false for floats, because writers disagree on how bounds treat NaN and -0.
@@ -57,17 +69,6 @@ func orNull(test *expr.Predicate, columns schema.Schema, id int, hasNull bool) *
 		return expr.Or(test, expr.IsNull(columns, id))
 	}
 	return test
-}
-
-// pruneByBounds encloses the keys by what is known of their files, without reading any.
-func (in *incoming) pruneByBounds() *expr.Predicate {
-	var tests []*expr.Predicate
-	for _, id := range in.rules.Key {
-		if prunes(in.layout.Schema, id) {
-			tests = append(tests, in.enclose(id))
-		}
-	}
-	return expr.And(tests...)
 }
 
 func (in *incoming) enclose(id int) *expr.Predicate {

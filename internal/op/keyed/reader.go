@@ -30,7 +30,8 @@ type reader struct {
 // are numbered from first on. All rows are ranked as the table's.
 func (r reader) read(ctx context.Context, files []format.LiveFile, first int, o readOptions) error {
 	scanner, err := scan.New(r.env.Store, r.layout, scan.Options{
-		Columns: r.rules.columns(), Origin: true, Lineage: r.byID, Filter: o.prune, Only: r.only, Budget: r.env.Budget,
+		Columns: r.rules.columns(), Origin: true, Lineage: r.byID, Only: r.only,
+		Filter: o.prune, PruneOnly: !o.testsRows, Budget: r.env.Budget,
 	})
 	if err != nil {
 		return err
@@ -59,6 +60,7 @@ func (r reader) read(ctx context.Context, files []format.LiveFile, first int, o 
 }
 
 type readOptions struct {
-	prune *expr.Predicate
-	use   func(*reducer, arrow.RecordBatch) error
+	prune     *expr.Predicate
+	testsRows bool
+	use       func(*reducer, arrow.RecordBatch) error
 }

@@ -39,12 +39,11 @@ func mark(s set, a arrow.Array, hits []bool) {
 		markFloats(s, a.Values(), hits)
 	case *array.Decimal128:
 		markDecimals(s, a.Values(), hits)
-	case *array.String:
-		markStrings(s, a.Value, hits)
-	case *array.Binary:
-		markStrings(s, a.ValueString, hits)
+	case *array.String, *array.Binary:
+		markStrings(s, texts{content: textOf(batch.Bytes(a.Data(), 2)), offsets: batch.Offsets(a.Data())}, hits)
 	case *array.FixedSizeBinary:
-		markStrings(s, func(row int) string { return unsafe.String(unsafe.SliceData(a.Value(row)), len(a.Value(row))) }, hits)
+		width := batch.Width(a.DataType())
+		markStrings(s, texts{content: textOf(batch.Bytes(a.Data(), 1)[a.Data().Offset()*width:]), width: width}, hits)
 	case *array.Boolean:
 		ifFalse, ifTrue := s.holds(schema.BoolValue(false)), s.holds(schema.BoolValue(true))
 		for row := range hits {
@@ -138,23 +137,39 @@ func markDecimals(s set, values []decimal128.Num, hits []bool) {
 	}
 }
 
-func markStrings(s set, value func(row int) string, hits []bool) {
+// texts is byte strings that lie between offsets, or else all have one width.
+type texts struct {
+	content string
+	offsets []int32
+	width   int
+}
+
+func textOf(content []byte) string { return unsafe.String(unsafe.SliceData(content), len(content)) }
+
+func (t *texts) at(row int) string {
+	if t.width > 0 {
+		return t.content[row*t.width:][:t.width]
+	}
+	return t.content[t.offsets[row]:t.offsets[row+1]]
+}
+
+func markStrings(s set, values texts, hits []bool) {
 	switch s := s.(type) {
 	case below:
 		limit := s.limit.Bytes()
 		for row := range hits {
-			order := strings.Compare(value(row), limit)
+			order := strings.Compare(values.at(row), limit)
 			hits[row] = order < 0 || (s.inclusive && order == 0)
 		}
 	case *list:
 		table, sketch := hashed(s, schema.Value.Bytes), s.sketched(func(v schema.Value) uint64 { return digestOf(v.Bytes()) })
 		for row := range hits {
-			text := value(row)
+			text := values.at(row)
 			hits[row] = sketch.mayHold(digestOf(text)) && table[text]
 		}
 	case pattern:
 		for row := range hits {
-			hits[row] = s.matches(value(row))
+			hits[row] = s.matches(values.at(row))
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package encode
 
 import (
+	"hash/crc32"
 	"math/bits"
 	"slices"
 
@@ -98,11 +99,43 @@ func (f *filter) size() int { return len(f.header) + len(f.bits) }
 
 func (f *filter) held() int { return cap(f.hashes) + cap(f.bits) }
 
+// Parquet gives a filter no checksum, and one damaged bit would hide a row from an upsert.
+// So each of ours is followed by FilterSumsMark, and then the little-endian CRC-32 of every
+// FilterPart bytes of its header and bits. Other readers never look there.
+const (
+	FilterSumsMark = "LWF1"
+	FilterPart     = 4 << 10
+)
+
+// FilterSumsBytes returns how many bytes follow a filter of some size.
+func FilterSumsBytes(size int) int {
+	return len(FilterSumsMark) + crc32.Size*((size+FilterPart-1)/FilterPart)
+}
+
+// storedSize returns how much drain writes.
+func (f *filter) storedSize() int {
+	if f.size() == 0 {
+		return 0
+	}
+	return f.size() + FilterSumsBytes(f.size())
+}
+
 // drain writes the finished filter, if there is one.
 func (f *filter) drain(out *output) {
-	out.write(f.header)
-	out.write(f.bits)
-	f.free()
+	defer f.free()
+	if f.size() == 0 {
+		return
+	}
+	var whole buffer
+	defer whole.free()
+	whole.reserve(f.storedSize())
+	whole.add(f.header)
+	whole.add(f.bits)
+	whole.add([]byte(FilterSumsMark))
+	for part := range slices.Chunk(whole[:f.size()], FilterPart) {
+		le.PutUint32(whole.extend(crc32.Size), crc32.ChecksumIEEE(part))
+	}
+	out.write(whole)
 }
 
 func (f *filter) free() {

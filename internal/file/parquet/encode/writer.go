@@ -232,7 +232,7 @@ func (w *Writer) endRowGroup() error {
 		if w.options.Sealed {
 			w.footer.addSeal(c)
 		}
-		filterAt += int64(c.filter.size())
+		filterAt += int64(c.filter.storedSize())
 		c.drain(&w.out)
 	}
 	for _, c := range w.columns {
