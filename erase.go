@@ -1,7 +1,6 @@
 package lakeweir
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -39,8 +38,6 @@ type EraseOptions struct {
 	// StateDir is a folder with the state of the table's streams, where the table does not
 	// say where that is.
 	StateDir string
-	// Message is shown in the table's history. It must not have an erased value in it.
-	Message string
 }
 
 // EraseResult reports an erasure. Its JSON is what the command line prints.
@@ -107,12 +104,7 @@ func (t *Table) EraseKeysIn(ctx context.Context, files []string, input InputOpti
 }
 
 func (t *Table) erase(ctx context.Context, opened table.Opened, target erase.Target, o EraseOptions) (EraseResult, error) {
-	if err := opened.Terms.RefuseBranch("an erasure"); err != nil {
-		return EraseResult{}, err
-	}
-	// Only through its own options is the message searched for an erased value.
-	o.Message, opened.Terms.Message = cmp.Or(o.Message, opened.Terms.Message), ""
-	options := erase.Options{Target: target, DryRun: o.DryRun, Force: o.Force, Grace: defaultGrace, Message: o.Message}
+	options := erase.Options{Target: target, DryRun: o.DryRun, Force: o.Force, Grace: defaultGrace}
 	if o.Grace != nil {
 		options.Grace = *o.Grace
 	}

@@ -29,7 +29,15 @@ type Options struct {
 	TimeZone *time.Location
 	// PlainHTTP lets a token for a bucket or an input travel over http:// to another machine.
 	PlainHTTP bool
+	// Budget, if set, takes the place of Memory and SpillDir. All tables that have it share it.
+	Budget *Budget
 }
+
+// Budget is memory for the work on any number of tables. [NewBudget] makes one.
+type Budget = table.Budget
+
+// NewBudget returns a budget whose arguments are as Memory and SpillDir are in [Options].
+func NewBudget(memory int64, spillDir string) *Budget { return table.NewBudget(memory, spillDir) }
 
 // Cloud gives access to an object store. The packages under cloud make them.
 type Cloud = store.Cloud

@@ -39,7 +39,7 @@ func (o Options) openTableBucket(ctx context.Context, arn string) (catalog.Catal
 	// The files are in the table bucket's region too.
 	properties := map[string]string{"client.region": parts[1]}
 	maps.Copy(properties, o.Properties)
-	return rest.Open(ctx, account.Endpoint+"/iceberg", rest.Options{Warehouse: arn, Sign: account.Sign, Properties: properties, Log: o.Logger})
+	return rest.Open(ctx, account.Endpoint+"/iceberg", rest.Options{Warehouse: arn, Sign: account.Sign, Properties: properties, Log: o.Logger, OwnsFiles: true})
 }
 
 func (o Options) openREST(ctx context.Context, uri string) (catalog.Catalog, error) {

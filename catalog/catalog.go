@@ -149,19 +149,23 @@ func (c *Catalog) Open(_ context.Context, name string, options lakeweir.Options)
 		return nil, err
 	}
 	env := table.NewEnv(table.Options(options))
-	return (*lakeweir.Table)(table.InCatalog(name, env, c.inner.Entry(parsed, env.Store))), nil
+	return (*lakeweir.Table)(table.InCatalog(c.inner, parsed, env)), nil
 }
 
 // Tables returns the sorted names of the tables in a namespace and in those within
 // it. The empty namespace holds all.
 func (c *Catalog) Tables(ctx context.Context, namespace string) ([]string, error) {
-	found, err := c.inner.Tables(ctx, strings.FieldsFunc(namespace, func(r rune) bool { return r == '.' }))
+	names, err := c.list(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
-	names := lists.Map(found, catalog.Name.String)
-	slices.Sort(names)
-	return names, nil
+	return lists.Map(names, catalog.Name.String), nil
+}
+
+func (c *Catalog) list(ctx context.Context, namespace string) ([]catalog.Name, error) {
+	names, err := c.inner.Tables(ctx, strings.FieldsFunc(namespace, func(r rune) bool { return r == '.' }))
+	slices.SortFunc(names, func(a, b catalog.Name) int { return strings.Compare(a.String(), b.String()) })
+	return names, err
 }
 
 // Close ends the catalog's connections.

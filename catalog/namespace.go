@@ -24,7 +24,7 @@ func (n namespace) Table(name string, env table.Env) (*table.Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	return table.InCatalog(parsed.String(), env, n.catalog.Entry(parsed, env.Store)), nil
+	return table.InCatalog(n.catalog, parsed, env), nil
 }
 
 func (n namespace) Folder(ctx context.Context, env table.Env) (string, error) {

@@ -331,7 +331,7 @@ func TestEraseCanBeRepeatedAfterAFaultAtEveryStep(t *testing.T) {
 func TestEraseRefusesAMessageWithTheValue(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
 		l.Append("id,email", "1,"+person)
-		_, err := l.Open().Erase(l.Context(), isPerson, lakeweir.EraseOptions{Message: "for " + person})
+		_, err := l.Open().WithMessage("for "+person).Erase(l.Context(), isPerson, atOnce)
 		l.WantError(err, "word it without")
 		for _, location := range l.Stored("") {
 			if body, _ := l.Store.ReadAll(l.Context(), location); bytes.Contains(body, []byte("for "+person)) {

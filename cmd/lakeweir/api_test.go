@@ -48,6 +48,8 @@ func TestRecordedJSONFieldsAndRoutesStay(t *testing.T) {
 		"load --explain": lakeweir.Explanation{}, "sql EXPLAIN": sqlPlan{},
 		"info": tableInfo{}, "files": fileLine{}, "history": lakeweir.Commit{}, "tables": tableLine{},
 		"compact": lakeweir.CompactResult{}, "compact --dry-run": groupLine{}, "vacuum": lakeweir.VacuumResult{},
+		"erase": lakeweir.EraseResult{}, "status": lakeweir.TableStatus{}, "maintain": lakeweir.MaintainResult{},
+		"drop": lakeweir.DropResult{}, "rename": named{}, "register": named{}, "relocate": lakeweir.RelocateResult{},
 		"refs":   lakeweir.Ref{},
 		"verify": lakeweir.VerifyResult{}, "follow": postgres.TableResult{}, "unfollow": postgres.Slot{}, "txn abort": aborted{},
 	} {

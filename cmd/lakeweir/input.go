@@ -23,6 +23,13 @@ type inputFlags struct {
 }
 
 func (f *inputFlags) add(command *cobra.Command) {
+	f.addWithoutRejects(command)
+	flags := command.Flags()
+	flags.StringVar(&f.rejects, "rejects", "", "add bad rows to `FILE` as JSON Lines, and commit the good ones")
+	flags.Var(parsed{"N|N%", f.limitRejects}, "max-rejects", "fail if more rows are rejected (default: only if all are)")
+}
+
+func (f *inputFlags) addWithoutRejects(command *cobra.Command) {
 	flags, o := command.Flags(), &f.options
 	flags.StringArrayVar(&o.Include, "include", nil, "read only the files that match this `GLOB`; may be repeated")
 	flags.StringArrayVar(&o.Exclude, "exclude", nil, "leave out the files that match this `GLOB`; may be repeated")
@@ -60,8 +67,6 @@ func (f *inputFlags) add(command *cobra.Command) {
 	flags.StringVar(&o.Thousands, "thousands", "", "the `mark` between groups of digits, or none")
 	addChoice(command, &o.DateOrder, "date-order", "order of day, month and year in dates", "dmy", "mdy", "ymd")
 	flags.StringVar(&o.TimeZone, "time-zone", "", "`zone` of timestamps that have none, such as Europe/Oslo (default UTC)")
-	flags.StringVar(&f.rejects, "rejects", "", "add bad rows to `FILE` as JSON Lines, and commit the good ones")
-	flags.Var(parsed{"N|N%", f.limitRejects}, "max-rejects", "fail if more rows are rejected (default: only if all are)")
 }
 
 func (f *inputFlags) limitRejects(text string) (err error) {

@@ -81,9 +81,11 @@ Exit status: 0 done, 1 failed and nothing committed, 2 wrong usage, 3 conflict,
 	root.Flags().Bool("version", false, "print the version") // The library's own would take -v.
 	a.addFlags(root.PersistentFlags())
 	addGroup(root, writeGroup, a.loadCommand(), a.deleteCommand(), a.sqlCommand(), a.createCommand(), a.alterCommand(), a.addFilesCommand(), a.txnCommand())
-	addGroup(root, "Read:", a.scanCommand(), a.changesCommand(), a.infoCommand(), a.filesCommand(), a.historyCommand(), a.tablesCommand())
+	addGroup(root, "Read:", a.scanCommand(), a.changesCommand(), a.infoCommand(), a.filesCommand(), a.historyCommand())
 	addGroup(root, "Undo and audit:", a.restoreCommand(), a.tagCommand(), a.branchCommand(), a.publishCommand(), a.refsCommand())
-	addGroup(root, "Maintain:", a.compactCommand(), a.vacuumCommand(), a.verifyCommand(), a.checkpointCommand())
+	addGroup(root, "Maintain:", a.compactCommand(), a.vacuumCommand(), a.eraseCommand(), a.verifyCommand(), a.checkpointCommand())
+	addGroup(root, "Many tables:", a.tablesCommand(), a.statusCommand(), a.maintainCommand(),
+		a.dropCommand(), a.renameCommand(), a.registerCommand(), a.relocateCommand())
 	addGroup(root, "Keep running:", a.serveCommand(), a.followCommand(), a.unfollowCommand(), a.workerCommand())
 	eachCommand(root, a.terms.addTo)
 	// Flags that belong together are added together.

@@ -21,6 +21,7 @@ func needs() []need {
 		{"", []string{"temporal-namespace", "temporal-queue", "temporal-tls", "task-size"}, []string{"temporal"}},
 		{"", []string{"changed-files", "min-age", "bad-files", "watch"}, []string{"new-files"}},
 		{"delete", append(readingKeys, "key"), []string{"keys", "from-command"}},
+		{"erase", append(readingKeys, "key"), []string{"keys", "from-command"}},
 		{"compact", []string{"time-zone"}, []string{"where"}},
 		{"tag", []string{"dry-run"}, []string{"delete"}},
 		{"branch", []string{"dry-run"}, []string{"delete"}},

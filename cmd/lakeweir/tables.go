@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/lakeweir/lakeweir"
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 )
 
 type tableLine struct {
@@ -13,9 +15,10 @@ type tableLine struct {
 
 func (a *app) tablesCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "tables [NAMESPACE]",
-		Short: "List the tables of a catalog",
-		Long: `List the tables of a catalog, or of one namespace and those within it.
+		Use:   "tables [ROOT]",
+		Short: "List the tables below a folder, or in a catalog",
+		Long: `List the tables below a folder. With a catalog, list its tables, or those of the namespace
+ROOT and of those within it.
 
 A catalog is sqlite:PATH, postgres://USER@HOST/DATABASE, a REST catalog's http(s):// URL,
 glue:, s3tables:BUCKET_ARN, or the name of a profile in ~/.config/lakeweir/profiles.yaml.
@@ -34,22 +37,16 @@ Every command takes these settings:
 
 All but the last two can be set in the environment, as LAKEWEIR_WAREHOUSE,
 LAKEWEIR_CATALOG_TOKEN and so on. That keeps secrets out of the list of processes.`,
-		Example: `  lakeweir tables --catalog sqlite:lake/catalog.db
+		Example: `  lakeweir tables lake
+  lakeweir tables --catalog sqlite:lake/catalog.db
   lakeweir tables sales --catalog https://catalog.example.com --warehouse prod`,
 		Args: takes,
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			connected, err := a.connect(ctx)
+			m, err := a.openMany(ctx, args)
 			if err != nil {
 				return err
 			}
-			names, err := connected.Tables(ctx, strings.Join(args, ""))
-			if err != nil {
-				return err
-			}
-			tables := make([]tableLine, len(names))
-			for i, name := range names {
-				tables[i].Table = name
-			}
+			tables := lists.Map(m.tables, func(t *lakeweir.Table) tableLine { return tableLine{m.spell(t.Name())} })
 			return printList(a, tables, []string{"table"}, func(t tableLine) []string { return []string{t.Table} })
 		}),
 	}

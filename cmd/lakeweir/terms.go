@@ -28,7 +28,7 @@ func (t *termFlags) addTo(command *cobra.Command) {
 	if onEitherLine || reads || name == "begin" {
 		flags.Var(notEmpty("NAME", func(text string) { t.branch = text }), "branch", "use this Iceberg branch in place of main")
 	}
-	if commits || name == "begin" {
+	if commits || name == "begin" || name == "erase" {
 		flags.StringVar(&t.message, "message", "", "record this `text` with the commit, for history to show")
 	}
 	if !commits {

@@ -20,6 +20,18 @@ type Options struct {
 	Logger    *slog.Logger
 	TimeZone  *time.Location
 	PlainHTTP bool
+	Budget    *Budget
+}
+
+// Budget is memory that tables share.
+type Budget struct{ shared *budget.Budget }
+
+// NewBudget takes the default for a limit of 0.
+func NewBudget(limit int64, spillDir string) *Budget {
+	if limit <= 0 {
+		limit = budget.Default()
+	}
+	return &Budget{budget.New(limit, spillDir)}
 }
 
 // Env is what a job may use. Jobs that share an Env share its memory.
@@ -36,8 +48,8 @@ type Env struct {
 
 // NewEnv fills in the defaults.
 func NewEnv(o Options) Env {
-	if o.Memory <= 0 {
-		o.Memory = budget.Default()
+	if o.Budget == nil {
+		o.Budget = NewBudget(o.Memory, o.SpillDir)
 	}
 	if o.Threads <= 0 {
 		o.Threads = runtime.GOMAXPROCS(0)
@@ -45,7 +57,7 @@ func NewEnv(o Options) Env {
 	if o.Logger == nil {
 		o.Logger = slog.Default()
 	}
-	memory := budget.New(o.Memory, o.SpillDir)
+	memory := o.Budget.shared
 	files := store.NewRouter(store.Settings{Budget: memory, Log: o.Logger, PlainHTTP: o.PlainHTTP}, o.Clouds...)
 	return Env{Store: files, Budget: memory, Threads: o.Threads, Log: o.Logger, TimeZone: o.TimeZone, PlainHTTP: o.PlainHTTP}
 }

@@ -27,8 +27,9 @@ var ErrNoTable = errors.New("there is no table")
 type Handle struct {
 	name string
 	env  Env
-	// entry is nil unless a catalog has the name.
-	entry catalog.Entry
+	// entry and unname are nil unless a catalog has the name.
+	entry  catalog.Entry
+	unname Unnamer
 	// known is nil until the format is settled.
 	known atomic.Pointer[both.Table]
 	// plain is set in a handle that is a view of another, and opens that.
@@ -52,8 +53,9 @@ func AtPath(path string, env Env) (*Handle, error) {
 }
 
 // InCatalog returns the handle of a name in a catalog.
-func InCatalog(name string, env Env, entry catalog.Entry) *Handle {
-	return &Handle{name: name, env: env, entry: entry}
+func InCatalog(in catalog.Catalog, name catalog.Name, env Env) *Handle {
+	unname := func(ctx context.Context, purge bool) (bool, error) { return in.Drop(ctx, name, purge) }
+	return &Handle{name: name.String(), env: env, entry: in.Entry(name, env.Store), unname: unname}
 }
 
 // Named returns the handle of a table whose format is known.
@@ -61,6 +63,28 @@ func Named(name string, env Env, table format.Table) *Handle {
 	h := &Handle{name: name, env: env}
 	h.known.Store(both.Wrap(table, false))
 	return h
+}
+
+// Unnamer takes a table out of its catalog, and reports whether that has removed its files too.
+type Unnamer func(ctx context.Context, purge bool) (purged bool, err error)
+
+// Unnamer returns nil unless a catalog has the name.
+func (h *Handle) Unnamer() Unnamer { return h.unname }
+
+// Fresh returns the same name without what has been read of it, for a job that is to leave
+// nothing in memory.
+func (h *Handle) Fresh() *Handle {
+	if h.plain != nil || iceberg.IsMetadataFile(h.name) {
+		return h
+	}
+	return &Handle{name: h.name, env: h.env, entry: h.entry, unname: h.unname}
+}
+
+// Forget lets the name be given to a table of another format.
+func (h *Handle) Forget() {
+	if !iceberg.IsMetadataFile(h.name) {
+		h.known.Store(nil)
+	}
 }
 
 // Name returns the table's location, or its name in a catalog.

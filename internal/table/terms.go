@@ -43,7 +43,7 @@ func (h *Handle) Under(terms Terms) *Handle {
 	if open == nil {
 		open = h.LatestOrNew
 	}
-	return &Handle{name: h.name, env: h.env, entry: h.entry, terms: terms, plain: open}
+	return &Handle{name: h.name, env: h.env, entry: h.entry, unname: h.unname, terms: terms, plain: open}
 }
 
 // Handle returns one whose latest version is the opened one, for good.

@@ -21,7 +21,7 @@ from lakeweir._errors import (
     UnknownOutcomeError,
     UsageError,
 )
-from lakeweir._lake import follow, tables, unfollow, write
+from lakeweir._lake import follow, maintain, register, rename, status, tables, unfollow, write
 from lakeweir._rows import Rows
 from lakeweir._sql import SqlResult, sql
 from lakeweir._table import Table
@@ -44,7 +44,11 @@ __all__ = [
     "UnknownOutcomeError",
     "UsageError",
     "follow",
+    "maintain",
+    "register",
+    "rename",
     "sql",
+    "status",
     "tables",
     "unfollow",
     "write",

@@ -23,9 +23,38 @@ def write(table: Table | FileName, data: Data, **given: Unpack[options.Write]) -
 
 
 def tables(within: FileName | None = None, **given: Unpack[options.Settings]) -> list[str]:
-    """Lists the tables of a catalog, or of one of its namespaces."""
-    printed = _calls.lines("tables", [] if within is None else [os.path.expanduser(within)], given)
-    return [json.loads(line)["table"] for line in printed]
+    """Lists the tables below a folder, or those of a catalog or one of its namespaces."""
+    return [json.loads(line)["table"] for line in _calls.lines("tables", _within(within), given)]
+
+
+def status(within: FileName | None = None, **given: Unpack[options.Settings]) -> list[results.TableStatus]:
+    """Gives the health and the last commit of each table that `tables` lists.
+
+    >>> [one.table for one in lakeweir.status("lake") if one.needs]
+    """
+    return _calls.each(results.TableStatus, _calls.lines("status", _within(within), given))
+
+
+def maintain(within: FileName | None = None, **given: Unpack[options.Maintain]) -> list[results.MaintainResult]:
+    """Compacts and vacuums the tables that need it. If some fail it does the others, and then raises.
+
+    >>> lakeweir.maintain("lake", max_time=datetime.timedelta(minutes=30))
+    """
+    return _calls.each(results.MaintainResult, _calls.lines("maintain", _within(within), given))
+
+
+def rename(old: str, new: str, **given: Unpack[options.Settings]) -> None:
+    """Gives a catalog's table another name."""
+    _calls.lines("rename", [old, new], given)
+
+
+def register(name: str, location: FileName, **given: Unpack[options.Register]) -> None:
+    """Gives a name in a catalog to the table in a folder, or at an Iceberg metadata file."""
+    _calls.lines("register", [name, os.path.expanduser(location)], given)
+
+
+def _within(within: FileName | None) -> list[str]:
+    return [] if within is None else [os.path.expanduser(within)]
 
 
 def follow(

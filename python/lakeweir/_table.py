@@ -77,6 +77,18 @@ class Table:
         flags = {**self.settings, **given, "where": where, "keys": rows and rows.names}
         return _calls.one(results.Result, _calls.lines("delete", [self.name], flags, rows))
 
+    def erase(
+        self, where: str | None = None, *, keys: Data | None = None, **given: Unpack[options.Erase]
+    ) -> results.EraseResult:
+        """Removes rows from every version and every file. Raises an error that names whatever still has them.
+
+        >>> users.erase("email = 'ann@example.com'", dry_run=True).versions_expired
+        >>> users.erase(keys=[{"id": 7}], yes=True)
+        """
+        rows = None if keys is None else as_input(keys)
+        flags = {**self.settings, **given, "where": where, "keys": rows and rows.names}
+        return _calls.one(results.EraseResult, _calls.lines("erase", [self.name], flags, rows))
+
     def alter(self, **given: Unpack[options.Alter]) -> results.Result:
         """Changes columns, key, order, partitioning or properties, in one commit.
 
@@ -180,6 +192,14 @@ class Table:
         >>> orders.vacuum(retain=datetime.timedelta(days=7))
         """
         return _calls.one(results.VacuumResult, self._run("vacuum", given))
+
+    def drop(self, **given: Unpack[options.Drop]) -> results.DropResult:
+        """Takes the table out of its catalog. With `purge=True` it removes the table's files too."""
+        return _calls.one(results.DropResult, self._run("drop", given))
+
+    def relocate(self) -> results.RelocateResult:
+        """Makes an Iceberg table writable again after its folder was moved or copied."""
+        return _calls.one(results.RelocateResult, self._run("relocate", {}))
 
     def verify(self, **given: Unpack[options.Verify]) -> results.VerifyResult:
         """Checks the table's files against its metadata. Raises an error that names any faults."""

@@ -121,10 +121,14 @@ class Parsing(TypedDict, total=False):
     date_order: Literal["dmy", "mdy", "ymd"]
 
 
-class Reading(Parsing, Rejecting, total=False):
+class Input(Parsing, total=False):
     time_zone: str
     from_command: str
     unterminated: bool
+
+
+class Reading(Input, Rejecting, total=False):
+    pass
 
 
 class Temporal(TypedDict, total=False):
@@ -159,6 +163,17 @@ class AddFiles(Definition, NewFiles, Branching, Committing, total=False):
 class Delete(Reading, Branching, Committing, total=False):
     key: Several
     token: str
+    dry_run: bool
+
+
+class Erase(Input, total=False):
+    key: Several
+    yes: bool
+    dry_run: bool
+    grace: Duration
+    force: bool
+    state_dir: Path
+    message: str
 
 
 class Alter(Layout, Keying, Committing, total=False):
@@ -231,6 +246,20 @@ class Vacuum(TypedDict, total=False):
     retain: Duration
     force: bool
     dry_run: bool
+
+
+class Maintain(Settings, total=False):
+    max_time: Duration
+    dry_run: bool
+
+
+class Drop(TypedDict, total=False):
+    purge: bool
+    dry_run: bool
+
+
+class Register(Settings, total=False):
+    force: bool
 
 
 class Verify(Version, total=False):

@@ -69,6 +69,76 @@ class VacuumResult:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Holder:
+    name: str
+    remedy: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class EraseResult:
+    version: int
+    snapshot_id: int | None = None
+    rows_erased: int
+    files_rewritten: int
+    bytes_rewritten: int
+    versions_expired: int
+    metadata_files_cleaned: int
+    files_removed: int
+    bytes_freed: int
+    holders: list[Holder] = field(default_factory=list)
+    dry_run: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableStatus:
+    table: str
+    format: str | None = None
+    version: int
+    last_commit: datetime.datetime | None = None
+    last_operation: str | None = None
+    rows: int
+    bytes: int
+    files: int
+    small_files: int
+    deleted_share: float
+    needs: list[str] = field(default_factory=list)
+    read_only: str | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaintainResult:
+    table: str
+    needs: list[str] = field(default_factory=list)
+    version: int
+    commits: int
+    files_rewritten: int
+    files_added: int
+    versions_expired: int
+    files_removed: int
+    bytes_freed: int
+    postponed: bool
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DropResult:
+    table: str
+    location: str
+    metadata_file: str | None = None
+    files_removed: int
+    bytes_freed: int
+    files_left: int
+    paths: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RelocateResult:
+    location: str
+    moved_from: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class VerifyResult:
     """True if the table has no fault."""
 

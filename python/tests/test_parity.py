@@ -28,6 +28,7 @@ NO_ARGUMENT = {
     # Table.explain; header=False; and a watch does not return.
     "load": {"explain", "no_header", "watch"},
     "delete": {"no_header"},
+    "erase": {"no_header"},
     "txn write": {"no_header"},
     # Table.count
     "scan": {"count"},
@@ -47,6 +48,11 @@ RESULTS = {
     "load --explain": results.Explanation,
     "compact": results.CompactResult,
     "compact --dry-run": results.Group,
+    "drop": results.DropResult,
+    "erase": results.EraseResult,
+    "maintain": results.MaintainResult,
+    "relocate": results.RelocateResult,
+    "status": results.TableStatus,
     "files": results.File,
     "follow": results.Followed,
     "history": results.Commit,
@@ -59,7 +65,7 @@ RESULTS = {
 }
 
 # Their calls return a name, nothing, or parts of the above.
-NO_RESULT = {"tables", "txn abort", "sql EXPLAIN"}
+NO_RESULT = {"tables", "rename", "register", "txn abort", "sql EXPLAIN"}
 
 
 def recorded_flags():

@@ -38,7 +38,7 @@ func commitAs(ctx context.Context, opened table.Opened, results []*Result, purge
 		return Committed{}, err
 	}
 	if purge != nil {
-		request.Operation, request.Message = format.Erase, purge.Message
+		request.Operation = format.Erase
 	}
 	c := &committer{env: opened.Env, purge: purge, editor: update.NewEditor(opened.Env, update.Options{FilePrefix: request.ID, SameData: true})}
 	for _, result := range results {

@@ -72,6 +72,11 @@ type Options struct {
 	only func(*format.LiveFile) bool
 }
 
+// IsSmall reports whether a table's file would be merged with others, if there were any.
+func IsSmall(layout *format.Layout, size int64) bool {
+	return float64(size) < smallShare*float64(cmp.Or(layout.Files.TargetSize, write.DefaultTargetSize))
+}
+
 // Plan returns the groups that would make the snapshot healthy.
 func Plan(ctx context.Context, snapshot format.Snapshot, o Options) ([]*Group, error) {
 	if err := snapshot.Layout().NoCompaction; err != nil {

@@ -20,9 +20,8 @@ const PurgeMark = "-purged-"
 // makes even without files. Like a compaction it carries over what others delete meanwhile.
 // It writes no change feed, since that would hold the rows.
 type Purge struct {
-	Files   []format.LiveFile
-	Rows    update.Rows
-	Message string
+	Files []format.LiveFile
+	Rows  update.Rows
 	// Tokens returns those for an attempt at the commit.
 	Tokens func(context.Context, format.Snapshot, *update.Editor) ([]format.Token, error)
 }

@@ -44,8 +44,7 @@ type Options struct {
 	Target
 	DryRun, Force bool
 	// Grace is how long running reads and writes get before their files go.
-	Grace   time.Duration
-	Message string
+	Grace time.Duration
 	// Streams cleans what a stream of the table keeps.
 	Streams func(context.Context, Streams) ([]Holder, error)
 }
@@ -90,7 +89,7 @@ type erasure struct {
 // Table erases rows. Its report is true also after an error.
 func Table(ctx context.Context, opened table.Opened, o Options) (Report, error) {
 	layout := opened.Snapshot.Layout()
-	if err := cmp.Or(opened.Snapshot.Writable(), layout.Files.Obstacle.Err(), layout.NoVacuum); err != nil {
+	if err := cmp.Or(opened.Terms.RefuseBranch("an erasure"), opened.Snapshot.Writable(), layout.Files.Obstacle.Err(), layout.NoVacuum); err != nil {
 		return Report{}, err
 	}
 	searcher, err := newSearcher(opened.Env, layout, o.Target)
@@ -102,7 +101,7 @@ func Table(ctx context.Context, opened table.Opened, o Options) (Report, error) 
 		Options: o, searcher: searcher, opened: opened, location: layout.Location,
 		quoted: quotedBy(o.Target), started: time.Now(), hiddenFolders: map[string]bool{},
 	}
-	if e.quoted.in(o.Message) {
+	if e.quoted.in(opened.Terms.Message) {
 		return Report{}, errors.New("the message has one of the values in it, and would stay in the history; word it without")
 	}
 	if !o.DryRun && store.Scheme(e.location) == "" {
@@ -225,7 +224,7 @@ func (l *look) countRewrites() {
 }
 
 func (l *look) commit(ctx context.Context) error {
-	purge := compact.Purge{Files: l.rewrites, Rows: update.Rows{}, Message: l.Message}
+	purge := compact.Purge{Files: l.rewrites, Rows: update.Rows{}}
 	for _, file := range l.rewrites {
 		purge.Rows[file.Path] = l.findingOf(file.Path).matches
 	}

@@ -148,7 +148,7 @@ func (l *look) mark(ctx context.Context, named []format.NamedFile) error {
 		switch {
 		case f.missing:
 			l.marks.Held[c.Path] = l.mayHaveHeld(&c.NamedFile, ofKin)
-		case l.named[c.Path] || l.isTombstone(c.Path):
+		case l.named[c.Path] || l.isTombstone(c.Path) || l.relative(c.Path) == c.Path:
 			l.marks.Held[c.Path] = l.holds(c.Path) || f.unreadable != nil && l.named[c.Path] || opaque
 		}
 	}

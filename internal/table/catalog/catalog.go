@@ -7,6 +7,8 @@ package catalog
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/table/format"
@@ -23,7 +25,26 @@ type Catalog interface {
 	// Folder returns where a namespace's new tables go, or "" if the catalog decides
 	// that for each table.
 	Folder(ctx context.Context, namespace []string, st store.Store) (string, error)
+	// Drop frees a table's name. A catalog that then removes the files itself says so, and
+	// refuses unless purge is set.
+	Drop(ctx context.Context, name Name, purge bool) (purged bool, err error)
+	// Rename and Register make the namespace if need be, and replace no table.
+	Rename(ctx context.Context, from, to Name) error
+	Register(ctx context.Context, name Name, st store.Store, table format.Snapshot) error
 	Close() error
+}
+
+// ErrNameTaken means that a catalog has a table of that name already.
+var ErrNameTaken = errors.New("the name is taken")
+
+// Taken returns ErrNameTaken for a name.
+func Taken(name Name) error {
+	return fmt.Errorf("%s: %w; choose another, or drop or rename that table", name, ErrNameTaken)
+}
+
+// Twin refuses a table's second name, whose commits the first would not see.
+func Twin(name string) error {
+	return fmt.Errorf("the catalog has that table already, as %s; rename it instead", name)
 }
 
 // Entry returns the table that has a name or, where there is none, the place for one:

@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	puffinMagic = "PFA1"
+	puffinMagic        = "PFA1"
+	referencedProperty = "referenced-data-file"
 	// puffinSize is the size at which the next vectors go into another file.
 	puffinSize = 64 << 20
 	// rowPositionColumn is the id of the metadata column that a vector describes.
@@ -43,8 +44,7 @@ func (a *attempt) writeDeletes(ctx context.Context) ([]manifest.Entry, error) {
 			Content: manifest.PositionDeletes, Rows: int64(deletes[i].Rows.GetCardinality()),
 			Referenced: cmp.Or(file.Recorded, a.paths.record(file.Path)),
 		})
-		// Some readers tell which file this is for only by bounds that are its whole path.
-		entries[i].Add(manifest.PathColumn, schema.Of(schema.String), schema.StatsOf(schema.BytesValue(entries[i].Referenced), entries[i].Rows))
+		boundByPath(&entries[i])
 	}
 	if a.next.FormatVersion >= 3 {
 		return entries, a.writeVectors(ctx, deletes, entries)
@@ -56,6 +56,11 @@ func (a *attempt) writeDeletes(ctx context.Context) ([]manifest.Entry, error) {
 		}
 		return err
 	})
+}
+
+// boundByPath serves the readers that tell which file deletes are for only by bounds that are its whole path.
+func boundByPath(e *manifest.Entry) {
+	e.Add(manifest.PathColumn, schema.Of(schema.String), schema.StatsOf(schema.BytesValue(e.Referenced), e.Rows))
 }
 
 func (a *attempt) putDeletes(ctx context.Context, name string, body []byte, entries []manifest.Entry) {
@@ -146,11 +151,15 @@ func appendPuffinFooter(body []byte, vectors []manifest.Entry) []byte {
 		blobs[i] = map[string]any{
 			"type": "deletion-vector-v1", "fields": []int{rowPositionColumn},
 			"snapshot-id": -1, "sequence-number": -1, "offset": v.Offset, "length": v.Length,
-			"properties": map[string]string{"referenced-data-file": v.Referenced, "cardinality": strconv.FormatInt(v.Rows, 10)},
+			"properties": map[string]string{referencedProperty: v.Referenced, "cardinality": strconv.FormatInt(v.Rows, 10)},
 		}
 	}
 	payload := metadata.Marshal(map[string]any{"blobs": blobs, "properties": map[string]string{"created-by": "lakeweir"}})
-	body = append(append(body, puffinMagic...), payload...)
+	return appendPuffinPayload(append(body, puffinMagic...), payload)
+}
+
+func appendPuffinPayload(body, payload []byte) []byte {
+	body = append(body, payload...)
 	const noFlags = 0
 	body = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(body, uint32(len(payload))), noFlags)
 	return append(body, puffinMagic...)

@@ -71,8 +71,7 @@ func (s *snapshot) Writable() error {
 	case IsDerived(s):
 		return s.derivedErr()
 	case s.paths.moved():
-		return fmt.Errorf("writing to a copied or moved Iceberg table is %w: it is at %s, but its metadata names its files under %s; "+
-			"move it back, or load its rows into a new table", format.ErrUnsupported, s.paths.folder, s.paths.recorded)
+		return s.errMoved()
 	case s.state.readOnly != nil:
 		return s.state.readOnly
 	}
@@ -140,4 +139,9 @@ func (v *vacancy) Since(_ context.Context, base format.Ref) ([]format.Commit, er
 		return nil, fmt.Errorf("the table has been removed: %w", format.ErrHistoryGone)
 	}
 	return nil, nil
+}
+
+func (s *snapshot) errMoved() error {
+	return fmt.Errorf("writing to a copied or moved Iceberg table is %w: it is at %s, but its metadata names its files under %s; "+
+		"move it back, or make it writable here with `lakeweir relocate %[2]s`", format.ErrUnsupported, s.paths.folder, s.paths.recorded)
 }

@@ -72,7 +72,10 @@ func (s *Server) answer(operation string, in request) (answer Object, refusal st
 		return onePage("TableList", tables, in.NextToken, func(name string) any { return tables[name] }), ""
 	case operation == "GetTable" && tables[in.Name] != nil:
 		return Object{"Table": tables[in.Name]}, ""
-	case operation == "GetTable", operation == "UpdateTable" && tables[name] == nil:
+	case operation == "DeleteTable" && tables[in.Name] != nil:
+		delete(tables, in.Name)
+		return Object{}, ""
+	case operation == "GetTable", operation == "DeleteTable", operation == "UpdateTable" && tables[name] == nil:
 		return nil, notFound
 	case operation == "CreateTable" && tables[name] != nil:
 		return nil, exists

@@ -82,13 +82,16 @@ func New() *Server {
 		"GET /v1/config": func(r *http.Request, _ Object) (int, any) {
 			return 200, Object{"defaults": s.Defaults, "overrides": Object{"prefix": "of/" + r.FormValue("warehouse")}}
 		},
-		"GET /v1/of/w/namespaces":                      s.listNamespaces,
-		"POST /v1/of/w/namespaces":                     s.createNamespace,
-		"GET /v1/of/w/namespaces/{ns}":                 s.loadNamespace,
-		"GET /v1/of/w/namespaces/{ns}/tables":          s.listTables,
-		"POST /v1/of/w/namespaces/{ns}/tables":         s.createTable,
-		"GET /v1/of/w/namespaces/{ns}/tables/{table}":  s.loadTable,
-		"POST /v1/of/w/namespaces/{ns}/tables/{table}": s.commit,
+		"GET /v1/of/w/namespaces":                        s.listNamespaces,
+		"POST /v1/of/w/namespaces":                       s.createNamespace,
+		"GET /v1/of/w/namespaces/{ns}":                   s.loadNamespace,
+		"GET /v1/of/w/namespaces/{ns}/tables":            s.listTables,
+		"POST /v1/of/w/namespaces/{ns}/tables":           s.createTable,
+		"GET /v1/of/w/namespaces/{ns}/tables/{table}":    s.loadTable,
+		"POST /v1/of/w/namespaces/{ns}/tables/{table}":   s.commit,
+		"DELETE /v1/of/w/namespaces/{ns}/tables/{table}": s.dropTable,
+		"POST /v1/of/w/tables/rename":                    s.renameTable,
+		"POST /v1/of/w/namespaces/{ns}/register":         s.registerTable,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, handle) })
 	}

@@ -18,8 +18,15 @@ type place struct {
 }
 
 func (c *Catalog) placeOf(name catalog.Name, st store.Store) place {
+	p := c.nameOf(name)
+	p.store = name.Store(st, c.options.Properties)
+	return p
+}
+
+// nameOf returns a place that reaches no file.
+func (c *Catalog) nameOf(name catalog.Name) place {
 	database := strings.ToLower(strings.Join(name.Namespace, "."))
-	return place{catalog: c, store: name.Store(st, c.options.Properties), database: database, table: strings.ToLower(name.Table)}
+	return place{catalog: c, database: database, table: strings.ToLower(name.Table)}
 }
 
 func (p place) Store() store.Store { return p.store }

@@ -42,6 +42,8 @@ type Options struct {
 	PlainHTTP bool
 	// Sign, if set, is the last to see each request, whose body it is given.
 	Sign func(request *http.Request, body []byte) error
+	// OwnsFiles says that the server removes a table's files whenever it drops the table.
+	OwnsFiles bool
 	// Log hears that the catalog is away.
 	Log *slog.Logger
 	// Transport is for tests.

@@ -79,7 +79,11 @@ func (c *Catalog) Folder(ctx context.Context, namespace []string, st store.Store
 
 // Pointer returns the place of an Iceberg table.
 func (c *Catalog) Pointer(name catalog.Name, st store.Store) iceberg.Pointer {
-	return &entry{catalog: c, store: name.Store(st, c.options.Properties), namespace: strings.Join(name.Namespace, "."), table: name.Table}
+	return c.entryOf(name, name.Store(st, c.options.Properties))
+}
+
+func (c *Catalog) entryOf(name catalog.Name, st store.Store) *entry {
+	return &entry{catalog: c, store: st, namespace: strings.Join(name.Namespace, "."), table: name.Table}
 }
 
 func (c *Catalog) name() string { return cmp.Or(c.options.Name, "default") }

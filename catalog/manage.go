@@ -1,0 +1,84 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/lakeweir/lakeweir"
+	"github.com/lakeweir/lakeweir/internal/base/lists"
+	"github.com/lakeweir/lakeweir/internal/engine/commit"
+	"github.com/lakeweir/lakeweir/internal/table"
+	"github.com/lakeweir/lakeweir/internal/table/catalog"
+)
+
+// ErrNameTaken means that the catalog has a table of that name already.
+var ErrNameTaken = catalog.ErrNameTaken
+
+// OpenAll returns the tables that [Catalog.Tables] names. They share one memory budget.
+func (c *Catalog) OpenAll(ctx context.Context, namespace string, options lakeweir.Options) ([]*lakeweir.Table, error) {
+	names, err := c.list(ctx, namespace)
+	env := table.NewEnv(table.Options(options))
+	return lists.Map(names, func(name catalog.Name) *lakeweir.Table {
+		return (*lakeweir.Table)(table.InCatalog(c.inner, name, env))
+	}), err
+}
+
+// Rename gives a table another name, which may be in a new namespace. Its files stay where
+// they are. Stop its writers first: they would make a new table under the old name.
+func (c *Catalog) Rename(ctx context.Context, from, to string, options lakeweir.Options) error {
+	source, fromErr := catalog.ParseName(from)
+	target, toErr := catalog.ParseName(to)
+	if err := cmp.Or(fromErr, toErr); err != nil {
+		return err
+	}
+	env := table.NewEnv(table.Options(options))
+	opened, err := table.InCatalog(c.inner, source, env).Latest(ctx)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(commit.RefuseMirror(opened.Snapshot.Layout()), c.checkFree(ctx, target, env)); err != nil {
+		return err
+	}
+	return c.inner.Rename(ctx, source, target)
+}
+
+// RegisterOptions describes a registration.
+type RegisterOptions struct {
+	lakeweir.Options
+	// Force takes an Iceberg metadata file although a later one lies beside it.
+	Force bool
+}
+
+// Register gives a name to a table that exists, in a folder or at an Iceberg metadata file.
+// From then on an Iceberg table takes commits only through the catalog.
+func (c *Catalog) Register(ctx context.Context, name, location string, options RegisterOptions) error {
+	parsed, err := catalog.ParseName(name)
+	if err != nil {
+		return err
+	}
+	env := table.NewEnv(table.Options(options.Options))
+	handle, err := table.AtPath(location, env)
+	if err != nil {
+		return err
+	}
+	opened, err := handle.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(c.checkFree(ctx, parsed, env), opened.CheckRegistrable(ctx, options.Force)); err != nil {
+		return err
+	}
+	return c.inner.Register(ctx, parsed, env.Store, opened.Snapshot)
+}
+
+func (c *Catalog) checkFree(ctx context.Context, name catalog.Name, env table.Env) error {
+	switch _, err := table.InCatalog(c.inner, name, env).Latest(ctx); {
+	case err == nil:
+		return catalog.Taken(name)
+	case errors.Is(err, table.ErrNoTable):
+		return nil
+	default:
+		return err
+	}
+}
