@@ -54,8 +54,14 @@ func AtPath(path string, env Env) (*Handle, error) {
 
 // InCatalog returns the handle of a name in a catalog.
 func InCatalog(in catalog.Catalog, name catalog.Name, env Env) *Handle {
-	unname := func(ctx context.Context, purge bool) (bool, error) { return in.Drop(ctx, name, purge) }
-	return &Handle{name: name.String(), env: env, entry: in.Entry(name, env.Store), unname: unname}
+	h := AtEntry(name.String(), env, in.Entry(name, env.Store))
+	h.unname = func(ctx context.Context, purge bool) (bool, error) { return in.Drop(ctx, name, purge) }
+	return h
+}
+
+// AtEntry returns the handle of whatever table an entry finds.
+func AtEntry(name string, env Env, entry catalog.Entry) *Handle {
+	return &Handle{name: name, env: env, entry: entry}
 }
 
 // Named returns the handle of a table whose format is known.

@@ -58,7 +58,7 @@ func (l *Lake) handle() (*table.Handle, error) {
 		return table.AtPath(Location, l.env())
 	}
 	entry := iceberg.Open(l.Store, Location)
-	return table.InCatalog(Location, l.env(), func(context.Context, string) (format.Table, error) { return entry, nil }), nil
+	return table.AtEntry(Location, l.env(), func(context.Context, string) (format.Table, error) { return entry, nil }), nil
 }
 
 // DerivedRows is Rows as a reader of the derived side finds them. It brings nothing up to
