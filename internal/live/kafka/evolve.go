@@ -124,7 +124,7 @@ func (t *topic) create(ctx context.Context, runs []*run) error {
 		return err
 	}
 	start := t.at.part(t.Share)
-	if err := t.openStream(ctx); err != nil || !maps.Equal(t.at.Next, start.Next) {
+	if err := t.openStream(ctx, len(definition.Key) > 0); err != nil || !maps.Equal(t.at.Next, start.Next) {
 		return cmp.Or(err, follow.ErrRestart)
 	}
 	return nil

@@ -114,7 +114,7 @@ func (t *topic) open(ctx context.Context, c *cluster) error {
 			return err
 		}
 	}
-	return t.openStream(ctx)
+	return t.openStream(ctx, len(opened.Snapshot.Layout().Key) > 0)
 }
 
 // checkTable refuses options that the table does not agree with.
@@ -183,12 +183,18 @@ func (t *topic) settle(ctx context.Context, opened table.Opened, held holding, o
 	return nil
 }
 
-func (t *topic) openStream(ctx context.Context) error {
+func (t *topic) openStream(ctx context.Context, keyed bool) error {
 	state := t.root.StateDir(t.name)
 	if t.Share > 1 {
 		state = store.Join(state, fmt.Sprint("share-", t.Share))
 	}
-	err := t.stream.Open(ctx, t.handle, stream.Options{App: appOf(t.Share), FlushEvery: t.FlushEvery, StateDir: state})
+	options := stream.Options{App: appOf(t.Share), FlushEvery: t.FlushEvery, StateDir: state, Behind: t.hasBacklog}
+	if keyed {
+		// A row that a later one replaces within its flush is never written, indexed or deleted,
+		// which is worth a backlog's waiting on disk.
+		options.FlushBytes = min(t.Env.Budget.Limit(), 1<<30)
+	}
+	err := t.stream.Open(ctx, t.handle, options)
 	if err != nil {
 		return t.explain(err)
 	}
@@ -249,6 +255,13 @@ func (t *topic) see(s sight) {
 		}
 	}
 	t.Served.Observe(t.name, s.time, total)
+}
+
+// hasBacklog is true of a single run to its end, which would cut the upkeep short. Any goroutine may call it.
+func (t *topic) hasBacklog() bool {
+	const many = 100_000
+	unread := t.Served.Status().Tables[t.name].Records
+	return t.Once || unread != nil && *unread > many
 }
 
 func (t *topic) caughtUp() bool {

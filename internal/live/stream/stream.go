@@ -44,6 +44,8 @@ type Options struct {
 	// App, if set, has the position in place of TokenApp, with a payload. It needs NoLog.
 	// Streams of different applications can write one table at once.
 	App string
+	// Behind, if set, reports whether the source has a backlog, which the upkeep gives way to for a while.
+	Behind func() bool
 	// OnFlush is called after each flush and each load. It must not block.
 	OnFlush func(Flush)
 }

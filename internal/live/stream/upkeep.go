@@ -11,7 +11,8 @@ import (
 
 const (
 	// flushesPerLook is how often the table's files are looked at.
-	flushesPerLook = 4
+	flushesPerLook       = 4
+	flushesPerLookBehind = 64
 	// A vacuum reads all of the table's history, so there are only so many in each retention.
 	vacuumsPerRetention = 7
 )
@@ -27,7 +28,8 @@ func (p *parts) keepUp(ctx context.Context, flushed <-chan struct{}) {
 			return
 		}
 		flushes := p.buffer.status().Flushes
-		if flushes < looked+flushesPerLook {
+		behind := p.options.Behind != nil && p.options.Behind()
+		if flushes < looked+flushesPerLook || behind && flushes < looked+flushesPerLookBehind {
 			continue
 		}
 		looked = flushes
