@@ -1,6 +1,7 @@
 package lakeweir
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/file/input"
+	"github.com/lakeweir/lakeweir/internal/file/message"
 	"github.com/lakeweir/lakeweir/internal/op/load"
 	"github.com/lakeweir/lakeweir/internal/op/remote"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
@@ -19,6 +21,13 @@ type LoadOptions struct {
 	Input InputOptions
 	// Cluster, if set, divides the files among its workers.
 	Cluster Cluster
+	// Envelope is "debezium" for JSON files of its events of change, which are applied in
+	// their order to a table with a key.
+	Envelope string
+	// UnavailableValue is the connector's unavailable.value.placeholder, if that is not the usual one.
+	UnavailableValue string
+	// EpochUnits are those of times in events without a schema: s, ms, us or ns, each alone or after COLUMN=.
+	EpochUnits []string
 }
 
 // InputOptions says how to read files. What is not set is detected.
@@ -130,7 +139,11 @@ func (o LoadOptions) internal(files []string) (load.Options, error) {
 	internal := load.Options{Format: string(o.Definition.Format), Txn: options, Reading: o.Input.reading(files)}
 	internal.Options.MayBeEmpty = o.AllowEmpty
 	remote.ForLoad(o.Cluster, &internal)
-	return internal, err
+	envelope, envelopeErr := message.NewEnvelope(o.Envelope, o.UnavailableValue, o.EpochUnits)
+	if envelope != nil {
+		internal.Options.Events = &input.Events{Envelope: envelope}
+	}
+	return internal, cmp.Or(err, envelopeErr)
 }
 
 // Load writes the rows of files, folders, globs or URLs in one commit. They hold

@@ -62,6 +62,7 @@ table as it was.`,
 	}
 	addWriteFlags(command, &options.WriteOptions)
 	command.Flags().BoolVar(&explain, "explain", false, "print the guesses, the schema and the plan, and load nothing")
+	addEnvelopeFlags(command, &options.Envelope, &options.UnavailableValue, &options.EpochUnits)
 	fresh.addToLoad(command)
 	reading.add(command)
 	server.addToJob(command)

@@ -11,6 +11,11 @@ import (
 // declare gives columns the types that the user named for them.
 func (in *Input) declare(columns schema.Schema) (schema.Schema, error) {
 	columns = slices.Clone(columns)
+	for _, field := range in.changes.columns {
+		if at := columns.Index(field.Name); at >= 0 {
+			columns[at] = field
+		}
+	}
 	for _, field := range in.declared {
 		at := columns.Index(field.Name)
 		if at < 0 {
@@ -28,7 +33,9 @@ func (in *Input) Declared() schema.Schema { return in.declared }
 // undeclared returns those of the guessed columns whose type the user did not name.
 func (in *Input) undeclared(guessed map[string]bool) map[string]bool {
 	guessed = maps.Clone(guessed)
-	maps.DeleteFunc(guessed, func(name string, _ bool) bool { return in.declared.Index(name) >= 0 })
+	maps.DeleteFunc(guessed, func(name string, _ bool) bool {
+		return in.declared.Index(name) >= 0 || in.changes.columns.Index(name) >= 0
+	})
 	return guessed
 }
 

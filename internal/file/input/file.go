@@ -91,6 +91,7 @@ type file struct {
 	typed  schema.Schema // of a file that is not text
 	pages  firstPages
 	text
+	left              leftEvents
 	guesses, warnings []string
 }
 

@@ -48,6 +48,7 @@ type Input struct {
 	settled     bool // whether the evidence covers all the text
 	pointLikely bool // to be the decimal mark
 	schema      schema.Schema
+	changes     Changes
 	reading     *reading // the latest
 }
 
@@ -65,6 +66,9 @@ func Open(ctx context.Context, st store.Store, names []string, o Options) (_ *In
 		}
 	}()
 	if err := in.addFiles(ctx, names); err != nil {
+		return nil, err
+	}
+	if err := in.convertEvents(ctx); err != nil {
 		return nil, err
 	}
 	all := guess.NewRow(in.csv.Notation)

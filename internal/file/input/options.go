@@ -53,6 +53,8 @@ type Options struct {
 	// or an offset such as +05:30. The default is UTC.
 	TimeZone string
 
+	// Events is nil for files of rows.
+	Events *Events `json:"-"`
 	// MayBeEmpty takes an input without a byte for one without rows.
 	MayBeEmpty bool `json:"-"`
 

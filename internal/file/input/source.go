@@ -130,6 +130,9 @@ func (r *reading) split(ctx context.Context, f *file) (next splitter, err error)
 	if err := r.checkTarget(f); err != nil {
 		return nil, f.fault(err)
 	}
+	if err := r.accountForEvents(f); err != nil {
+		return nil, err
+	}
 	switch {
 	case f.empty:
 		return func() (source.Split, error) { return nil, io.EOF }, nil

@@ -1,6 +1,7 @@
 package message
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -148,6 +149,18 @@ type Rows struct {
 	Unavailable []string
 	// BeforeInPart is set if Before leaves out any.
 	BeforeInPart bool
+}
+
+// MovesKey is only ever true of a key that is not the source's own.
+func (r Rows) MovesKey(key []string) (moves bool) {
+	for _, name := range key {
+		before := Value{JSON: Member(r.Before, name)}
+		if before.IsNull() {
+			return false
+		}
+		moves = moves || !bytes.Equal(before.JSON, Member(r.After, name))
+	}
+	return moves
 }
 
 // ErrNewRowLacksValue is the fault of a Create with an unavailable value, as one has whose key was changed.

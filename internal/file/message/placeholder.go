@@ -40,7 +40,7 @@ func (p placeholder) is(value []byte, row *Type, column []byte) bool {
 	case '"':
 		text, _ := json.Text(value)
 		// An hstore is sent as JSON in a string.
-		return p.texts[string(text)] || len(text) > 2*len(p.raw) && len(text) < 3*len(p.raw) && p.isMap(text)
+		return p.texts[string(text)] || len(text) > 2*len(p.raw) && text[0] == '{' && p.isMap(text)
 	case '{':
 		return p.isMap(value)
 	case '[':

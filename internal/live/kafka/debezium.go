@@ -45,24 +45,12 @@ func (r *reader) readEvent(ctx context.Context, c *change, value message.Value) 
 	if c.row, err = r.complete(ctx, c.record, rows.After); err != nil {
 		return err
 	}
-	if r.movesKey(rows) {
+	if rows.MovesKey(r.key) {
 		c.more.replaced, err = r.identity(ctx, c.record, rows.Before)
 	} else if event.Op == message.Create && len(rows.Unavailable) > 0 {
 		err = &source.RowError{Column: rows.Unavailable[0], Err: message.ErrNewRowLacksValue}
 	}
 	return err
-}
-
-// movesKey is only ever true of a key that is not the source's own.
-func (r *reader) movesKey(rows message.Rows) (moves bool) {
-	for _, name := range r.key {
-		before := message.Value{JSON: message.Member(rows.Before, name)}
-		if before.IsNull() {
-			return false
-		}
-		moves = moves || !bytes.Equal(before.JSON, message.Member(rows.After, name))
-	}
-	return moves
 }
 
 // readKeyless takes the change of a table in which only the whole row tells one from another.

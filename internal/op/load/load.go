@@ -141,7 +141,13 @@ func (l *loader) begin(ctx context.Context) (*txn.Txn, error) {
 	}
 	options := l.options.Txn
 	options.OpenInput = func(o *txn.Options) (err error) {
+		if err := l.expectEvents(opened); err != nil {
+			return err
+		}
 		if err := l.open(ctx); err != nil {
+			return err
+		}
+		if err := l.applyEvents(o); err != nil {
 			return err
 		}
 		o.Uniform, o.Declared, o.Needs = l.input.Uniform(), l.input.Declared(), l.widening.needs
