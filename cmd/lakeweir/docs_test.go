@@ -63,6 +63,9 @@ func TestConsoleBlocksInTheDocsRun(t *testing.T) {
 			t.Fatal(err)
 		}
 		text = strings.ReplaceAll(text, "localhost:7420", serverAddress(t, folder))
+		if strings.Contains(text, "$ lakeweir follow kafka://localhost:9092") {
+			text = strings.ReplaceAll(text, "localhost:9092", exampleKafka(t))
+		}
 		for _, block := range regexp.MustCompile("(?s)```console(\n.*?)```").FindAllStringSubmatch(text, -1) {
 			for _, step := range strings.Split(strings.ReplaceAll(block[1], "\\\n", ""), "\n$ ")[1:] {
 				line, shown, _ := strings.Cut(step, "\n")

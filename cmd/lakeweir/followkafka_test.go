@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +38,20 @@ func fakeKafka(t *testing.T, topics map[string][]string) string {
 		}
 	}
 	return cluster.ListenAddrs()[0]
+}
+
+// exampleKafka has a topic for each file of examples/kafka.
+func exampleKafka(t *testing.T) string {
+	files, _ := filepath.Glob(repository + "/examples/kafka/*.txt")
+	topics := map[string][]string{}
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		topics[strings.TrimSuffix(filepath.Base(file), ".txt")] = slices.Collect(strings.Lines(string(text)))
+	}
+	return fakeKafka(t, topics)
 }
 
 func TestTheFlagsOfFollowDescribeEachTopic(t *testing.T) {
