@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/lakeweir/lakeweir/internal/op/txn"
-	"github.com/lakeweir/lakeweir/internal/table/both"
+	"github.com/lakeweir/lakeweir/internal/table/format"
 )
 
 // Result reports a write. Its JSON is what the command line prints.
@@ -49,7 +49,7 @@ func resultOf(done txn.Result, err error) (Result, error) {
 	if err != nil {
 		return Result{}, exported(err)
 	}
-	if errors.Is(done.UpkeepErr, both.ErrBehind) {
+	if errors.Is(done.UpkeepErr, format.ErrBehind) {
 		err = fmt.Errorf("%w: version %d is committed, so do not repeat it, but %s", ErrPartlyDone, done.Version, done.UpkeepErr.Error())
 	}
 	return Result(done.Report()), err

@@ -181,7 +181,7 @@ func (l *loop) round(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	if done != nil {
-		return *done, l.confirm(steady, done.Ref)
+		return l.confirm(steady, *done)
 	}
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
@@ -267,10 +267,13 @@ func (l *loop) latest(ctx context.Context) (format.Snapshot, error) {
 
 // confirm makes sure of a commit that was found, whose writer may have failed
 // between publishing and syncing it.
-func (l *loop) confirm(ctx context.Context, found format.Ref) error {
-	err := l.table.Confirm(ctx, found)
+func (l *loop) confirm(ctx context.Context, found Result) (Result, error) {
+	err := l.table.Confirm(ctx, found.Ref)
+	if errors.Is(err, format.ErrBehind) {
+		found.UpkeepErr, err = err, nil
+	}
 	l.inDoubt = err != nil
-	return err
+	return found, err
 }
 
 func (l *loop) changeFor(ctx context.Context, attempt Attempt) (*format.Change, error) {

@@ -22,9 +22,6 @@ import (
 	"github.com/lakeweir/lakeweir/internal/table/iceberg"
 )
 
-// ErrBehind means that the leading side has a version that the derived side does not show.
-var ErrBehind = errors.New("the table's derived side is behind")
-
 // upkeepTimeout bounds what is owed to a commit after its caller has cancelled.
 const upkeepTimeout = 5 * time.Minute
 
@@ -192,14 +189,12 @@ func accepts(side format.Derived, layout *format.Layout) error {
 	return cmp.Or(format.CheckBoth(nil, layout.Schema, false), side.Accepts(layout))
 }
 
-// Confirm implements format.Table.
+// Confirm implements format.Table. It returns ErrBehind if it cannot show the commit.
 func (t *Table) Confirm(ctx context.Context, commit format.Ref) error {
 	if err := t.Table.Confirm(ctx, commit); err != nil {
 		return err
 	}
-	// The commit stands whatever becomes of this, and the next is refused until it is shown.
-	_ = t.update(ctx)
-	return nil
+	return t.update(ctx)
 }
 
 // Tidy implements format.Table. It returns ErrBehind if it cannot show the commit.
@@ -229,7 +224,7 @@ func (t *Table) update(ctx context.Context) error {
 		return errors.Join(t.show(ctx, latest), t.writeSymlinks(ctx, latest))
 	})
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrBehind, err)
+		return fmt.Errorf("%w: %w", format.ErrBehind, err)
 	}
 	return nil
 }

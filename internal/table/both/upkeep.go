@@ -108,7 +108,7 @@ func (t *Table) Check(ctx context.Context, snapshot format.Snapshot) error {
 		return err
 	}
 	if err := t.CatchUp(ctx, latest); err != nil {
-		return fmt.Errorf("%w: %w", ErrBehind, err)
+		return fmt.Errorf("%w: %w", format.ErrBehind, err)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

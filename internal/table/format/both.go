@@ -28,6 +28,9 @@ const (
 	AlsoDeltaProperty = "lakeweir.also-delta"
 )
 
+// ErrBehind means that the leading side has a version, which stands, that the derived side does not show.
+var ErrBehind = errors.New("the table's derived side is behind")
+
 // ErrForeignSide means that something else has written where the derived side is, or would go.
 var ErrForeignSide = errors.New("lakeweir alone writes the derived side of a table of both formats")
 

@@ -147,9 +147,10 @@ func (a *attempt) mapNames() error {
 	if err != nil {
 		return err
 	}
-	// A table that we made has no files without ids until it has a mapping. Another's may have.
+	// A table that we made has no files without ids until it has a mapping. Another's may have,
+	// and one of both formats takes only files with the names that its columns had at first.
 	_, ours := a.next.Properties[format.GuessedProperty]
-	if mapping == nil && !ours {
+	if mapping == nil && (!ours || a.layout.Format == format.Both) {
 		mapping, _ = a.next.ImpliedMapping()
 		a.update.SetProperties[metadata.MappingProperty] = string(metadata.Marshal(mapping))
 	}
