@@ -2,11 +2,8 @@ package lakeweir
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/lakeweir/lakeweir/internal/op/txn"
-	"github.com/lakeweir/lakeweir/internal/table/format"
 )
 
 // Result reports a write. Its JSON is what the command line prints.
@@ -49,10 +46,7 @@ func resultOf(done txn.Result, err error) (Result, error) {
 	if err != nil {
 		return Result{}, exported(err)
 	}
-	if errors.Is(done.UpkeepErr, format.ErrBehind) {
-		err = fmt.Errorf("%w: version %d is committed, so do not repeat it, but %s", ErrPartlyDone, done.Version, done.UpkeepErr.Error())
-	}
-	return Result(done.Report()), err
+	return Result(done.Report()), done.Behind()
 }
 
 // Checkpoint does now the upkeep that commits do from time to time: it writes a

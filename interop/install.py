@@ -28,6 +28,7 @@ CACHE = Path(
 
 PROGRAMS = {
     "azurite-blob": ("npm", "azurite@3.37.0"),
+    "chdb": ("pip", "chdb==4.6.0"),
     "fake-gcs-server": ("go", "github.com/fsouza/fake-gcs-server@v1.56.1"),
     "golangci-lint": ("micromamba", "golangci-lint=2.12.2"),
     "initdb": ("micromamba", "postgresql=18"),

@@ -48,6 +48,7 @@ func listed(t *testing.T, list string) map[string][]string {
 func TestImportsPointDown(t *testing.T) {
 	t.Parallel()
 	formats := regexp.MustCompile(`^internal/table/(iceberg|delta)`)
+	knowsFormats := regexp.MustCompile(`^internal/(table(/both|/catalog.*)?|testkit/lake)$`)
 	for path, imports := range listed(t, "Imports") {
 		if layerOf(path) < 0 {
 			t.Errorf("%s is in no layer", path)
@@ -57,7 +58,7 @@ func TestImportsPointDown(t *testing.T) {
 			if isOurs && layerOf(imported) < layerOf(path) {
 				t.Errorf("%s imports %s, which is above it", path, imported)
 			}
-			if one := formats.FindString(imported); one != "" && !strings.HasPrefix(path, one) && path != "internal/table" && !strings.HasPrefix(path, "internal/table/catalog/") {
+			if one := formats.FindString(imported); one != "" && !strings.HasPrefix(path, one) && !knowsFormats.MatchString(path) {
 				t.Errorf("%s knows of %s, and should ask the seam", path, one)
 			}
 		}

@@ -213,7 +213,7 @@ func TestRestoreTakesBackMoreTokensThanASnapshotCarries(t *testing.T) {
 }
 
 func TestRestoreSurvivesAFaultAtEveryStep(t *testing.T) {
-	lake.Each(t, func(l *lake.Lake) {
+	lake.AlsoBoth(t, lake.Kinds, func(l *lake.Lake) {
 		good := l.Load(upkeepEveryCommit, "id,p", "1,a").Version
 		l.Check(loadWithToken(l, lakeweir.WriteOptions{Mode: lakeweir.Overwrite}, "id,p", "2,b")(l))
 		restore := func(l *lake.Lake) error {

@@ -432,7 +432,7 @@ func TestFailedWriterLeavesNoFile(t *testing.T) {
 }
 
 func TestEngineFilesAreUpsertedOrRefused(t *testing.T) {
-	lake.Each(t, func(l *lake.Lake) {
+	lake.AlsoBoth(t, lake.Kinds, func(l *lake.Lake) {
 		l.Load(keyedBy("id"), "id,v", "1,a", "2,b")
 		commit := func(mode lakeweir.Mode) error {
 			txn, err := l.Open().Begin(l.Context(), lakeweir.WriteOptions{Mode: mode})

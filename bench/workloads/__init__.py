@@ -2,6 +2,7 @@
 
 from bench.workloads import (
     append,
+    both,
     cluster,
     compact,
     distant,
@@ -28,6 +29,7 @@ _FAMILIES = (
     kafka,
     scan,
     append,
+    both,
     newfiles,
     distant,
     sql,

@@ -97,6 +97,15 @@ type Result struct {
 	UpkeepErr error
 }
 
+// Behind returns an error that matches ErrPartlyDone if the table's derived side lacks the commit.
+func (r Result) Behind() error {
+	if !errors.Is(r.UpkeepErr, format.ErrBehind) {
+		return nil
+	}
+	// The cause is only quoted, so that nobody takes it for a failure of the commit.
+	return fmt.Errorf("%w: version %d is committed, so do not repeat it, but %s", ErrPartlyDone, r.Version, r.UpkeepErr.Error())
+}
+
 // AlreadyCommitted reports whether the work was a replay.
 func (r Result) AlreadyCommitted() bool { return r.Outcome == Repeated || r.Outcome == Superseded }
 

@@ -189,7 +189,7 @@ func (b *backlog) commit(ctx context.Context, part []*candidate, take func(conte
 	b.summary.Add(result.Report())
 	b.summary.Commits++
 	b.summary.FilesLoaded += int64(len(part))
-	return nil
+	return result.Behind()
 }
 
 // errNothingToNoteIn means that no file has had a row to make the table from.

@@ -30,7 +30,8 @@ func EachBoth(t *testing.T, test func(*Lake)) { each(t, BothKinds, test) }
 // AlsoBoth runs a test on some kinds of table, and on one of both formats for each leader.
 // It is for the tests of what the derived side takes part in, since each kind adds to their time.
 func AlsoBoth(t *testing.T, kinds map[string]lakeweir.Definition, test func(*Lake)) {
-	all := maps.Clone(kinds)
+	all := map[string]lakeweir.Definition{}
+	maps.Copy(all, kinds)
 	all["both-v3"], all["both-led-by-iceberg"] = BothKinds["both-v3"], BothKinds["both-led-by-iceberg"]
 	each(t, all, test)
 }
@@ -59,6 +60,13 @@ func (l *Lake) handle() (*table.Handle, error) {
 	}
 	entry := iceberg.Open(l.Store, Location)
 	return table.AtEntry(Location, l.env(), func(context.Context, string) (format.Table, error) { return entry, nil }), nil
+}
+
+// OpenAt opens another name in the lake's store.
+func (l *Lake) OpenAt(location string) *lakeweir.Table {
+	handle, err := table.AtPath(location, l.env())
+	l.Check(err)
+	return (*lakeweir.Table)(handle)
 }
 
 // DerivedRows is Rows as a reader of the derived side finds them. It brings nothing up to
