@@ -97,6 +97,7 @@ func (l *Lake) Define(columns string, d lakeweir.Definition) lakeweir.Definition
 		}
 		return strings.HasPrefix(key, "delta.") && !strings.HasPrefix(key, "delta.constraints.")
 	})
+	delete(properties, ledByIceberg)
 	d.Properties = properties
 	if columns != "" {
 		d.Schema = l.schema(columns)

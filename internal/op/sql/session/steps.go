@@ -3,6 +3,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -133,7 +134,7 @@ func (s *session) advance(ctx context.Context, left []*step) error {
 	if err != nil {
 		return err
 	}
-	return s.each(result)
+	return cmp.Or(s.each(result), result.Write.Behind())
 }
 
 // lead runs a step that commits nothing. If a write under a token follows, the step gets
