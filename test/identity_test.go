@@ -93,6 +93,17 @@ func TestOwnValuesAreNeverGivenAgain(t *testing.T) {
 	l.WantError(loadError(l, lakeweir.WriteOptions{}, "name", "j"), "run out")
 }
 
+func TestNewRowNeverReplacesOneThatSparkNumberedByHand(t *testing.T) {
+	t.Parallel()
+	l := deltaLake(t, "name string, id long", lakeweir.Definition{Key: []string{"id"}})
+	l.Append("name,id", "a,1", "b,2")
+	editMetadata(l, `\"metadata\":{}}]}"`,
+		`\"metadata\":{\"delta.identity.start\":1,\"delta.identity.step\":1,\"delta.identity.allowExplicitInsert\":true}}]}"`,
+		`"writerFeatures":[`, `"writerFeatures":["identityColumns",`)
+	l.Append("name", "c")
+	l.Want("a,1", "b,2", "c,3")
+}
+
 func TestUpsertKeepsARowsNumber(t *testing.T) {
 	eachWithIdentity(t, func(l *lake.Lake) {
 		l.Create(byDefault+"name string, a int, b int", byName)
@@ -116,7 +127,7 @@ func TestWriterThatLosesARaceNumbersAgain(t *testing.T) {
 			eachWithIdentity(t, func(l *lake.Lake) {
 				l.Create(byDefault+"name string, p int", lakeweir.Definition{Key: key, PartitionBy: "p"})
 				loseRace(l, func() { l.Append("name,p", "a,1", "b,1") })
-				l.Check(writeBatch(l, l.Batch("name string, p int", `[{"name":"c","p":1}]`), lakeweir.WriteOptions{}))
+				l.Check(writeError(l, l.Batch("name string, p int", `[{"name":"c","p":1}]`), lakeweir.WriteOptions{}))
 				l.Want("1,a,1", "2,b,1", "3,c,1")
 				loseRace(l, func() { l.Append("name,p", "d,1", "e,1") })
 				l.Append("id,name,p", ",f,1", "-1,g,2")
@@ -133,7 +144,7 @@ func TestWriteThatCannotNumberAgainIsAConflict(t *testing.T) {
 	t.Parallel()
 	l := deltaLake(t, byDefault+"name string", lakeweir.Definition{})
 	loseRace(l, func() { l.Append("name", "a") })
-	err := writeBatch(l, l.Batch("id long, name string", `[{"name":"b"},{"id":-1}]`), lakeweir.WriteOptions{})
+	err := writeError(l, l.Batch("id long, name string", `[{"name":"b"},{"id":-1}]`), lakeweir.WriteOptions{})
 	if !errors.Is(err, lakeweir.ErrConflict) {
 		l.Errorf("got %v, want a conflict", err)
 	}

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/testkit/lake"
@@ -23,10 +22,8 @@ func eachWithVariants(t *testing.T, test func(*lake.Lake)) {
 	})
 }
 
-func writeBatch(l *lake.Lake, rows arrow.RecordBatch, options lakeweir.WriteOptions) error {
-	reader, err := array.NewRecordReader(rows.Schema(), []arrow.RecordBatch{rows})
-	l.Check(err)
-	_, err = l.Open().Write(l.Context(), reader, options)
+func writeError(l *lake.Lake, rows arrow.RecordBatch, options lakeweir.WriteOptions) error {
+	_, err := l.TryWrite(options, rows)
 	return err
 }
 
@@ -82,6 +79,24 @@ func TestVariantsWithinOtherTypesAreCopiedExactly(t *testing.T) {
 	})
 }
 
+func TestStoredVariantNeedsNoMark(t *testing.T) {
+	eachWithVariants(t, func(l *lake.Lake) {
+		l.Create("v variant", lakeweir.Definition{})
+		l.Write(lakeweir.WriteOptions{}, l.Batch("v struct<value binary, metadata binary>", `[{"v":{"metadata":"AQAA","value":"DAc="}},{}]`))
+		l.Want("7", "null")
+	})
+}
+
+func TestErasureKeepsOtherVariants(t *testing.T) {
+	eachWithVariants(t, func(l *lake.Lake) {
+		l.Create("id long, v variant", lakeweir.Definition{})
+		loadLines(l, lakeweir.WriteOptions{}, `{"id":1,"v":{"a":[1.0]}}`, `{"id":2,"v":"secret"}`)
+		_, err := l.Open().Erase(l.Context(), "id = 2", lakeweir.EraseOptions{})
+		l.Check(err)
+		l.Want(`1,{"a":[1.0]}`)
+	})
+}
+
 func TestTextBecomesAVariantAndBack(t *testing.T) {
 	eachWithVariants(t, func(l *lake.Lake) {
 		l.Create("id long, v string", lakeweir.Definition{})
@@ -110,7 +125,7 @@ func TestValuesWithoutOrderAreNoKeys(t *testing.T) {
 	l.Create("id long, v variant", lakeweir.Definition{})
 	_, err := l.Snapshot().Scan(l.Context(), lakeweir.ScanOptions{Where: "v = '1'"})
 	l.WantError(err, "IS NULL")
-	l.WantError(writeBatch(l, l.Batch("v binary", `[{"v":"AQID"}]`), lakeweir.WriteOptions{}), "not a variant")
+	l.WantError(writeError(l, l.Batch("v binary", `[{"v":"AQID"}]`), lakeweir.WriteOptions{}), "not a variant")
 }
 
 // Two points, as WKB.
@@ -138,8 +153,8 @@ func TestShapesAreCarriedAsTheyAre(t *testing.T) {
 	for _, bad := range []string{"POINT (1 2)", here[:40], here + "00", extended} {
 		l.WantError(loadError(l, keeping, "id,g", "4,"+bad), `"g"`, "WKB")
 	}
-	l.WantError(writeBatch(l, l.Batch("id long, g binary", `[{"id":4,"g":"AQID"}]`), keeping), "WKB")
-	l.WantError(writeBatch(l, l.Batch("id long, g geometry", `[{"id":4}]`), keeping), "geometry in the input", "EPSG:3857")
+	l.WantError(writeError(l, l.Batch("id long, g binary", `[{"id":4,"g":"AQID"}]`), keeping), "WKB")
+	l.WantError(writeError(l, l.Batch("id long, g geometry", `[{"id":4}]`), keeping), "geometry in the input", "EPSG:3857")
 }
 
 func TestShapesOfAnInputAreBytesWhereTheTypeIsLacking(t *testing.T) {
@@ -149,7 +164,7 @@ func TestShapesOfAnInputAreBytesWhereTheTypeIsLacking(t *testing.T) {
 			_, err := l.Open().Create(l.Context(), l.Define("g geometry", lakeweir.Definition{}))
 			l.WantError(err, "geometry", "not supported")
 		}
-		l.Check(writeBatch(l, rows, lakeweir.WriteOptions{Definition: l.Kind}))
+		l.Check(writeError(l, rows, lakeweir.WriteOptions{Definition: l.Kind}))
 		l.Want(here)
 		if isShape := l.Snapshot().Schema().Field(0).HasMetadata(); isShape != (l.Kind.FormatVersion == 3) {
 			l.Errorf("got %s", l.Snapshot().Schema())

@@ -41,6 +41,8 @@ type State struct {
 	// Branch is where the commit goes, and Checked says that it was begun with a check.
 	Branch  string `json:"branch,omitempty"`
 	Checked bool   `json:"checked,omitempty"`
+	// Furthest holds values of identity columns that the table has beyond its marks.
+	Furthest format.Marks `json:"furthest,omitempty"`
 
 	// counters is nil once tasks may run in other processes.
 	counters project.Counters

@@ -120,7 +120,6 @@ func Begin(ctx context.Context, opened table.Opened, o Options) (*Txn, error) {
 	if state.Target, err = targetOf(ctx, opened, o); err != nil {
 		return nil, err
 	}
-	state.counters = project.NewCounters(state.Target.Layout, project.Share{})
 	state.Storage = opened.Env.Rules(ctx, state.Target.Layout.Files.Folder)
 	if err := state.chooseMode(o); err != nil {
 		return nil, err
@@ -131,6 +130,12 @@ func Begin(ctx context.Context, opened table.Opened, o Options) (*Txn, error) {
 	if err := state.chooseKey(o); err != nil {
 		return nil, err
 	}
+	if state.Request.Operation != format.Delete && state.Request.Operation != format.Overwrite {
+		if state.Furthest, err = state.furthestKeys(ctx, opened.Env, opened.Snapshot); err != nil {
+			return nil, err
+		}
+	}
+	state.counters = countersAfter(state.Target.Layout, state.Furthest, project.Share{})
 	return t, state.checkWritable()
 }
 

@@ -76,7 +76,8 @@ func (p *proposal) checkIdentity() error {
 // marksAfter returns the high-water marks once some files are added. They pass the values
 // that rows have brought too, so that no later row is given one of those.
 func (s *shape) marksAfter(files []format.DataFile) (format.Marks, error) {
-	marks := maps.Clone(s.layout.Marks)
+	marks := format.Marks{}
+	maps.Copy(marks, s.layout.Marks)
 	for id, identity := range s.layout.Rows.Identity {
 		for i := range files {
 			stats, known := files[i].Stats[id]
@@ -87,19 +88,12 @@ func (s *shape) marksAfter(files []format.DataFile) (format.Marks, error) {
 			if furthest.IsNull() && (!known || stats.Nulls != files[i].Rows) {
 				return nil, fmt.Errorf("%s has no bounds for the identity column %q; write it with statistics", files[i].Path, s.fields.NameOf(id))
 			}
-			if steps, reached := identity.StepsTo(furthest.Int()); reached && !furthest.IsNull() {
-				marks = raised(marks, id, identity, identity.At(steps))
+			if !furthest.IsNull() {
+				marks.Raise(id, identity, furthest.Int())
 			}
 		}
 	}
 	return marks, nil
-}
-
-func raised(marks format.Marks, id int, identity schema.Identity, to int64) format.Marks {
-	if !marks.Has(id) || (to > marks[id]) == (identity.Step > 0) {
-		return withEntry(marks, id, to)
-	}
-	return marks
 }
 
 // withMarks returns a copy of the table's metadata action that has the marks.

@@ -16,6 +16,15 @@ func (m Marks) Has(id int) bool {
 	return has
 }
 
+// Raise moves a column's mark to the last value of its sequence that is not past a value,
+// unless it is further already.
+func (m Marks) Raise(id int, identity schema.Identity, value int64) {
+	steps, reached := identity.StepsTo(value)
+	if to := identity.At(steps); reached && (!m.Has(id) || (to > m[id]) == (identity.Step > 0)) {
+		m[id] = to
+	}
+}
+
 // Fills reports whether the table gives a column its value, so that no input need.
 func (r RowRules) Fills(id int) bool { return r.Generated[id] != "" || r.Numbers(id) }
 

@@ -100,7 +100,8 @@ func (c *caster) field(a arrow.Array, required bool) (arrow.Array, error) {
 }
 
 func (c *caster) values(a arrow.Array) (arrow.Array, error) {
-	fromVariant := c.to.Kind != schema.Variant && c.marked(a).Kind == schema.Variant
+	// A struct takes the parts in which a variant is stored.
+	fromVariant := c.to.Kind != schema.Variant && c.to.Kind != schema.Struct && c.marked(a).Kind == schema.Variant
 	if !fromVariant && !c.inspects(c.to) && arrow.TypeEqual(a.DataType(), c.to.Arrow()) {
 		return retained(a), nil
 	}

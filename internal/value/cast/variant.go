@@ -13,7 +13,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/value/variant"
 )
 
-// toVariant takes text as JSON, bytes as cells, a struct that is marked as a stored
+// toVariant takes text as JSON, bytes as cells, a struct that is a stored
 // variant as that, and any other value as itself.
 func (c *caster) toVariant(a arrow.Array) (arrow.Array, error) {
 	var builder variant.Builder
@@ -40,7 +40,7 @@ func (c *caster) toVariant(a arrow.Array) (arrow.Array, error) {
 	}
 	defer plain.Release()
 	c.bad = append(c.bad, bad...)
-	if stored {
+	if stored || variant.LooksStored(natural.Type) {
 		assembler, err := variant.NewAssembler(natural.Type, plain.(*array.Struct))
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", c.path, err)

@@ -41,6 +41,15 @@ type shred struct {
 	names   []string
 }
 
+// LooksStored reports whether a type is that of a stored variant. Not every writer marks one.
+func LooksStored(t schema.Type) bool {
+	parts := schema.Schema(t.Fields)
+	_, metadata := parts.Lookup(metadataName)
+	_, value := parts.Lookup(valueName)
+	return metadata.Type.Kind == schema.Binary && value.Type.Kind == schema.Binary &&
+		(len(parts) == 2 || len(parts) == 3 && parts.Index(TypedName) >= 0)
+}
+
 // NewAssembler takes a struct in the Arrow form of t.
 func NewAssembler(t schema.Type, column *array.Struct) (*Assembler, error) {
 	a := &Assembler{}
