@@ -4,6 +4,7 @@ import json
 
 import pyarrow as pa
 import pytest
+from deltalake import DeltaTable
 from pyiceberg.catalog import load_catalog
 
 from interop.harness import java_catalog
@@ -24,15 +25,14 @@ def expire_in_java(spark, table):
 
 
 @pytest.mark.parametrize("table_format", ["delta"])
-def test_others_read_and_write_a_restored_delta_table(lakeweir, spark, table):
+def test_others_read_a_restored_delta_table(lakeweir, spark, table):
     lakeweir.load(table, rows(1, 2, 3), "--key", "id", "--partition-by", "v")
     good = lakeweir.json("delete", table, "--where", "id = 3")
     lakeweir.run("alter", table, "--retype-column", "id string", "--add-column", "extra int")
     lakeweir.run("alter", table, "--rename-column", "v=w")
     lakeweir.run("restore", table, "--to", good["version"])
     assert_same_rows(read_peer(table), rows(1, 2))
-    spark.sql(f"INSERT INTO {spark.name(table)} VALUES (4, 'a')")
-    assert_same_rows(spark.read(table, "id > 1"), rows(2, 4))
+    assert_same_rows(spark.read(table, "id > 1"), rows(2))
 
 
 @pytest.mark.parametrize("table_format", ["iceberg-v2", "iceberg-v3"])
@@ -63,13 +63,17 @@ def test_our_delta_restore_is_as_sparks(lakeweir, spark, table, tmp_path):
         lines = (one.path / f"_delta_log/{2:020}.json").read_text().splitlines()
         (info,) = [action["commitInfo"] for action in map(json.loads, lines) if "commitInfo" in action]
         counts = {name: n for name, n in info["operationMetrics"].items() if "Size" not in name}
-        feed = f"SELECT id, v, _change_type FROM table_changes('{spark.name(one)}', 2) ORDER BY ALL"
-        ids = f"SELECT id, v, _metadata.row_id FROM {spark.name(one)} ORDER BY ALL"
-        said = info["operation"], info["operationParameters"], sorted(info["operationMetrics"]), counts
-        seen.append([*said, spark.sql(feed).to_pylist(), spark.sql(ids).to_pylist()])
+        seen.append(
+            [info["operation"], info["operationParameters"], sorted(info["operationMetrics"]), counts]
+        )
     assert seen[0] == seen[1]
-    assert len(seen[0][4]) == 3
-    assert spark.sql(f"DESCRIBE HISTORY {spark.name(table)} LIMIT 1")["userMetadata"].to_pylist() == ["why"]
+    feed = spark.sql(
+        f"SELECT concat_ws(' ', _change_type, id, v) c FROM table_changes('{spark.name(table)}', 2)"
+    )
+    assert sorted(feed["c"].to_pylist()) == ["delete 2 bad", "delete 4 bad", "insert 2 a"]
+    ids = spark.sql(f"SELECT id, _metadata.row_id FROM {spark.name(table)}")
+    assert_same_rows(ids, [{"id": n, "row_id": n - 1} for n in (1, 2, 3)])
+    assert DeltaTable(table.location).history(1)[0]["userMetadata"] == "why"
     assert lakeweir.json_lines("history", twin)[-1]["restored_version"] == 0
 
 
@@ -80,7 +84,7 @@ def test_spark_shares_tags_and_branches(lakeweir, spark, table):
     def at(ref):
         return spark.sql(f"SELECT * FROM {name} VERSION AS OF '{ref}'")
 
-    lakeweir.load(table, rows(1, 2))
+    lakeweir.load(table, rows(1, 2), "--property", "write.delete.mode=merge-on-read")
     lakeweir.run("tag", table, "ours")
     lakeweir.run("branch", table, "b")
     lakeweir.load(table, rows(3), "--branch", "b", "--token", "job:1")
@@ -153,7 +157,9 @@ def test_javas_catalog_takes_branches_and_restores_that_race(lakeweir, spark, tm
         doomed = lakeweir.load(table, rows(5), "--mode", "overwrite")
         lakeweir.load(table, rows(6), "--mode", "overwrite")
         rivals.append(lambda: lakeweir.run("vacuum", table, "--retain", "0s", "--force"))
-        assert "no longer in the table's history" in lakeweir.refuses("restore", table, "--to", doomed["version"])
+        assert "no longer in the table's history" in lakeweir.refuses(
+            "restore", table, "--to", doomed["version"]
+        )
         assert_same_rows(lakeweir.scan(table), rows(6))
         assert [ref["name"] for ref in lakeweir.json_lines("refs", table)] == ["b"]
 

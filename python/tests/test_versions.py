@@ -14,7 +14,9 @@ def test_a_bad_load_is_undone_or_kept_out(tmp_path, table_format):
 
     assert orders.restore("good").rows_deleted == 1
     with pytest.raises(lakeweir.CheckError, match="-3"):
-        orders.load([{"id": -3}], token="nightly:1", check=["FROM this WHERE false", "FROM this WHERE id < 0"])
+        orders.load(
+            [{"id": -3}], token="nightly:1", check=["FROM this WHERE false", "FROM this WHERE id < 0"]
+        )
     assert not orders.load([{"id": 2}], token="nightly:1").already_committed
     history = orders.history()
     assert (history[0].message, history[2].restored_version) == ("first", good.version)

@@ -41,6 +41,7 @@ func (s *statement) openFiles(name string) (*files, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.fileNames = append(s.fileNames, in.Names()...)
 	f := &files{by: s, input: in, guessed: map[string]bool{}}
 	if err := f.chooseTypes(); err != nil {
 		return nil, errors.Join(err, in.Close())

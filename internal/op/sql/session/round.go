@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -33,6 +35,8 @@ type round struct {
 	read []*snapshot
 	// taken holds what changes has meant, by the name of the source.
 	taken map[string]*taking
+	// fileNames lists the files that DuckDB was given.
+	fileNames []string
 	// shown is set once rows have been delivered, which cannot be taken back.
 	shown bool
 
@@ -206,6 +210,9 @@ func (r *round) commit(ctx context.Context) (Result, error) {
 			r.txn.Record(*t.next)
 		}
 	}
+	if len(r.messages) > 0 {
+		r.messages[0].AddInputs(r.inputNames()...)
+	}
 	started := time.Now()
 	done, err := r.txn.Commit(ctx, r.messages...)
 	if err != nil || !r.step.Explain {
@@ -214,6 +221,23 @@ func (r *round) commit(ctx context.Context) (Result, error) {
 	last := &r.stages[len(r.stages)-1]
 	last.Rows, last.Time = max(done.RowsAdded, done.RowsDeleted), time.Since(started)
 	return Result{Write: &done, Plan: r.stages}, nil
+}
+
+// inputNames tells the history which files the round has read, and which versions of other tables.
+func (r *round) inputNames() []string {
+	names := slices.Clone(r.fileNames)
+	note := func(other table.Opened) {
+		if other.Name != r.step.target.Name() && other.Exists() {
+			names = append(names, fmt.Sprintf("%s@%d", other.Name, other.Snapshot.Ref().Version))
+		}
+	}
+	for _, read := range r.read {
+		note(read.Opened)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.taken)) {
+		note(r.opened[name])
+	}
+	return names
 }
 
 func (r *round) discard(ctx context.Context) {
