@@ -109,6 +109,18 @@ def test_spark_shares_tags_and_branches(lakeweir, spark, table):
     assert len(set(spark.sql(f"SELECT _row_id FROM {name}")["_row_id"].to_pylist())) == 5
 
 
+@pytest.mark.parametrize("table_format", ["iceberg-v2", "delta"])
+def test_a_tag_in_a_bucket_outlives_a_vacuum(lakeweir, s3, s3_table):
+    lakeweir = lakeweir.with_env(s3.env)
+    lakeweir.load(s3_table, rows(1))
+    lakeweir.run("tag", s3_table, "first")
+    for n in (2, 3):
+        lakeweir.load(s3_table, rows(n), "--mode", "overwrite", "--check", "FROM this WHERE id = 1")
+    lakeweir.run("vacuum", s3_table, "--retain", "0s", "--force")
+    lakeweir.run("restore", s3_table, "--to", "first")
+    assert_same_rows(read_peer(s3_table, s3), rows(1))
+
+
 def test_pyiceberg_shares_tags_and_branches(lakeweir, tmp_path):
     uri, table = f"sqlite:///{tmp_path}/catalog.db", Table("a.t", "iceberg-v2")
     lakeweir = lakeweir.with_env({"LAKEWEIR_CATALOG": uri})

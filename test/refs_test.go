@@ -177,10 +177,14 @@ func TestPublishReplaysOrConflicts(t *testing.T) {
 		_, err := table.Compact(l.Context(), lakeweir.CompactOptions{All: true})
 		return err
 	}
-	constrain := func(l *lake.Lake, table *lakeweir.Table) error {
-		_, err := table.Alter(l.Context(), lakeweir.Alteration{SetProperties: map[string]string{"delta.constraints.small": "id < 5"}})
-		return err
+	alter := func(alteration lakeweir.Alteration) write {
+		return func(l *lake.Lake, table *lakeweir.Table) error {
+			_, err := table.Alter(l.Context(), alteration)
+			return err
+		}
 	}
+	constrain := alter(lakeweir.Alteration{SetProperties: map[string]string{"delta.constraints.small": "id < 5"}})
+	drop, setKey := alter(lakeweir.Alteration{DropColumns: []string{"id"}}), alter(lakeweir.Alteration{Key: &[]string{"id"}})
 	overwrite, replace := lakeweir.WriteOptions{Mode: lakeweir.Overwrite}, lakeweir.WriteOptions{Mode: lakeweir.ReplacePartitions}
 	once := lakeweir.WriteOptions{Token: lakeweir.Token{App: "job", N: 1}}
 	byID := lakeweir.WriteOptions{Mode: lakeweir.Upsert, Definition: lakeweir.Definition{Key: []string{"id"}}}
@@ -205,6 +209,8 @@ func TestPublishReplaysOrConflicts(t *testing.T) {
 			"an overwrite":            {nil, load(overwrite, "7,a"), add("8,c"), "did not see"},
 			"one partition":           {nil, load(replace, "7,a"), add("8,a"), "did not see"},
 			"one token":               {nil, load(once, "7,a"), load(once, "7,a"), "the token job"},
+			"a dropped column":        {nil, add("7,a"), drop, `lost the column "id"`},
+			"a new key":               {nil, add("7,a", "7,b"), setKey, "twice"},
 			"a new constraint":        {nil, add("7,a"), constrain, "new constraint"},
 		} {
 			l := empty.Clone()

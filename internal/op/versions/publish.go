@@ -72,7 +72,7 @@ func (p *publication) prepare(ctx context.Context, attempt commit.Attempt) (*for
 		p.forwarded = new(sum(branch.commits))
 		return &format.Change{Takes: &format.Taken{Ref: head.Ref()}, Publishes: published}, nil
 	}
-	r := &replay{env: p.env, main: main, branch: branch}
+	r := &replay{env: p.env, table: p.branch, main: main, branch: branch}
 	if r.fork, err = p.branch.At(ctx, fork.Number()); err != nil {
 		return nil, err
 	}

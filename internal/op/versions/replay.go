@@ -22,6 +22,7 @@ import (
 // loses a race can look at the table again. These are past that, so where it would, they conflict.
 type replay struct {
 	env          table.Env
+	table        format.Table
 	fork         format.Snapshot
 	main, branch side
 }
@@ -31,7 +32,7 @@ func conflict(why string, args ...any) error {
 }
 
 func (r *replay) change(ctx context.Context, editor *update.Editor, attempt commit.Attempt) (*format.Change, error) {
-	for _, check := range []func(context.Context) error{r.checkHistories, r.checkConstraints, r.checkScopes, r.checkTombstones} {
+	for _, check := range []func(context.Context) error{r.checkHistories, r.checkColumns, r.checkConstraints, r.checkScopes, r.checkTombstones} {
 		if err := check(ctx); err != nil {
 			return nil, err
 		}
@@ -66,6 +67,23 @@ func (r *replay) checkHistories(context.Context) error {
 		}
 		if c.Restores != nil && *c.Restores < r.fork.Ref().Version {
 			return conflict("its version %d goes back to before it began, and main has moved on", c.Version)
+		}
+	}
+	return nil
+}
+
+// checkColumns refuses rows that would lose their values in a column, as after a restore of main.
+func (r *replay) checkColumns(ctx context.Context) error {
+	for _, c := range r.branch.commits {
+		if !c.DataChange || c.FilesAdded == 0 {
+			continue
+		}
+		then, err := r.table.At(ctx, c.Number())
+		if err != nil {
+			return err
+		}
+		if dropped := format.Evolution(then.Layout().Schema, r.main.Layout().Schema).Dropped; len(dropped) > 0 {
+			return conflict("the table has lost the column %q since its version %d", dropped[0].Name, c.Version)
 		}
 	}
 	return nil

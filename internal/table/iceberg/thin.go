@@ -111,7 +111,8 @@ func around(table *metadata.Table, upTo, from int64) (before, after *metadata.Sn
 // thin does nothing unless it is due.
 func (s *snapshot) thin(ctx context.Context, commit format.Ref) error {
 	settings := properties(s.state.Properties)
-	if commit.Version%thinEvery != 0 || runOf(s.head) == 0 || settings.disables(format.ThinProperty) || settings.disables("gc.enabled") {
+	isDue := commit.Version%thinEvery == 0 && runOf(s.head) > 0 && s.table.branch == ""
+	if !isDue || settings.disables(format.ThinProperty) || settings.disables("gc.enabled") {
 		return nil
 	}
 	chosen, err := planThinning(s.state.Table)
