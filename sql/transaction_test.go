@@ -122,7 +122,7 @@ func TestTableAtAnEarlierPoint(t *testing.T) {
 			MERGE INTO t USING t AT (VERSION => $v) s ON true WHEN MATCHED THEN UPDATE SET n = t.n * 10 + s.n; FROM t`,
 			"1", "1,2", "1", "2", "21")
 		d.refuses("FROM t AT (VERSION => 99)", "column 6", "99")
-		d.refuses("FROM t AT (VERSION => 'first')", "first is no version")
+		d.refuses("FROM t AT (VERSION => 'first')", `has none named "first"`)
 		d.refuses("FROM t AT (TIMESTAMP => '2000-01-01')", "no version as old")
 	})
 }
