@@ -73,7 +73,7 @@ func (t *Table) Compact(ctx context.Context, options CompactOptions) (CompactRes
 		return CompactResult{}, err
 	}
 	job := options.internal()
-	remote.ForCompaction(options.Cluster, opened.Env, &job)
+	remote.ForCompaction(options.Cluster, opened, &job)
 	return compactResultOf(compact.Table(ctx, opened, job))
 }
 

@@ -2,9 +2,11 @@ package catalog_test
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -20,6 +22,8 @@ import (
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/catalog"
 	"github.com/lakeweir/lakeweir/internal/base/store"
+	"github.com/lakeweir/lakeweir/internal/op/remote"
+	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/testkit/s3server"
 	"github.com/lakeweir/lakeweir/internal/testkit/unityserver"
 )
@@ -36,7 +40,7 @@ func unityOf(external bool, format lakeweir.Format) func(*testing.T, front) plac
 		p, _ := unityWith(t, through)
 		if address := os.Getenv("LAKEWEIR_TEST_UNITY"); address != "" {
 			name := "c" + uuid.NewString()[:8]
-			body := must(json.Marshal(settings{"name": name, "storage_root": "file://" + must(os.MkdirTemp("", "unity"))}))
+			body := must(json.Marshal(settings{"name": name, "storage_root": "file://" + t.TempDir()}))
 			request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, address+"/api/2.1/unity-catalog/catalogs", strings.NewReader(string(body))))
 			request.Header.Set("Content-Type", "application/json")
 			p.check(must(http.DefaultClient.Do(request)).Body.Close())
@@ -270,4 +274,43 @@ func TestUnityTakesATokenOrAClientsSecret(t *testing.T) {
 		p.add(fmt.Sprintf(`{"by":%q}`, cmp.Or(p.options.Token, "secret")))
 	}
 	p.want(p.open(), "good", "secret")
+}
+
+func TestTasksGetUnitysCredentialsForATableThatIsNotMadeYet(t *testing.T) {
+	t.Parallel()
+	for _, warehouse := range []string{"", "s3://lake/external"} {
+		p, _, bucket := unityInBucket(t)
+		p.options.Warehouse = warehouse
+		state := must(p.open().Begin(t.Context(), lakeweir.WriteOptions{Definition: p.keyed()})).State()
+		bucket.Expire()
+		message := must(must(p.open().Resume(t.Context(), state)).State().Load(t.Context(), 0, []string{p.csv("1,a")}, lakeweir.InputOptions{}))
+		must(must(p.open().Resume(t.Context(), state)).Commit(t.Context(), message))
+		p.want(p.open(), "1,a")
+
+		cluster := remote.NewCluster(func(ctx context.Context, job remote.Job, _ *slog.Logger, progress func(int64)) error {
+			bucket.Expire()
+			env, err := job.Enter(ctx, table.NewEnv(table.Options(options)), p.connect().Namespace)
+			return cmp.Or(err, remote.Execute(ctx, env, job, 0, progress))
+		}, 1<<20)
+		other := must(p.connect().Open(t.Context(), "main.a.u", options))
+		for _, row := range []string{"1,a", "2,b"} {
+			must(other.Load(t.Context(), []string{p.csv(row)}, lakeweir.LoadOptions{Cluster: cluster}))
+		}
+		must(other.Compact(t.Context(), lakeweir.CompactOptions{Cluster: cluster}))
+		p.want(other, "1,a", "2,b")
+	}
+}
+
+func TestUnityRenamesWithinASchema(t *testing.T) {
+	t.Parallel()
+	for _, external := range []bool{false, true} {
+		p := unityOf(external, "")(t, direct)
+		p.add(`{"id":1}`)
+		p.check(p.connect().Rename(t.Context(), p.prefix+"a.t", p.prefix+"a.u", options))
+		p.add(`{"id":2}`)
+		renamed := must(p.connect().Open(t.Context(), p.prefix+"a.u", options))
+		p.check(p.load(renamed, lakeweir.WriteOptions{}, `{"id":3}`))
+		p.want(renamed, "1", "3")
+		p.want(p.open(), "2")
+	}
 }

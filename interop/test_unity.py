@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -118,6 +119,22 @@ def test_tasks_without_a_catalog_make_a_table(ours, lakeweir, unity, schema, tmp
     agree(ours, unity, table, rows([0, 1], "a"))
 
 
+def test_workers_and_python_reach_a_managed_table(managed, unity, schema, temporal, tmp_path):
+    name, catalog = f"{schema}.t", f"unity+{unity.url}"
+    flags = ["--temporal", temporal, "--temporal-queue", uuid.uuid4().hex]
+    with managed.start("worker", *flags, "--catalog", catalog) as worker:
+        try:
+            for n in range(2):
+                managed.load(Table(name, "delta"), rows([n], "a"), "--key", "id", *flags)
+            assert managed.json("compact", name, *flags)["files_removed"] == 2
+        finally:
+            worker.terminate()
+    script = f"import lakeweir; lakeweir.Table({name!r}, catalog={catalog!r}).load([{{'id': 1, 'v': 'b'}}])"
+    env = {**os.environ, "LAKEWEIR_BIN": str(managed.binary), "PYTHONPATH": str(ROOT / "python")}
+    subprocess.run([sys.executable, "-c", script], env=env, cwd=tmp_path, check=True)
+    agree(managed, unity, name, pa.table({"id": [0, 1], "v": ["a", "b"]}))
+
+
 def test_serve_and_follow_keep_tables_there(ours, unity, schema, mirror_of_one, tmp_path):
     server = Server(ours, tmp_path / "state", tmp_path / "log", "--namespace", schema)
     try:
@@ -169,6 +186,11 @@ def test_its_iceberg_tables_go_through_rest(managed, unity, schema):
     got = theirs.load_table(str(table).removeprefix("main.")).scan().to_arrow()
     assert_same_rows(got, pa.table({"id": [1, 2], "v": ["old", "new"]}))
     assert managed.json_lines("tables", schema) == [{"table": f"{schema}.d"}, {"table": str(table)}]
+    for name in "id":
+        managed.run("rename", f"{schema}.{name}", f"{schema}.{name}2")
+        assert managed.scan(f"{schema}.{name}2").num_rows > 0
+        managed.run("drop", f"{schema}.{name}2", "--purge")
+    assert managed.json_lines("tables", schema) == []
 
 
 def test_it_keeps_the_contract_of_catalogs(unity):

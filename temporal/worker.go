@@ -29,6 +29,13 @@ type WorkerOptions struct {
 	TaskQueue string
 	// Tasks is how many it runs at once. The default is 1.
 	Tasks int
+	// Catalog, if set, gives the credentials for the tables that jobs name in it.
+	Catalog Catalog
+}
+
+// Catalog is a catalog of package catalog.
+type Catalog interface {
+	Namespace(name string) lakeweir.Namespace
 }
 
 // RunWorker runs tasks until ctx ends. Those that it cuts short go to other workers.
@@ -41,16 +48,23 @@ func RunWorker(ctx context.Context, c client.Client, options WorkerOptions) erro
 		BackgroundActivityContext: ctx,
 		WorkerStopTimeout:         cancelWithin,
 	})
-	register(w, table.NewEnv(table.Options(options.Options)))
+	register(w, table.NewEnv(table.Options(options.Options)), options.Catalog)
 	stop := make(chan any)
 	defer context.AfterFunc(ctx, func() { close(stop) })()
 	return w.Run(stop)
 }
 
-func register(r worker.Registry, env table.Env) {
+func register(r worker.Registry, env table.Env, catalog Catalog) {
 	r.RegisterWorkflowWithOptions(runJob, workflow.RegisterOptions{Name: workflowName})
 	r.RegisterActivityWithOptions(func(ctx context.Context, job remote.Job, n int) (int64, error) {
-		return runTask(ctx, env, job, n)
+		if catalog == nil {
+			return runTask(ctx, env, job, n)
+		}
+		entered, err := job.Enter(ctx, env, catalog.Namespace)
+		if err != nil {
+			return 0, err
+		}
+		return runTask(ctx, entered, job, n)
 	}, activity.RegisterOptions{Name: activityName})
 }
 

@@ -21,18 +21,19 @@ func (a *app) tablesCommand() *cobra.Command {
 ROOT and of those within it.
 
 A catalog is sqlite:PATH, postgres://USER@HOST/DATABASE, a REST catalog's http(s):// URL,
-glue:, s3tables:BUCKET_ARN, or the name of a profile in ~/.config/lakeweir/profiles.yaml.
-Every command takes these settings:
+unity+https://HOST, glue:, s3tables:BUCKET_ARN, or the name of a profile in
+~/.config/lakeweir/profiles.yaml. Unity's names are catalog.schema.table, and its new tables
+are managed unless --warehouse is given. Every command takes these settings:
 
-      --warehouse PLACE             SQL, Glue: the folder for new tables; REST: the server's warehouse
+      --warehouse PLACE             the folder for new tables; REST: the server's warehouse
       --catalog-name NAME           SQL: the catalog within the database (default "default")
       --catalog-prefix PREFIX       REST: the path after /v1/, if the server does not name it
-      --catalog-token TOKEN         REST: a bearer token
-      --catalog-credential ID:KEY   REST: OAuth2 client credentials
-      --catalog-token-url URL       REST: the OAuth2 endpoint (default: the catalog's own)
-      --catalog-scope SCOPE         REST: the OAuth2 scope (default "catalog")
+      --catalog-token TOKEN         REST, Unity: a bearer token
+      --catalog-credential ID:KEY   REST, Unity: OAuth2 client credentials
+      --catalog-token-url URL       REST, Unity: the OAuth2 endpoint (default: the catalog's own)
+      --catalog-scope SCOPE         REST, Unity: the OAuth2 scope (default "catalog", or "all-apis")
       --catalog-sigv4 SERVICE       REST: sign requests for this service of AWS, such as glue
-      --catalog-header NAME=VALUE   REST: a header for every request; may be repeated
+      --catalog-header NAME=VALUE   REST, Unity: a header for every request; may be repeated
       --catalog-property NAME=VALUE a setting of Iceberg's, such as s3.endpoint; may be repeated
 
 All but the last two can be set in the environment, as LAKEWEIR_WAREHOUSE,

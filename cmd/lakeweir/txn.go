@@ -108,7 +108,7 @@ func (a *app) txnWriteCommand() *cobra.Command {
 		Example: "  lakeweir txn write state --task 0 north.csv > message0",
 		Args:    takesFiles,
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			state, err := a.readState(args[0])
+			state, err := a.stateForTask(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -207,11 +207,28 @@ func (a *app) readState(path string) (*lakeweir.TxnState, error) {
 	return state.With(a.options()), nil
 }
 
+// stateForTask asks a catalog for credentials only with --catalog, since a task needs none otherwise.
+func (a *app) stateForTask(ctx context.Context, path string) (*lakeweir.TxnState, error) {
+	state, err := a.readState(path)
+	if err != nil || a.catalog.uri == "" {
+		return state, err
+	}
+	transaction, err := a.takeUp(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	return transaction.State(), nil
+}
+
 func (a *app) resume(ctx context.Context, statePath string) (*lakeweir.Txn, error) {
 	state, err := a.readState(statePath)
 	if err != nil {
 		return nil, err
 	}
+	return a.takeUp(ctx, state)
+}
+
+func (a *app) takeUp(ctx context.Context, state *lakeweir.TxnState) (*lakeweir.Txn, error) {
 	table, err := a.reopen(ctx, state.TableName())
 	if err == nil {
 		table, err = a.underTerms(table)

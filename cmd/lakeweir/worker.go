@@ -23,7 +23,8 @@ func (a *app) workerCommand() *cobra.Command {
 		Use:   "worker",
 		Short: "Run the tasks of loads and compactions that were given --temporal",
 		Long: `Run the tasks of loads and compactions that were given --temporal, until interrupted.
-A worker must reach tables and inputs at the same locations as the job does.`,
+A worker must reach tables and inputs at the same locations as the job does.
+With --catalog it uses the credentials that the catalog hands out for a table.`,
 		Example: `  lakeweir worker --temporal localhost:7233
   lakeweir load s3://lake/events 's3://raw/2026/*.csv' --temporal localhost:7233`,
 		Args: takes,
@@ -37,6 +38,12 @@ A worker must reach tables and inputs at the same locations as the job does.`,
 			}
 			options := temporal.WorkerOptions{Options: a.options(), TaskQueue: server.options.TaskQueue, Tasks: tasks}
 			options.Logger = a.serviceLog()
+			if a.catalog.uri != "" {
+				options.Catalog, err = a.connect(ctx)
+			}
+			if err != nil {
+				return err
+			}
 			options.Logger.Info("waiting for tasks", "temporal", server.address)
 			return temporal.RunWorker(ctx, connection, options)
 		}),

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"runtime"
@@ -44,7 +45,13 @@ type Env struct {
 	TimeZone *time.Location
 	// PlainHTTP lets a token travel unencrypted.
 	PlainHTTP bool
+
+	// own is the store that Store was before it got a table's credentials.
+	own store.Store
 }
+
+// Inputs returns the store of files that are not a table's.
+func (e Env) Inputs() store.Store { return cmp.Or(e.own, e.Store) }
 
 // NewEnv fills in the defaults.
 func NewEnv(o Options) Env {

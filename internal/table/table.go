@@ -140,7 +140,7 @@ func (h *Handle) LatestOrNew(ctx context.Context, formatName string) (Opened, er
 		return Opened{}, err
 	}
 	opened := Opened{Name: h.name, Table: table, Snapshot: snapshot, Env: h.env, whole: table}
-	opened.Env.Store = table.Store()
+	opened.Env.Store, opened.Env.own = table.Store(), h.env.Inputs()
 	actual := opened.lead()
 	switch {
 	case opened.Exists():
@@ -164,6 +164,15 @@ func (h *Handle) LatestOrNew(ctx context.Context, formatName string) (Opened, er
 
 // Derives reports whether the table has metadata of its other format too.
 func (o Opened) Derives() bool { return o.whole.Derives(o.Snapshot.Layout()) }
+
+// Reenter makes reachable the place that a catalog has reserved for a table which it does
+// not have yet, maybe in another process. The reservation may be nil.
+func (o Opened) Reenter(ctx context.Context, reservation *format.Reservation) error {
+	if named, inCatalog := o.whole.Table.(*delta.Named); inCatalog && reservation != nil && !o.Exists() {
+		return named.Reenter(ctx, reservation)
+	}
+	return nil
+}
 
 // lead returns the format that takes the table's commits.
 func (o Opened) lead() string {

@@ -48,7 +48,7 @@ func (w *Written) Discard(ctx context.Context, env table.Env) {
 // Run makes one attempt at the part, with the same code as a load in one process.
 // It tells progress of the rows so far.
 func (p *Part) Run(ctx context.Context, env table.Env, progress func(rows int64)) (*Written, error) {
-	in, err := input.OpenPart(ctx, env.Store, p.Input, env.Budget, env.Threads)
+	in, err := input.OpenPart(ctx, env.Inputs(), p.Input, env.Budget, env.Threads)
 	if err != nil {
 		return nil, err
 	}

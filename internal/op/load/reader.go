@@ -49,7 +49,7 @@ func (r *reader) open(ctx context.Context) (err error) {
 	if r.input == nil {
 		r.Options.Budget, r.Options.Threads = r.env.Budget, r.env.Threads
 		r.Options.PlainHTTP, r.Options.Log = r.env.PlainHTTP, r.env.Log
-		r.input, err = input.Open(ctx, r.env.Store, r.Names, r.Options)
+		r.input, err = input.Open(ctx, r.env.Inputs(), r.Names, r.Options)
 	}
 	return err
 }

@@ -13,12 +13,11 @@ import (
 	"io/fs"
 	"log/slog"
 
-	"github.com/google/uuid"
-
 	"github.com/lakeweir/lakeweir/internal/base/envelope"
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/parallel"
 	"github.com/lakeweir/lakeweir/internal/base/store"
+	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/op/compact"
 	"github.com/lakeweir/lakeweir/internal/op/load"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -30,6 +29,10 @@ const requestsAtOnce = 32
 type Job struct {
 	Folder string `json:"folder"`
 	Tasks  int    `json:"tasks"`
+	// Table is set for a worker that has the table's catalog.
+	Table *Named `json:"table,omitempty"`
+	// entered says that the worker's store is the catalog's.
+	entered bool
 }
 
 // Scheduler has Execute called for each task of a job until it succeeds, and gives
@@ -52,19 +55,19 @@ func ForLoad(c Cluster, o *load.Options) {
 	}
 	o.PartBytes = c.taskBytes
 	o.RunParts = func(ctx context.Context, env table.Env, parts []*load.Part, progress func(int64)) ([]*load.Written, error) {
-		return fanOut(ctx, c, env, parts[0].State.Target.Layout.Location, parts, progress,
+		return fanOut(ctx, c, env, jobAt(parts[0].State.Table, parts[0].State.Target), parts, progress,
 			func(part *load.Part) task { return task{Part: part} },
 			func(o *outcome) *load.Written { return o.Written })
 	}
 }
 
 // ForCompaction makes a compaction run on the cluster, if there is one.
-func ForCompaction(c Cluster, env table.Env, job *compact.Job) {
+func ForCompaction(c Cluster, opened table.Opened, job *compact.Job) {
 	if c.schedule == nil {
 		return
 	}
 	job.RunGroups = func(ctx context.Context, groups []*compact.Group, progress func(int64)) ([]*compact.Result, error) {
-		return fanOut(ctx, c, env, groups[0].Layout.Location, groups, progress,
+		return fanOut(ctx, c, opened.Env, jobAt(opened.Name, commit.Target{Layout: groups[0].Layout}), groups, progress,
 			func(group *compact.Group) task { return task{Group: group} },
 			func(o *outcome) *compact.Result { return o.Compacted })
 	}
@@ -72,14 +75,14 @@ func ForCompaction(c Cluster, env table.Env, job *compact.Job) {
 
 // fanOut runs a task for each piece of work. If any fails, it removes the files of all.
 func fanOut[W, R any](
-	ctx context.Context, c Cluster, env table.Env, location string, work []W, progress func(more int64),
+	ctx context.Context, c Cluster, env table.Env, job Job, work []W, progress func(more int64),
 	taskOf func(W) task, resultOf func(*outcome) R,
 ) ([]R, error) {
-	job := Job{Folder: store.Join(location, table.JobsFolder, uuid.NewString()), Tasks: len(work)}
+	job.Tasks = len(work)
 	defer job.clear(ctx, env)
 	err := job.each(func(n int) error {
 		task := taskOf(work[n])
-		task.Storage = env.Rules(ctx, location)
+		task.Storage = env.Rules(ctx, job.Folder)
 		body, err := envelope.Seal(taskKind, task)
 		if err != nil {
 			return err

@@ -117,7 +117,9 @@ func (j Job) execute(ctx context.Context, env table.Env, n int, progress func(in
 	if err != nil {
 		return nil, err
 	}
-	env = env.Following(j.Folder, work.Storage)
+	if !j.entered {
+		env = env.Following(j.Folder, work.Storage)
+	}
 	done, err := work.attempt(ctx, env, progress)
 	if err != nil {
 		return nil, err

@@ -26,6 +26,12 @@ func (v *vacancy) Propose(definition format.Definition) (*format.Layout, error) 
 	return t.noTable().Propose(definition)
 }
 
+// Reenter gets the credentials of a place that was reserved earlier.
+func (n *Named) Reenter(ctx context.Context, reservation *format.Reservation) error {
+	_, err := n.entry.Reserve(ctx, reservation)
+	return err
+}
+
 // reserve returns the place of a new table, and adds to its definition what the catalog asks for.
 func (n *Named) reserve(ctx context.Context, d *format.Definition) (*Table, error) {
 	reserved, err := n.entry.Reserve(ctx, d.Reservation)

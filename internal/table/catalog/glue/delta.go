@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -103,7 +104,7 @@ func (e deltaEntry) Create(ctx context.Context, reserved *delta.Record, table *d
 
 // Describe keeps Glue's columns true, for people and for Lake Formation's rights.
 func (e deltaEntry) Describe(ctx context.Context, _ *delta.Record, before, after *delta.Description) error {
-	if before.Schema == after.Schema {
+	if reflect.DeepEqual(record{}.withColumnsOf(before), record{}.withColumnsOf(after)) {
 		return nil
 	}
 	overtaken := func(err error) bool { return kindOf(err) == modified }
@@ -128,7 +129,9 @@ func (r record) withColumnsOf(table *delta.Description) record {
 			columns = append(columns, columnOf(f, before))
 		}
 	}
-	r.VersionID, r.StorageDescriptor = "", maps.Clone(r.StorageDescriptor)
-	r.StorageDescriptor["Columns"] = metadata.Marshal(columns)
+	storage := map[string]json.RawMessage{}
+	maps.Copy(storage, r.StorageDescriptor)
+	storage["Columns"] = metadata.Marshal(columns)
+	r.VersionID, r.StorageDescriptor = "", storage
 	return r
 }

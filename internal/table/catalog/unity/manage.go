@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/table/catalog"
+	"github.com/lakeweir/lakeweir/internal/table/catalog/rest"
 	"github.com/lakeweir/lakeweir/internal/table/delta"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 )
@@ -18,16 +20,40 @@ func (c *Catalog) Drop(ctx context.Context, name catalog.Name, purge bool) (purg
 	if found == nil {
 		return false, err
 	}
-	managed := found.Type == "MANAGED"
+	managed := found.Type == managedType
 	if managed && !purge {
 		return false, option.Errorf("the catalog removes a managed table's files together with its name; add {purge}")
 	}
-	return managed, c.client.Do(ctx, http.MethodDelete, c.tableURL(name), nil, nil)
+	return managed, c.client.Once(ctx, http.MethodDelete, c.tableURL(name), nil, nil)
 }
 
 // Rename implements catalog.Catalog.
-func (c *Catalog) Rename(context.Context, catalog.Name, catalog.Name) error {
-	return fmt.Errorf("renaming in Unity Catalog is %w; drop an external table, and register it under its new name", format.ErrUnsupported)
+func (c *Catalog) Rename(ctx context.Context, from, to catalog.Name) error {
+	if !slices.Equal(from.Namespace, to.Namespace) {
+		return fmt.Errorf("moving a table to another schema is %w in Unity Catalog; drop an external table, and register it there", format.ErrUnsupported)
+	}
+	found, err := c.lookUp(ctx, from)
+	if err != nil {
+		return err
+	}
+	endTurn := c.takeTurn(ctx)
+	defer endTurn()
+	if found != nil && found.Format == icebergFormat {
+		icebergs, err := c.icebergsOf(ctx, from.Namespace[0])
+		if err != nil {
+			return err
+		}
+		return icebergs.Rename(ctx, withinCatalog(from), withinCatalog(to))
+	}
+	e := &entry{catalog: c, name: from}
+	return orTaken(c.client.Once(ctx, http.MethodPost, e.url()+"/rename", object{"new-name": to.Table}, nil), to)
+}
+
+func orTaken(err error, name catalog.Name) error {
+	if status, _ := rest.Refusal(err); status == http.StatusConflict {
+		return catalog.Taken(name)
+	}
+	return err
 }
 
 // Register implements catalog.Catalog. The table becomes an external one.
@@ -41,5 +67,5 @@ func (c *Catalog) Register(ctx context.Context, name catalog.Name, st store.Stor
 	if err != nil {
 		return err
 	}
-	return e.Create(ctx, record, described)
+	return orTaken(e.Create(ctx, record, described), name)
 }
