@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
 
@@ -59,26 +57,6 @@ func decompress(codec format.CompressionCodec, dst, src []byte) error {
 func filled(dst []byte, n int, err error) error {
 	if err == nil && n != len(dst) {
 		return errPageSize
-	}
-	return err
-}
-
-var zstdDecoders sync.Pool
-
-func decompressZstd(dst, src []byte) error {
-	decoder, ok := zstdDecoders.Get().(*zstd.Decoder)
-	if !ok {
-		var err error
-		decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true))
-		if err != nil {
-			return err
-		}
-	}
-	defer zstdDecoders.Put(decoder)
-	out, err := decoder.DecodeAll(src, dst[:0])
-	err = filled(dst, len(out), err)
-	if err == nil && len(out) > 0 && &out[0] != &dst[0] {
-		copy(dst, out)
 	}
 	return err
 }

@@ -133,7 +133,12 @@ func (f *File) copyableColumns(group int, positions []int, o ReadOptions) []*sto
 		if target == nil || !f.sameShape(field, *target) {
 			continue
 		}
-		copied, err := encode.NewCopy(*target, o.Copy.Compression, slices.Contains(o.Copy.Keys, target.ID))
+		// Upserts read a key again and again, and text in our own zstd frames takes half the time.
+		isKey := slices.Contains(o.Copy.Keys, target.ID)
+		if isKey && !o.Copy.Trusts && o.Copy.Compression == "zstd" && target.Type.Kind == schema.String {
+			continue
+		}
+		copied, err := encode.NewCopy(*target, o.Copy.Compression, isKey)
 		fits := err == nil && len(copied.Leaves) == field.endLeaf-field.firstLeaf
 		for j := 0; fits && j < len(copied.Leaves); j++ {
 			fits = f.storedAs(group, field.firstLeaf+j, copied.Leaves[j].Leaf())

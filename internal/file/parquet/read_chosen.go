@@ -23,15 +23,21 @@ func (c *choice) free() {
 	c.indices.free()
 }
 
-// passOver skips the body of a page without a chosen row. Within a list, a header does not tell the rows.
+// wants is false for a page without a chosen row, which comes after so many more values.
+// Within a list, a header does not tell the rows.
+func (r *leafReader) wants(page storedPage, after int) bool {
+	c := r.choice
+	return c == nil || !page.holdsRows() || r.rep > 0 || c.rows.Count(c.passed+after, c.passed+after+page.values) > 0
+}
+
+// passOver skips the body of a page that is not wanted.
 func (r *leafReader) passOver(page storedPage) bool {
-	c, holdsRows := r.choice, page.kind == format.DataPage || page.kind == format.DataPageV2
-	if c == nil || !holdsRows || r.rep > 0 || int64(page.values) > r.unread || c.rows.Count(c.passed, c.passed+page.values) > 0 {
+	if r.wants(page, 0) || int64(page.values) > r.unread {
 		return false
 	}
 	r.pages.offset += int64(page.storedSize)
 	r.unread -= int64(page.values)
-	c.passed += page.values
+	r.choice.passed += page.values
 	return true
 }
 

@@ -169,4 +169,5 @@ func (r *groupReader) close() {
 		r.readers[i].close()
 	}
 	r.scratch.stored.free()
+	r.scratch.storedAhead.free()
 }

@@ -217,7 +217,7 @@ func (r *leafReader) openPage() error {
 	if err != nil || r.passOver(page) {
 		return err
 	}
-	if err := r.pages.readBody(page); err != nil {
+	if err := r.pages.readBodies(page, func(next storedPage) bool { return r.wants(next, page.values) }); err != nil {
 		return err
 	}
 	body := []byte(r.pages.body)
@@ -334,6 +334,7 @@ func (r *leafReader) loadDictionary(page storedPage, body []byte) error {
 func (r *leafReader) close() {
 	r.ahead.free()
 	r.pages.body.free()
+	r.pages.ahead.body.free()
 	if r.choice != nil {
 		r.choice.free()
 	}

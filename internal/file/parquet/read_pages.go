@@ -29,6 +29,8 @@ type storedPage struct {
 	uncompressed             bool            // in version 2
 }
 
+func (p storedPage) holdsRows() bool { return p.kind == format.DataPage || p.kind == format.DataPageV2 }
+
 func parseStoredPage(c *thriftCursor) (p storedPage) {
 	for id := range c.fields() {
 		switch id {
@@ -84,10 +86,10 @@ func (p *storedPage) parseVersion2(c *thriftCursor) {
 
 // readScratch is memory that the columns of one Read share.
 type readScratch struct {
-	stored  pooled
-	indices [2048]int32
-	chosen  []int32 // the values of a page that are kept
-	held    int64   // bytes of current pages and dictionaries
+	stored, storedAhead pooled
+	indices             [2048]int32
+	chosen              []int32 // the values of a page that are kept
+	held                int64   // bytes of current pages and dictionaries
 }
 
 func (s *readScratch) hold(n int) error {
@@ -105,9 +107,14 @@ type pageStream struct {
 	codec       format.CompressionCodec
 	scratch     *readScratch
 	body        pooled // of the current page, decompressed
+	ahead       pageAhead
 }
 
 func (s *pageStream) checkedHeader() (storedPage, error) {
+	if s.ahead.ready {
+		s.offset = s.ahead.offset
+		return s.ahead.page, nil
+	}
 	page, err := s.readHeader()
 	switch levels := page.repBytes + page.defBytes; {
 	case err != nil:
@@ -149,31 +156,51 @@ func (s *pageStream) read(into *pooled, n int) ([]byte, error) {
 }
 
 func (s *pageStream) readBody(page storedPage) error {
+	packed, err := s.readStored(page, &s.scratch.stored, &s.body)
+	if err != nil || packed.dst == nil {
+		return err
+	}
+	return packed.explain(decompress(s.codec, packed.dst, packed.src))
+}
+
+// packedPage is the values of a page that are yet to be decompressed.
+type packedPage struct {
+	dst, src []byte
+	offset   int64
+}
+
+func (p packedPage) explain(err error) error {
+	if err != nil {
+		return damaged("the page at byte %d cannot be decompressed: %w", p.offset, err)
+	}
+	return nil
+}
+
+// readStored reads and checks a page, and fills body with all of it that is not compressed.
+func (s *pageStream) readStored(page storedPage, scratch, body *pooled) (packed packedPage, _ error) {
 	levels := page.repBytes + page.defBytes // never compressed
 	compressed := s.codec != format.Uncompressed && !page.uncompressed && page.storedSize > levels
-	into, size := &s.body, page.storedSize
+	into, size := body, page.storedSize
 	if compressed {
-		into, size = &s.scratch.stored, page.size
+		into, size = scratch, page.size
 	}
-	if err := s.scratch.hold(size - len(s.body)); err != nil {
-		return err
+	if err := s.scratch.hold(size - len(*body)); err != nil {
+		return packed, err
 	}
 	stored, err := s.read(into, page.storedSize)
 	if err != nil {
-		return err
+		return packed, err
 	}
 	if page.checksummed && crc32.ChecksumIEEE(stored) != page.checksum {
-		return damaged("the page at byte %d does not match its checksum", s.offset)
+		return packed, damaged("the page at byte %d does not match its checksum", s.offset)
 	}
 	if compressed {
-		s.body = s.body[:0]
-		copy(s.body.extend(size), stored[:levels])
+		*body = (*body)[:0]
+		copy(body.extend(size), stored[:levels])
 		if size > levels {
-			if err := decompress(s.codec, s.body[levels:], stored[levels:]); err != nil {
-				return damaged("the page at byte %d cannot be decompressed: %w", s.offset, err)
-			}
+			packed = packedPage{dst: (*body)[levels:], src: stored[levels:], offset: s.offset}
 		}
 	}
 	s.offset += int64(len(stored))
-	return nil
+	return packed, nil
 }

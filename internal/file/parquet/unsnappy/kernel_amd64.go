@@ -32,8 +32,13 @@ var tagRules = func() (rules [256]tagRule) {
 	return rules
 }()
 
-// decodeShort decodes elements of up to 64 bytes to dst[written:]. It stops at any
-// other, at a fault, and near the end of either slice, so some of src is left.
+// decodeShort decodes elements of up to 64 bytes. It stops at any other, at a fault, and
+// near the end of either slice, so some of the block is left.
 //
 //go:noescape
-func decodeShort(dst, src []byte, written int) (newWritten, read int)
+func decodeShort(a *Block)
+
+// decodeShortOfBoth takes an element of each block in turn, until decodeShort would stop in one.
+//
+//go:noescape
+func decodeShortOfBoth(a, b *Block)

@@ -1,91 +1,131 @@
 //go:build !purego
 
 #include "textflag.h"
+#include "go_asm.h"
 
-// func decodeShort(dst, src []byte, written int) (newWritten, read int)
-TEXT ·decodeShort(SB), NOSPLIT, $0-72
-	MOVQ dst_base+0(FP), R8
-	MOVQ written+48(FP), DI
-	ADDQ R8, DI                 // DI: where the next byte goes
-	MOVQ dst_len+8(FP), R9
-	LEAQ -64(R8)(R9*1), R9      // R9: 64 bytes can be written below this
-	MOVQ src_base+24(FP), SI    // SI: the next tag
-	MOVQ src_len+32(FP), R10
-	LEAQ -65(SI)(R10*1), R10    // R10: a tag and 64 bytes can be read below this
+// ENTER loads a block. in is at its next tag, and out where its next byte goes. Its three
+// slots of the frame get the start of the output, and the addresses below which 64 bytes
+// can be written, and a tag and 64 bytes be read.
+#define ENTER(block, in, out, start, outEnd, inEnd) \
+	MOVQ Block_Dst(block), out;       \
+	MOVQ out, start;                  \
+	MOVQ Block_Dst+8(block), BX;      \
+	LEAQ -64(out)(BX*1), BX;          \
+	MOVQ BX, outEnd;                  \
+	ADDQ Block_written(block), out;   \
+	MOVQ Block_Src(block), in;        \
+	MOVQ Block_Src+8(block), BX;      \
+	LEAQ -65(in)(BX*1), BX;           \
+	MOVQ BX, inEnd;                   \
+	ADDQ Block_read(block), in
+
+#define LEAVE(block, in, out) \
+	SUBQ Block_Dst(block), out;       \
+	MOVQ out, Block_written(block);   \
+	SUBQ Block_Src(block), in;        \
+	MOVQ in, Block_read(block)
+
+// STEP decodes one element, with R11 at the rules. DX is its offset, or 0 for a literal, CX
+// its length, and R12 where its bytes come from. Those and the next tag, AX, are chosen without a branch.
+#define STEP(in, out, start, outEnd, inEnd, overlap, long, store) \
+	CMPQ    in, inEnd;                \
+	JGE     done;                     \
+	CMPQ    out, outEnd;              \
+	JGE     done;                     \
+	MOVBLZX (in), AX;                 \
+	MOVWLZX 1(in), DX;                \
+	ANDW    0(R11)(AX*8), DX;         \
+	ORW     2(R11)(AX*8), DX;         \
+	MOVWLZX 6(R11)(AX*8), CX;         \
+	MOVQ    out, R12;                 \
+	SUBQ    DX, R12;                  \
+	CMPQ    R12, start;               \
+	JLT     done;                     \
+	CMPW    DX, 4(R11)(AX*8);         \
+	JCS     overlap;                  \
+	LEAQ    1(in), R13;               \
+	MOVL    AX, BX;                   \
+	SHRL    $2, BX;                   \
+	LEAQ    2(in), DX;                \
+	ADDQ    DX, BX;                   \
+	ANDL    $3, AX;                   \
+	LEAQ    (R13)(AX*1), AX;          \
+	CMOVQEQ R13, R12;                 \
+	CMOVQEQ BX, AX;                   \
+	MOVOU   (R12), X0;                \
+	CMPL    CX, $16;                  \
+	JHI     long;                     \
+store:                                \
+	MOVOU   X0, (out);                \
+	ADDQ    CX, out;                  \
+	MOVQ    AX, in
+
+// RARE has the branches of a STEP: for up to 64 bytes, and for a pattern of 8 bytes or
+// more, which can be repeated a word at a time.
+#define RARE(in, out, overlap, long, store, repeat, next) \
+long:                                 \
+	CMPL  CX, $64;                    \
+	JHI   done;                       \
+	MOVOU 16(R12), X1;                \
+	MOVOU 32(R12), X2;                \
+	MOVOU 48(R12), X3;                \
+	MOVOU X1, 16(out);                \
+	MOVOU X2, 32(out);                \
+	MOVOU X3, 48(out);                \
+	JMP   store;                      \
+overlap:                              \
+	CMPL  DX, $8;                     \
+	JCS   done;                       \
+	XORL  BX, BX;                     \
+repeat:                               \
+	MOVQ  (R12)(BX*1), DX;            \
+	MOVQ  DX, (out)(BX*1);            \
+	ADDL  $8, BX;                     \
+	CMPL  BX, CX;                     \
+	JCS   repeat;                     \
+	ADDQ  CX, out;                    \
+	ANDL  $3, AX;                     \
+	LEAQ  1(in)(AX*1), in;            \
+	JMP   next
+
+// func decodeShort(a *Block)
+TEXT ·decodeShort(SB), NOSPLIT, $24-8
+	MOVQ a+0(FP), AX
+	ENTER(AX, SI, DI, 0(SP), 8(SP), 16(SP))
 	LEAQ ·tagRules(SB), R11
 	PCALIGN $32
 
 next:
-	CMPQ SI, R10
-	JGE  done
-	CMPQ DI, R9
-	JGE  done
-
-	MOVBLZX (SI), AX
-	MOVWLZX 1(SI), DX
-	MOVWLZX 0(R11)(AX*8), BX
-	ANDL    BX, DX
-	MOVWLZX 2(R11)(AX*8), BX
-	ORL     BX, DX              // DX: the offset, 0 for a literal
-	MOVWLZX 6(R11)(AX*8), CX    // CX: the length
-	MOVQ    DI, R12
-	SUBQ    DX, R12             // R12: where a copy comes from
-	CMPQ    R12, R8
-	JLT     done
-	CMPW    DX, 4(R11)(AX*8)
-	JCS     overlap
-
-	// Choose the bytes and the next tag without a branch.
-	LEAQ    1(SI), R13
-	MOVL    AX, BX
-	SHRL    $2, BX
-	LEAQ    2(SI), DX
-	ADDQ    DX, BX              // BX: the tag after a literal
-	ANDL    $3, AX
-	LEAQ    (R13)(AX*1), AX     // AX: the tag after a copy
-	CMOVQEQ R13, R12
-	CMOVQEQ BX, AX
-	MOVOU   (R12), X0
-	MOVOU   16(R12), X1
-	CMPL    CX, $32
-	JHI     long
-
-store:
-	MOVOU X0, (DI)
-	MOVOU X1, 16(DI)
-	ADDQ  CX, DI
-	MOVQ  AX, SI
-	JMP   next
-
-long:
-	CMPL  CX, $64
-	JHI   done
-	MOVOU 32(R12), X2
-	MOVOU 48(R12), X3
-	MOVOU X2, 32(DI)
-	MOVOU X3, 48(DI)
-	JMP   store
-
-	// A pattern of 8 bytes or more can be repeated a word at a time.
-overlap:
-	CMPL DX, $8
-	JCS  done
-	XORL BX, BX
-
-repeat:
-	MOVQ (R12)(BX*1), DX
-	MOVQ DX, (DI)(BX*1)
-	ADDL $8, BX
-	CMPL BX, CX
-	JCS  repeat
-	ADDQ CX, DI
-	ANDL $3, AX
-	LEAQ 1(SI)(AX*1), SI
-	JMP  next
+	STEP(SI, DI, 0(SP), 8(SP), 16(SP), overlap, long, store)
+	JMP next
+	RARE(SI, DI, overlap, long, store, repeat, next)
 
 done:
-	SUBQ R8, DI
-	MOVQ DI, newWritten+56(FP)
-	SUBQ src_base+24(FP), SI
-	MOVQ SI, read+64(FP)
+	MOVQ a+0(FP), AX
+	LEAVE(AX, SI, DI)
+	RET
+
+// func decodeShortOfBoth(a, b *Block)
+TEXT ·decodeShortOfBoth(SB), NOSPLIT, $48-16
+	MOVQ a+0(FP), AX
+	ENTER(AX, SI, DI, 0(SP), 8(SP), 16(SP))
+	MOVQ b+8(FP), AX
+	ENTER(AX, R8, R9, 24(SP), 32(SP), 40(SP))
+	LEAQ ·tagRules(SB), R11
+	PCALIGN $32
+
+first:
+	STEP(SI, DI, 0(SP), 8(SP), 16(SP), overlapA, longA, storeA)
+
+second:
+	STEP(R8, R9, 24(SP), 32(SP), 40(SP), overlapB, longB, storeB)
+	JMP first
+	RARE(SI, DI, overlapA, longA, storeA, repeatA, second)
+	RARE(R8, R9, overlapB, longB, storeB, repeatB, first)
+
+done:
+	MOVQ a+0(FP), AX
+	LEAVE(AX, SI, DI)
+	MOVQ b+8(FP), AX
+	LEAVE(AX, R8, R9)
 	RET

@@ -4,4 +4,6 @@ package unsnappy
 
 const hasKernel = false
 
-func decodeShort(_, _ []byte, written int) (newWritten, read int) { return written, 0 }
+func decodeShort(*Block) {}
+
+func decodeShortOfBoth(_, _ *Block) {}

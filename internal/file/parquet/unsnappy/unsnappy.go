@@ -25,28 +25,62 @@ const (
 	copy4
 )
 
+// Block is a compressed block, and room for its content, which must be exactly that long.
+type Block struct {
+	Dst, Src      []byte
+	written, read int
+	err           error
+}
+
 // Decode fills dst with the content of src, which must be exactly that long.
 func Decode(dst, src []byte) error {
-	size, n := binary.Uvarint(src)
-	if n <= 0 || size != uint64(len(dst)) {
-		return errSize
+	b := Block{Dst: dst, Src: src}
+	b.start()
+	return b.finish()
+}
+
+// DecodeBoth is faster than two calls of Decode. An element cannot be found until the one
+// before it has been read, and the other block's fill that wait.
+func DecodeBoth(a, b Block) (errOfA, errOfB error) {
+	a.start()
+	b.start()
+	for hasKernel && a.goesOn() && b.goesOn() {
+		decodeShortOfBoth(&a, &b)
+		a.step()
+		b.step()
 	}
-	if !hasKernel {
-		_, err := s2.Decode(dst[:len(dst):len(dst)], src)
+	return a.finish(), b.finish()
+}
+
+func (b *Block) start() {
+	size, n := binary.Uvarint(b.Src)
+	b.read = n
+	if n <= 0 || size != uint64(len(b.Dst)) {
+		b.err = errSize
+	}
+}
+
+func (b *Block) goesOn() bool { return b.err == nil && b.read < len(b.Src) }
+
+func (b *Block) step() {
+	var rest []byte
+	b.written, rest, b.err = decodeOne(b.Dst, b.Src[b.read:], b.written)
+	b.read = len(b.Src) - len(rest)
+}
+
+func (b *Block) finish() error {
+	if !hasKernel && b.err == nil {
+		_, err := s2.Decode(b.Dst[:len(b.Dst):len(b.Dst)], b.Src)
 		return err
 	}
-	written := 0
-	for src = src[n:]; len(src) > 0; {
-		written, n = decodeShort(dst, src, written)
-		var err error
-		if written, src, err = decodeOne(dst, src[n:], written); err != nil {
-			return err
-		}
+	for b.goesOn() {
+		decodeShort(b)
+		b.step()
 	}
-	if written != len(dst) {
+	if b.err == nil && b.written != len(b.Dst) {
 		return errCorrupt
 	}
-	return nil
+	return b.err
 }
 
 // decodeOne decodes the first element of src, whatever it is, to dst[written:].

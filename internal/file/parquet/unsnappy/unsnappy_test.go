@@ -3,6 +3,7 @@ package unsnappy
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"math/rand/v2"
 	"testing"
 
@@ -28,6 +29,8 @@ func sample(random *rand.Rand, size, longest int) []byte {
 	return b
 }
 
+var neighbour = s2.EncodeSnappy(nil, sample(rand.New(rand.NewPCG(3, 4)), 20_000, 20))
+
 // agree checks that whatever Decode accepts, the library reads alike, and that
 // nothing is written around dst.
 func agree(t rapid.TB, src []byte) error {
@@ -37,15 +40,29 @@ func agree(t rapid.TB, src []byte) error {
 	room := bytes.Repeat([]byte{0xA5}, int(size)+2*margin)
 	dst := room[margin:][:size]
 	err := Decode(dst, src)
+	for _, other := range [][]byte{src, neighbour} {
+		size, _ := binary.Uvarint(other)
+		a, b := Block{Dst: make([]byte, len(dst)), Src: src}, Block{Dst: make([]byte, size%(1<<20)), Src: other}
+		errOfB, errOfA := DecodeBoth(b, a)
+		if !errors.Is(errOfA, err) || err == nil && (!bytes.Equal(a.Dst, dst) || errOfB != nil) {
+			t.Fatalf("beside another block: %v, %v; alone: %v", errOfA, errOfB, err)
+		}
+		if errOfB == nil && !isContentOf(b.Dst, other) {
+			t.Fatal("the other block is wrong")
+		}
+	}
 	if bytes.Count(room[:margin], []byte{0xA5})+bytes.Count(room[margin+size:], []byte{0xA5}) != 2*margin {
 		t.Fatal("bytes outside dst changed")
 	}
-	if err == nil {
-		if want, err := s2.Decode(nil, src); err != nil || !bytes.Equal(dst, want) {
-			t.Fatalf("the library reads something else, or: %v", err)
-		}
+	if err == nil && !isContentOf(dst, src) {
+		t.Fatal("the library reads something else")
 	}
 	return err
+}
+
+func isContentOf(dst, src []byte) bool {
+	want, err := s2.Decode(nil, src)
+	return err == nil && bytes.Equal(dst, want)
 }
 
 func TestDecodesAsTheLibraryDoes(t *testing.T) {
