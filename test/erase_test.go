@@ -3,7 +3,9 @@ package test
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -202,6 +204,17 @@ func TestEraseForgetsDeletedKeys(t *testing.T) {
 	})
 }
 
+func TestEraseKeepsTheOtherDeletedKeysOfAWritesOwnOrder(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Create("email string, at long", lakeweir.Definition{Key: []string{"email"}})
+		ordered := lakeweir.WriteOptions{OrderColumn: "at", DeleteColumn: "gone"}
+		l.Load(ordered, "email,at,gone", person+",5,true", "b@x,5,true", "c@x,1,false")
+		mustErase(l, isPerson)
+		l.Load(ordered, "email,at,gone", "b@x,2,false")
+		l.Want("c@x,1")
+	})
+}
+
 func TestEraseFindsAColumnInItsFormerType(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
 		l.Create("id long, note string", lakeweir.Definition{})
@@ -290,6 +303,8 @@ func TestWritesThatBeganBeforeAnErasure(t *testing.T) {
 	})
 }
 
+var everyEraseFault = flag.Bool("erase.all", false, "try each fault at each step of an erasure, and not just one at each that writes")
+
 func TestEraseCanBeRepeatedAfterAFaultAtEveryStep(t *testing.T) {
 	lake.Each(t, func(start *lake.Lake) {
 		options := withFeed(lakeweir.Definition{PartitionBy: "email", Key: []string{"id"}})
@@ -302,10 +317,15 @@ func TestEraseCanBeRepeatedAfterAFaultAtEveryStep(t *testing.T) {
 		start.Check(err)
 		trace := clean.Store.Trace()
 		for step := 1; step <= len(trace); step++ {
-			if trace[step-1].Kind.Reads() && step%7 != 0 {
+			faults := []storetest.Fault{storetest.Fail, storetest.Crash, storetest.LoseReply}
+			switch {
+			case *everyEraseFault:
+			case trace[step-1].Kind.Reads() && step%23 != 0:
 				continue
+			default:
+				faults = faults[step%3:][:1]
 			}
-			for _, fault := range []storetest.Fault{storetest.Fail, storetest.Crash, storetest.LoseReply} {
+			for _, fault := range faults {
 				l := start.Clone()
 				l.Store.Inject(step, fault)
 				_, err := l.Open().Erase(l.Context(), isPerson, atOnce)
@@ -337,6 +357,42 @@ func TestEraseRefusesAMessageWithTheValue(t *testing.T) {
 			if body, _ := l.Store.ReadAll(l.Context(), location); bytes.Contains(body, []byte("for "+person)) {
 				l.Errorf("%s has the message", location)
 			}
+		}
+	})
+}
+
+func TestEraseTakesAMirror(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Append("id,email", "1,"+person, "2,b@x")
+		_, err := l.Open().Alter(l.Context(), lakeweir.Alteration{SetProperties: map[string]string{"lakeweir.mirror-of": "table users"}})
+		l.Check(err)
+		mustErase(l, isPerson)
+		l.Want("2,b@x")
+	})
+}
+
+func TestEraseCarriesOverWhatOthersDeleteMeanwhile(t *testing.T) {
+	lake.EachUpdating(t, func(l *lake.Lake) {
+		l.Load(lakeweir.WriteOptions{Definition: lakeweir.Definition{Key: []string{"id"}}}, "id,email", "1,"+person, "2,b@x", "3,c@x")
+		loseRace(l, func() { l.Append("id,email", "2,new@x", "4,"+person) })
+		if done := mustErase(l, isPerson); done.RowsErased != 2 {
+			l.Errorf("it erased %d rows", done.RowsErased)
+		}
+		l.Want("2,new@x", "3,c@x")
+	})
+}
+
+// The list was left by an erasure that was killed once the metadata had forgotten the file.
+func TestEraseFinishesAStoredList(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Append("id", "1")
+		list, err := os.ReadFile("../testdata/stored/erasure-1/list")
+		l.Check(err)
+		l.Check(l.Store.Put(l.Context(), lake.Location+"/_lakeweir/erasing/5d0c1f9e-0b57-4c59-8b43-2f6a3d9c7e11", list))
+		l.Check(l.Store.Put(l.Context(), lake.Location+"/data/part-3f1801a5-7dfb-4072-b14a-39cd12f9279b.parquet", []byte(person)))
+		mustErase(l, "id = 2")
+		if left := slices.DeleteFunc(l.Stored(""), func(f string) bool { return !strings.Contains(f, "/erasing/5") }); len(left) > 0 {
+			l.Errorf("the list is still in %q", left)
 		}
 	})
 }

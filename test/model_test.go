@@ -81,7 +81,7 @@ func (m *model) step(writer int) {
 		m.restore, m.publish,
 	}
 	if writer == 0 {
-		choices = append(choices, m.vacuum) // which, without retention, must run alone
+		choices = append(choices, m.vacuum, m.erase) // no write may outlast these
 	}
 	a, raced := choices[m.IntN(len(choices))](), false
 	m.Store.Before(nil)

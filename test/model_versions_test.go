@@ -1,8 +1,11 @@
 package test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/lakeweir/lakeweir"
 )
@@ -76,4 +79,45 @@ func (m *model) publish() action {
 			return nil
 		},
 	}
+}
+
+// erase takes a key's row from every version. It deletes the tags and branches that it is told of.
+func (m *model) erase() action {
+	id := m.IntN(modelKeys)
+	run := func(t *lakeweir.Table) (result lakeweir.Result, err error) {
+		for {
+			done, err := t.Erase(m.Context(), fmt.Sprint("id = ", id), atOnce)
+			result.RowsDeleted += done.RowsErased
+			if !errors.Is(err, lakeweir.ErrStillHeld) {
+				return result, err
+			}
+			for _, holder := range done.Holders {
+				kind, name, _ := strings.Cut(holder.Name, " ")
+				remove := map[string]func(context.Context, string, lakeweir.DeleteRefOptions) (lakeweir.Ref, error){
+					"tag": t.DeleteTag, "branch": t.DeleteBranch,
+				}[kind]
+				if remove == nil {
+					return result, err
+				}
+				_, err := remove(m.Context(), name, lakeweir.DeleteRefOptions{})
+				m.Check(err)
+			}
+		}
+	}
+	return action{name: fmt.Sprint("erase ", id), run: run, apply: func(rows modelRows) error {
+		delete(rows, id)
+		delete(m.buried, id)
+		for _, version := range m.versions {
+			_, had := version.rows[id]
+			if _, err := rowsOfVersion(m.Lake, version.number); had && err == nil {
+				m.fail("version %d still has the row", version.number)
+			}
+		}
+		m.versions = nil
+		_, err := m.Open().DeleteTag(m.Context(), "first", lakeweir.DeleteRefOptions{})
+		if errors.Is(err, lakeweir.ErrNoRef) {
+			return nil
+		}
+		return err
+	}}
 }

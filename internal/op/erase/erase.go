@@ -127,7 +127,9 @@ func (e *erasure) run(ctx context.Context) error {
 	for steps, waits := 0, 0; steps < maxSteps; {
 		done, err := e.step(ctx)
 		switch {
-		case errors.Is(err, format.ErrLostRace), errors.Is(err, commit.ErrLayoutChanged) && steps == 0:
+		case errors.Is(err, format.ErrLostRace), errors.Is(err, table.ErrRevived):
+			steps, lastErr = steps+1, err
+		case errors.Is(err, commit.ErrLayoutChanged) && !errors.Is(err, errAltered):
 			steps, lastErr = steps+1, err
 		case err != nil:
 			return err

@@ -1,6 +1,7 @@
 package erase
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,8 @@ import (
 
 // What a key costs in the set and in its filter, beside its text.
 const keyBytes, valueBytes = 96, 128
+
+var errTooMany = errors.New("the keys do not fit in memory")
 
 // Keys is a set of keys in memory. It is safe for concurrent use, and must be closed.
 type Keys struct {
@@ -55,7 +58,7 @@ func (k *Keys) add(tuple partition.Tuple) error {
 	}
 	size := int64(keyBytes + valueBytes*len(tuple) + 2*len(text))
 	if !k.budget.TryReserve(size) {
-		return option.Errorf("the keys of more than %d rows do not fit in memory; take fewer at a time, or raise {memory}", len(k.tuples))
+		return option.Errorf("%w, beyond %d; take fewer rows at a time, or raise {memory}", errTooMany, len(k.tuples))
 	}
 	k.tuples[text], k.reserved = tuple, k.reserved+size
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/store"
+	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/file/parquet"
 	"github.com/lakeweir/lakeweir/internal/op/keyed"
 	"github.com/lakeweir/lakeweir/internal/op/update"
@@ -22,9 +23,10 @@ import (
 // look is one search of all that the table has, and what is to be done about it.
 type look struct {
 	*erasure
-	opened table.Opened
-	folder *vacuum.Listing
-	stored map[string]store.Info
+	opened  table.Opened
+	removal *table.Sweep
+	folder  *vacuum.Listing
+	stored  map[string]store.Info
 	// named has the files that some version names, and files all that were searched.
 	named   map[string]bool
 	files   []*candidate
@@ -42,8 +44,17 @@ type look struct {
 
 func (e *erasure) look(ctx context.Context) (*look, error) {
 	l := &look{erasure: e, opened: e.opened, named: map[string]bool{}}
-	// The listing comes first: whatever is committed by the end of it is then no stray.
 	var err error
+	if l.opened.Snapshot, err = e.opened.Table.Latest(ctx); err != nil {
+		return nil, err
+	}
+	if !l.opened.Exists() {
+		return nil, fmt.Errorf("%w: the table was removed meanwhile", commit.ErrConflict)
+	}
+	if l.removal, err = l.opened.BeginSweep(ctx); err != nil {
+		return nil, err
+	}
+	// The listing comes first: whatever is committed by the end of it is then no stray.
 	if l.folder, err = vacuum.List(ctx, e.opened); err != nil {
 		return nil, err
 	}
@@ -83,7 +94,12 @@ func (l *look) isTombstone(location string) bool {
 
 func isParquet(location string) bool { return path.Ext(location) == ".parquet" }
 
-func (l *look) searchFiles(ctx context.Context, named []format.NamedFile) (err error) {
+func (l *look) searchFiles(ctx context.Context, named []format.NamedFile) error {
+	buried, err := keyed.BuriedIn(ctx, l.opened.Snapshot)
+	if err != nil {
+		return err
+	}
+	l.tombstones = buried.Paths
 	searched := map[string]bool{}
 	add := func(c candidate) {
 		if !searched[c.Path] {
@@ -104,16 +120,14 @@ func (l *look) searchFiles(ctx context.Context, named []format.NamedFile) (err e
 	for _, location := range slices.Concat(slices.Collect(maps.Keys(l.stored)), l.pending.paths) {
 		stray := candidate{NamedFile: format.NamedFile{DataFile: format.DataFile{Path: location, Rows: schema.Unknown}, Unplaced: true, Stray: true}}
 		if l.isTombstone(location) {
-			stray.partial = append(slices.Clone(l.layout.Key), l.layout.OrderColumn)
+			stray.partial = slices.Concat([]int{l.layout.OrderColumn}, l.layout.Key, buried.Columns)
 		}
-		if isParquet(location) && !l.isMetadata(location) {
+		// A file that was added in place may have any name.
+		if _, inside := l.stored[location]; isParquet(location) && !l.isMetadata(location) || !inside && l.relative(location) == location {
 			add(stray)
 		}
 	}
 	if l.live, err = l.opened.Snapshot.Files(ctx, format.FileQuery{}); err != nil {
-		return err
-	}
-	if l.tombstones, err = keyed.TombstonePaths(ctx, l.opened.Snapshot); err != nil {
 		return err
 	}
 	if err := l.search(ctx, l.files); err != nil {
@@ -148,7 +162,7 @@ func (l *look) mark(ctx context.Context, named []format.NamedFile) error {
 		switch {
 		case f.missing:
 			l.marks.Held[c.Path] = l.mayHaveHeld(&c.NamedFile, ofKin)
-		case l.named[c.Path] || l.isTombstone(c.Path) || l.relative(c.Path) == c.Path:
+		case l.named[c.Path] || l.isTombstone(c.Path):
 			l.marks.Held[c.Path] = l.holds(c.Path) || f.unreadable != nil && l.named[c.Path] || opaque
 		}
 	}

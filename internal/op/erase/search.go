@@ -100,10 +100,12 @@ func (s *searcher) kinIDs() []int {
 
 func (s *searcher) columns() []int { return append(s.kinIDs(), s.wanted.filter.Columns()...) }
 
+var errAltered = fmt.Errorf("%w; erase again", commit.ErrLayoutChanged)
+
 // follow takes the layouts that a survey has found.
 func (s *searcher) follow(layout *format.Layout, earlier []*format.Layout) error {
 	if signature(layout.Schema, s.columns()) != signature(s.layout.Schema, s.columns()) && !sameTypes(layout, s.layout, s.columns()) {
-		return fmt.Errorf("%w; erase again", commit.ErrLayoutChanged)
+		return errAltered
 	}
 	s.layout, s.former = layout, nil
 	seen := map[string]bool{}
@@ -221,7 +223,7 @@ func (s *searcher) findMatches(ctx context.Context, c *candidate) error {
 			if s.kin == nil || c.partial != nil {
 				return nil
 			}
-			return tooMany{s.kin.add(key)}.orNil()
+			return s.kin.add(key)
 		})
 	}
 	for _, former := range s.former {
@@ -274,23 +276,12 @@ func (f *finding) note(ctx context.Context, err error) error {
 	return nil
 }
 
-type tooMany struct{ error }
-
-func (t tooMany) Unwrap() error { return t.error }
-
-func (t tooMany) orNil() error {
-	if t.error == nil {
-		return nil
-	}
-	return t
-}
-
 // stops reports whether an error says nothing about the file.
 func stops(ctx context.Context, err error) bool {
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return false
 	}
-	return ctx.Err() != nil || retry.IsPassing(err) || errors.As(err, new(tooMany)) || errors.As(err, new(*fs.PathError)) ||
+	return ctx.Err() != nil || retry.IsPassing(err) || errors.Is(err, errTooMany) || errors.As(err, new(*fs.PathError)) ||
 		errors.Is(err, fs.ErrPermission)
 }
 

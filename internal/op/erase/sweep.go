@@ -83,7 +83,7 @@ func (l *look) sweep(ctx context.Context) (*sweep, error) {
 			return nil, err
 		}
 	}
-	if err := l.sweepOutside(ctx, s, expiry.Released); err != nil {
+	if err := l.sweepOutside(ctx, s); err != nil {
 		return nil, err
 	}
 	s.removed = l.folder.WithChecksums(s.removed)
@@ -171,10 +171,11 @@ func (l *look) quotedIn(ctx context.Context, location string) (bool, error) {
 	}
 }
 
-// sweepOutside names the released files that lie outside the table's folder and still have the rows.
-func (l *look) sweepOutside(ctx context.Context, s *sweep, released []string) error {
-	for _, location := range released {
-		if _, inside := store.Within(l.location, location); inside || !isParquet(location) || !l.holds(location) {
+// sweepOutside names the files outside the table's folder that it had, and that still have the rows.
+func (l *look) sweepOutside(ctx context.Context, s *sweep) error {
+	for _, file := range l.files {
+		location := file.Path
+		if _, inside := store.Within(l.location, location); inside || l.cleaning.Needed[location] || !l.holds(location) {
 			continue
 		}
 		_, err := l.env.Store.Stat(ctx, location)
@@ -205,16 +206,15 @@ func (l *look) sweepUploads(ctx context.Context, s *sweep, expiry *format.Expiry
 	return err
 }
 
-// remove records the files first, so that a later run takes them for no running write's.
 func (l *look) remove(ctx context.Context, s *sweep) error {
 	paths := lists.Map(s.removed, func(f store.Info) string { return f.Location })
 	// Files that match go last, since the keys of the others are learnt from them.
 	matching := func(location string) bool { return !l.findingOf(location).matches.IsEmpty() }
-	if err := l.env.Delete(ctx, slices.DeleteFunc(slices.Clone(paths), matching)...); err != nil {
-		return err
-	}
-	if err := l.env.Delete(ctx, slices.DeleteFunc(paths, func(location string) bool { return !matching(location) })...); err != nil {
-		return err
+	others := slices.DeleteFunc(slices.Clone(paths), matching)
+	for _, part := range [][]string{others, slices.DeleteFunc(paths, func(location string) bool { return !matching(location) })} {
+		if _, err := l.removal.Remove(ctx, part); err != nil {
+			return err
+		}
 	}
 	for _, upload := range s.uploads {
 		if err := upload.Abort(ctx); err != nil {

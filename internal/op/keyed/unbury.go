@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/store"
@@ -14,25 +16,42 @@ import (
 	"github.com/lakeweir/lakeweir/internal/value/source"
 )
 
-// TombstonePaths returns the files of deletes that a version names, whether or not they still count.
-func TombstonePaths(ctx context.Context, snapshot format.Snapshot) ([]string, error) {
+// Buried is the files of deletes that a version names, whether or not they still count.
+type Buried struct {
+	Paths []string
+	// Columns are the key's and then the order column, which may be one write's and not the table's.
+	Columns []int
+	last    int64
+}
+
+// BuriedIn reads a version's token.
+func BuriedIn(ctx context.Context, snapshot format.Snapshot) (Buried, error) {
 	position, err := snapshot.Position(ctx, TombstoneApp)
 	folder := store.Join(snapshot.Layout().Location, format.PositionsFolder)
-	return lists.Map(position.Files, func(name string) string { return store.Join(folder, name) }), err
+	b := Buried{last: max(position.N, position.Undone)}
+	b.Paths = lists.Map(position.Files, func(name string) string { return store.Join(folder, name) })
+	var stored tombstones
+	if err == nil && len(position.Payload) > 0 {
+		err = json.Unmarshal(position.Payload, &stored)
+	}
+	for column := range strings.SplitSeq(stored.Columns, ";") {
+		number, _, _ := strings.Cut(column, " ")
+		if id, err := strconv.Atoi(number); err == nil {
+			b.Columns = append(b.Columns, id)
+		}
+	}
+	return b, err
 }
 
 // Unbury returns the token by which a table forgets some rows of those files, or none if it
 // has none of them.
 func Unbury(ctx context.Context, env table.Env, base format.Snapshot, rows update.Rows, editor *update.Editor) ([]format.Token, error) {
-	paths, err := TombstonePaths(ctx, base)
-	if err != nil || !slices.ContainsFunc(paths, func(path string) bool { return rows[path] != nil }) {
+	buried, err := BuriedIn(ctx, base)
+	if err != nil || len(buried.Columns) == 0 || !slices.ContainsFunc(buried.Paths, func(path string) bool { return rows[path] != nil }) {
 		return nil, err
 	}
-	position, err := base.Position(ctx, TombstoneApp)
-	if err != nil {
-		return nil, err
-	}
-	q := StoredRules(base.Layout(), base)
+	order := len(buried.Columns) - 1
+	q := Question{Layout: base.Layout(), Rules: Rules{Key: buried.Columns[:order], Order: buried.Columns[order]}, Snapshot: base}
 	t, err := tombstonesOf(ctx, q, base)
 	if err != nil {
 		return nil, err
@@ -52,7 +71,7 @@ func Unbury(ctx context.Context, env table.Env, base format.Snapshot, rows updat
 			t.Files = append(t.Files, described)
 		}
 	}
-	token := format.Token{App: TombstoneApp, N: max(position.N, position.Undone) + 1}
+	token := format.Token{App: TombstoneApp, N: buried.last + 1}
 	token.Files = lists.Map(t.Files, func(f tombstoneFile) string { return f.Name })
 	token.Payload, err = json.Marshal(t)
 	return []format.Token{token}, err

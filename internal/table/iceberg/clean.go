@@ -63,13 +63,13 @@ func (c *cleaner) isMarked(s *metadata.Snapshot) bool {
 
 // quotedIn looks at the free text of a summary, and at the partitions that it may list.
 func (c *cleaner) quotedIn(s *metadata.Snapshot) bool {
-	fixed := []string{summaryKind, summaryID, summaryOperation, summaryCarried, summaryEngine, engineName}
 	for key, text := range s.Summary {
 		if folder, isPartition := strings.CutPrefix(key, "partitions."); isPartition && c.hides(folder) {
 			return true
 		}
 		_, notCount := strconv.ParseInt(text, 10, 64)
-		if notCount != nil && !isPositionKey(key) && !slices.Contains(fixed, key) && c.Quotes(text) {
+		free := key == summaryLabel || key == summaryNote || !strings.HasPrefix(key, "lakeweir.") && key != summaryKind && key != engineName
+		if notCount != nil && free && c.Quotes(text) {
 			return true
 		}
 	}
