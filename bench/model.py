@@ -11,7 +11,7 @@ from interop.harness.cli import Lakeweir
 
 FORMATS = {"iceberg": "iceberg-v2", "delta": "delta"}
 PEERS = ("polars", "duckdb", "deltalake", "pyiceberg")
-ENGINES = ("lakeweir-iceberg", "lakeweir-delta", *PEERS, "floor")
+ENGINES = ("lakeweir-iceberg", "lakeweir-delta", *PEERS, "spark", "floor")
 
 
 @dataclass(frozen=True)

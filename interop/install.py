@@ -70,6 +70,12 @@ def unity() -> Path:
     return _maven("unity", "unity.pom.xml")
 
 
+def spark_kafka() -> Path:
+    """Returns a folder with the jars that Spark lacks for reading Kafka."""
+    names = "spark-sql-kafka-0-10_2.13,spark-token-provider-kafka-0-10_2.13,kafka-clients,commons-pool2"
+    return _maven("spark-kafka", "spark-kafka.pom.xml", f"-DincludeArtifactIds={names}")
+
+
 def _maven(name: str, file: str, *flags: str) -> Path:
     pom = ROOT / "interop" / file
 

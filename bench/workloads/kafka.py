@@ -4,7 +4,8 @@ from functools import partial
 
 import pyarrow.compute as pc
 
-from bench.model import Contender, Setting, Workload
+from bench.model import Contender, Setting, Workload, python
+from interop import install
 from interop.harness.cli import Table
 from interop.harness.kafka import kafka
 from interop.harness.readers import read_peer
@@ -25,8 +26,13 @@ def _backlog(setting: Setting, keys: int) -> list[Contender]:
     for engine, name in setting.formats.items():
         root = setting.folder / engine
         table = Table(f"{root}/events", name)
-        command = [setting.lakeweir().binary, "follow", broker.url, root, *flags, *table.options]
+        command: list[object] = [setting.lakeweir().binary, "follow", broker.url, root, *flags, *table.options]
         contenders.append(Contender(engine, command, partial(check, table), output=root, against=peer))
+    if "spark" in setting.engines:
+        root, jars = setting.folder / "spark", f"{install.jars()}/*:{install.spark_kafka()}/*"
+        command = python("kafka.backlog", address=broker.address, root=root, jars=jars, keyed=bool(keys))
+        checked = partial(check, Table(f"{root}/events", "iceberg-v2"))
+        contenders.append(Contender("spark", command, checked, output=root, against=peer))
     return [*contenders, Contender(peer, broker.command("drop", "events", count), lambda: None, against=peer)]
 
 
