@@ -290,12 +290,15 @@ func (f *flush) survivors(ctx context.Context) (rows source.Source, release func
 		}
 		return &splitList{splits: []source.Split{patcher}}, patcher.close, nil
 	}
+	var size, count int64
 	for first, c := range numbered(f.chunks) {
 		if c.file == nil {
 			splits = append(splits, chunkSplit(c, f.shape, first, dead.Contains))
+			size, count = size+c.size, count+c.count
 		}
 	}
-	return &splitList{splits: splits}, func() {}, nil
+	size = size / max(count, 1) * max(count-int64(dead.GetCardinality()), 0)
+	return &splitList{splits: splits, size: size}, func() {}, nil
 }
 
 func chunkSplit(c *chunk, sh *shape, first uint64, isDead func(change uint64) bool) source.Split {
@@ -316,7 +319,14 @@ func chunkSplit(c *chunk, sh *shape, first uint64, isDead func(change uint64) bo
 	})
 }
 
-type splitList struct{ splits []source.Split }
+type splitList struct {
+	splits []source.Split
+	// size is about that of the rows in memory, where it is known.
+	size int64
+}
+
+// Size lets the rows of a large flush go straight to their files.
+func (l *splitList) Size() int64 { return l.size }
 
 func (*splitList) Describe() string { return "a stream's buffer" }
 
