@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/testkit/promise"
+	"github.com/lakeweir/lakeweir/kafka"
 	"github.com/lakeweir/lakeweir/postgres"
 )
 
@@ -51,7 +52,7 @@ func TestRecordedJSONFieldsAndRoutesStay(t *testing.T) {
 		"erase": lakeweir.EraseResult{}, "status": lakeweir.TableStatus{}, "maintain": lakeweir.MaintainResult{},
 		"drop": lakeweir.DropResult{}, "rename": named{}, "register": named{}, "relocate": lakeweir.RelocateResult{},
 		"refs":   lakeweir.Ref{},
-		"verify": lakeweir.VerifyResult{}, "follow": postgres.TableResult{}, "unfollow": postgres.Slot{}, "txn abort": aborted{},
+		"verify": lakeweir.VerifyResult{}, "follow": postgres.TableResult{}, "follow kafka": kafka.TableResult{}, "unfollow": postgres.Slot{}, "txn abort": aborted{},
 	} {
 		offered = append(offered, jsonFields(command+": ", reflect.TypeOf(printed))...)
 	}

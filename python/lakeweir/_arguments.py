@@ -8,7 +8,7 @@ from lakeweir._errors import UsageError
 
 _NAME_LISTS = {"key", "columns", "zorder"}
 _TERM_LISTS = {"partition_by", "sort_by"}
-_PATHS = {"output", "rejects", "spill_dir", "state_dir", "warehouse"}
+_PATHS = {"output", "rejects", "spill_dir", "state_dir", "warehouse", "kafka_ca", "kafka_cert", "kafka_key"}
 _SIZES = {"memory", "target_file_size", "task_size", "commit_size"}
 
 
@@ -31,9 +31,10 @@ def _texts(command: str, name: str, value: object) -> list[str]:
     if isinstance(value, list | tuple):
         if name == "columns" and not value:
             raise UsageError("columns is empty; name some, or leave it out to get all")
-        if name in _NAME_LISTS:
+        by_table = command == "follow" and any("=" in str(term) for term in value)
+        if name in _NAME_LISTS and not by_table:
             return [",".join(map(_quoted, value))]
-        if name in _TERM_LISTS and not (command == "follow" and any("=" in term for term in value)):
+        if name in _TERM_LISTS and not by_table:
             return [",".join(value)]
         return [_text(item) for item in value]
     if name in _PATHS:

@@ -60,9 +60,10 @@ def _within(within: FileName | None) -> list[str]:
 def follow(
     source: str, root: FileName | None = None, **given: Unpack[options.Follow]
 ) -> list[results.Followed]:
-    """Brings the mirrors of a database up to date, and returns, as `follow --once` does.
+    """Brings the mirrors of a database or the tables of topics up to date, as `follow --once` does.
 
     >>> lakeweir.follow("postgres://localhost/shop", "lake", tables=["public.orders"])
+    >>> lakeweir.follow("kafka://localhost:9092", "lake", topics=["orders"], key="id")
     """
     return _calls.each(
         results.Followed, _calls.lines("follow", _places(source, root), {**given, "once": True})

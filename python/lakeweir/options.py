@@ -144,7 +144,13 @@ class NewFiles(TypedDict, total=False):
     min_age: Duration
 
 
-class Load(Writing, Committing, Reading, NewFiles, Temporal, total=False):
+class Envelope(TypedDict, total=False):
+    envelope: Literal["debezium"]
+    unavailable_value: str
+    epoch_unit: Several
+
+
+class Load(Writing, Envelope, Committing, Reading, NewFiles, Temporal, total=False):
     bad_files: Literal["stop", "skip"]
     mark_loaded: bool
     task_size: Size
@@ -276,7 +282,7 @@ class Sql(Writing, Committing, Parsing, Settings, total=False):
     param: Mapping[str, object]
 
 
-class Follow(Settings, Layout, Rejecting, total=False):
+class Follow(Settings, Envelope, Layout, Rejecting, total=False):
     format: Literal["iceberg", "delta", "both"]
     tables: Several
     schemas: Several
@@ -285,6 +291,24 @@ class Follow(Settings, Layout, Rejecting, total=False):
     exclude_columns: Several
     namespace: str
     text_columns: Several
+    topics: Several
+    exclude_topics: Several
+    key: Several
+    order_column: Several
+    column_type: Several
+    evolve: bool
+    value_format: Literal["json", "avro", "protobuf"]
+    schema_registry: str
+    record_columns: Several
+    start: str | datetime.datetime
+    skip_lost: bool
+    group: str
+    share: str
+    kafka_tls: bool
+    kafka_ca: Path
+    kafka_cert: Path
+    kafka_key: Path
+    sasl: Literal["plain", "scram-sha-256", "scram-sha-512", "oauth", "aws-iam"]
     copy_again: bool
     flush_every: Duration
     state_dir: Path

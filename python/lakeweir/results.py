@@ -269,9 +269,13 @@ class LoadedFile:
 
 @dataclass(frozen=True, kw_only=True)
 class Followed:
+    """What a run did to a mirror, which has rows_copied, or to a topic's table, which has records."""
+
     table: str
-    rows_copied: int
+    rows_copied: int = 0
+    records: int = 0
     changes: int
+    rows_skipped: int = 0
     rows_rejected: int
     left_out: str | None = None
 

@@ -55,6 +55,7 @@ RESULTS = {
     "status": results.TableStatus,
     "files": results.File,
     "follow": results.Followed,
+    "follow kafka": results.Followed,
     "history": results.Commit,
     "history --files": results.LoadedFile,
     "refs": results.Ref,
