@@ -1,5 +1,5 @@
-// Command floor does the least that rewriting a snappy Parquet file can take: it
-// decompresses each page and compresses it again, and looks at no value.
+// Command floor does the least that loading a Parquet file can take if its values are to
+// be checked: it decompresses each page and writes the file as it was, and looks at no value.
 //
 //	floor INPUT OUTPUT
 package main
@@ -12,12 +12,15 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/lakeweir/lakeweir/internal/file/parquet/unsnappy"
 )
 
 func main() {
@@ -51,15 +54,20 @@ func rewrite(from, to string) error {
 	}
 	defer output.Close()
 
-	var next, end atomic.Int64
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0))
+	if err != nil {
+		return err
+	}
+	defer decoder.Close()
+
+	var next atomic.Int64
 	var workers sync.WaitGroup
-	end.Store(int64(len(magic)))
 	failures := make([]error, runtime.GOMAXPROCS(0))
 	for i := range failures {
 		workers.Go(func() {
-			w := worker{input: input, output: output, end: &end}
+			w := worker{input: input, output: output, zstd: decoder}
 			for group := next.Add(1) - 1; group < int64(len(footer.RowGroups)) && failures[i] == nil; group = next.Add(1) - 1 {
-				failures[i] = w.rewriteGroup(&footer.RowGroups[group])
+				failures[i] = w.copyGroup(&footer.RowGroups[group])
 			}
 		})
 	}
@@ -67,7 +75,7 @@ func rewrite(from, to string) error {
 	if err := errors.Join(failures...); err != nil {
 		return err
 	}
-	return frame(output, footer, end.Load())
+	return frame(output, footer)
 }
 
 func readFooter(input *os.File) (*format.FileMetaData, error) {
@@ -88,7 +96,11 @@ func readFooter(input *os.File) (*format.FileMetaData, error) {
 }
 
 // frame writes what stands before and after the pages.
-func frame(output *os.File, footer *format.FileMetaData, end int64) error {
+func frame(output *os.File, footer *format.FileMetaData) error {
+	end, err := output.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
 	tail, err := thrift.Marshal(&compact, footer)
 	if err != nil {
 		return err
@@ -96,77 +108,54 @@ func frame(output *os.File, footer *format.FileMetaData, end int64) error {
 	tail = binary.LittleEndian.AppendUint32(tail, uint32(len(tail)))
 	_, headErr := output.WriteAt([]byte(magic), 0)
 	_, tailErr := output.WriteAt(append(tail, magic...), end)
-	return errors.Join(headErr, tailErr)
+	return errors.Join(headErr, tailErr, output.Sync())
 }
 
 type worker struct {
-	input, output                *os.File
-	end                          *atomic.Int64
-	chunk, plain, packed, result []byte
+	input, output *os.File
+	zstd          *zstd.Decoder
+	chunk, plain  []byte
 }
 
-// rewriteGroup appends a row group to the output and points its description there.
-func (w *worker) rewriteGroup(group *format.RowGroup) error {
-	w.result = w.result[:0]
+func (w *worker) copyGroup(group *format.RowGroup) error {
 	for i := range group.Columns {
-		if err := w.rewriteChunk(&group.Columns[i].MetaData); err != nil {
+		if err := w.copyChunk(&group.Columns[i].MetaData); err != nil {
 			return err
 		}
+		group.Columns[i] = format.ColumnChunk{MetaData: group.Columns[i].MetaData}
 	}
-	group.TotalCompressedSize = int64(len(w.result))
-	group.FileOffset = w.end.Add(group.TotalCompressedSize) - group.TotalCompressedSize
-	for i := range group.Columns {
-		column := group.Columns[i].MetaData
-		column.DataPageOffset += group.FileOffset
-		if column.DictionaryPageOffset != 0 {
-			column.DictionaryPageOffset += group.FileOffset - 1
-		}
-		group.Columns[i] = format.ColumnChunk{MetaData: column}
-	}
-	_, err := w.output.WriteAt(w.result, group.FileOffset)
-	return err
-}
-
-// rewriteChunk leaves offsets that count from the row group's start: the
-// dictionary's from 1, because 0 means that there is none.
-func (w *worker) rewriteChunk(column *format.ColumnMetaData) error {
-	offset, start := column.DataPageOffset, int64(len(w.result))
-	if column.DictionaryPageOffset != 0 {
-		offset, column.DictionaryPageOffset = column.DictionaryPageOffset, start+1
-	}
-	if int64(cap(w.chunk)) < column.TotalCompressedSize {
-		w.chunk = make([]byte, column.TotalCompressedSize)
-	}
-	chunk := w.chunk[:column.TotalCompressedSize]
-	if _, err := w.input.ReadAt(chunk, offset); err != nil {
-		return err
-	}
-	column.DataPageOffset, column.BloomFilterOffset = start, 0
-	for pages := bytes.NewBuffer(chunk); pages.Len() > 0; {
-		kind, err := w.rewritePage(pages)
-		if err != nil {
-			return err
-		}
-		if kind == format.DictionaryPage {
-			column.DataPageOffset = int64(len(w.result))
-		}
-	}
-	column.TotalCompressedSize = int64(len(w.result)) - start
 	return nil
 }
 
-func (w *worker) rewritePage(pages *bytes.Buffer) (format.PageType, error) {
+func (w *worker) copyChunk(column *format.ColumnMetaData) error {
+	offset, size := column.DataPageOffset, int(column.TotalCompressedSize)
+	if column.DictionaryPageOffset != 0 {
+		offset = column.DictionaryPageOffset
+	}
+	column.BloomFilterOffset, w.chunk = 0, slices.Grow(w.chunk[:0], size)[:size]
+	if _, err := w.input.ReadAt(w.chunk, offset); err != nil {
+		return err
+	}
+	for pages := bytes.NewBuffer(w.chunk); pages.Len() > 0; {
+		if err := w.decompress(column.Codec, pages); err != nil {
+			return err
+		}
+	}
+	_, err := w.output.WriteAt(w.chunk, offset)
+	return err
+}
+
+func (w *worker) decompress(codec format.CompressionCodec, pages *bytes.Buffer) error {
 	var header format.PageHeader
 	err := thrift.NewDecoder(compact.NewReader(pages)).Decode(&header)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	if w.plain, err = s2.Decode(w.plain[:cap(w.plain)], pages.Next(int(header.CompressedPageSize))); err != nil {
-		return 0, err
+	page, size := pages.Next(int(header.CompressedPageSize)), int(header.UncompressedPageSize)
+	w.plain = slices.Grow(w.plain[:0], size+64)
+	if codec == format.Snappy {
+		return unsnappy.Decode(w.plain[:size], page)
 	}
-	w.packed = s2.EncodeSnappy(w.packed[:cap(w.packed)], w.plain)
-	header.CompressedPageSize, header.CRC = int32(len(w.packed)), 0
-	encoded, err := thrift.Marshal(&compact, &header)
-	w.result = append(append(w.result, encoded...), w.packed...)
-	return header.Type, err
+	_, err = w.zstd.DecodeAll(page, w.plain)
+	return err
 }

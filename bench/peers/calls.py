@@ -64,12 +64,12 @@ def merge(
     _time(run)
 
 
-def optimize(location: str, target_size: int) -> None:
+def optimize(location: str, target_size: int, codec: str = "snappy") -> None:
     """Compacts with deltalake, and times the call alone."""
     from deltalake import DeltaTable, WriterProperties
 
-    snappy = WriterProperties(compression="SNAPPY")
-    _time(lambda: DeltaTable(location).optimize.compact(target_size=target_size, writer_properties=snappy))
+    chosen = WriterProperties(compression="ZSTD" if codec == "zstd" else "SNAPPY")
+    _time(lambda: DeltaTable(location).optimize.compact(target_size=target_size, writer_properties=chosen))
 
 
 def _time(call: Callable[[], object]) -> None:

@@ -1,5 +1,6 @@
-"""Each peer's fastest way from one file to Parquet files or a table, streaming where it can."""
+"""Each peer's fastest way from files to Parquet files or a table, streaming where it can."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
@@ -11,12 +12,14 @@ Codec = Literal["snappy", "zstd"]
 def polars(source: str, target: str, codec: Codec, partition: str | None, order: str | None) -> None:
     import polars as pl
 
-    if source.endswith(".csv"):
+    if _kind(source) == "csv":
         rows = pl.scan_csv(source, try_parse_dates=True)
     else:
-        rows = pl.scan_ndjson(source) if source.endswith(".jsonl") else pl.scan_parquet(source)
+        rows = pl.scan_ndjson(source) if _kind(source) == "jsonl" else pl.scan_parquet(source)
     if order:
         rows = rows.sort(order)
+    if column := _day_of(partition):
+        rows, partition = rows.with_columns(day=pl.col(column).dt.date()), "day"
     sink = pl.PartitionBy(target, key=partition) if partition else f"{target}/rows.parquet"
     rows.sink_parquet(sink, compression=codec, maintain_order=bool(order))
 
@@ -29,6 +32,8 @@ def duckdb(source: str, target: str, codec: Codec, partition: str | None, order:
     )
     connection.execute("SET enable_progress_bar = false")
     query = f"FROM '{source}'" + (f" ORDER BY {order}" if order else "")
+    if column := _day_of(partition):
+        query, partition = f"SELECT *, {column}::DATE AS day {query}", "day"
     if partition:
         # With its default of 100 open files it writes many small ones.
         connection.execute("SET partitioned_write_max_open_files = 4096")
@@ -45,10 +50,14 @@ def deltalake(source: str, target: str, codec: Codec, partition: str | None, ord
 
     properties = WriterProperties(compression="ZSTD" if codec == "zstd" else "SNAPPY")
     rows = _read(source, order) if order else _stream(source)
+    if column := _day_of(partition):
+        rows, partition = _with_day(rows, column), "day"
     write_deltalake(target, rows, partition_by=partition, writer_properties=properties)
 
 
 def pyiceberg(source: str, target: str, codec: Codec, partition: str | None, order: str | None) -> None:
+    from pyiceberg.transforms import DayTransform
+
     rows = _read(source, order)
     properties = {"write.parquet.compression-codec": codec}
     with catalog(target).create_table_transaction(
@@ -56,7 +65,10 @@ def pyiceberg(source: str, target: str, codec: Codec, partition: str | None, ord
     ) as load:
         if partition:
             with load.update_spec() as spec:
-                spec.add_identity(partition)
+                if column := _day_of(partition):
+                    spec.add_field(column, DayTransform(), "day")
+                else:
+                    spec.add_identity(partition)
         load.append(rows)
 
 
@@ -69,8 +81,29 @@ def catalog(folder: str, **properties: str) -> Any:
     return opened
 
 
+def _kind(source: str) -> str:
+    return source.removesuffix(".gz").rpartition(".")[2]
+
+
+def _day_of(partition: str | None) -> str | None:
+    """Returns the column of a partitioning that is spelt day(COLUMN)."""
+    return partition[4:-1] if partition and partition.startswith("day(") else None
+
+
+def _with_day(rows: "pa.Table | pa.RecordBatchReader", column: str) -> "pa.RecordBatchReader":
+    import pyarrow as pa
+
+    batches = rows.to_batches() if isinstance(rows, pa.Table) else rows
+    return pa.RecordBatchReader.from_batches(
+        rows.schema.append(pa.field("day", pa.date32())),
+        (batch.append_column("day", batch[column].cast(pa.date32())) for batch in batches),
+    )
+
+
 def _read(source: str, order: str | None) -> "pa.Table":
-    if source.endswith(".parquet"):
+    if "*" in source:
+        rows = _stream(source).read_all()
+    elif _kind(source) == "parquet":
         import pyarrow.parquet
 
         rows = pyarrow.parquet.ParquetFile(source).read()
@@ -78,7 +111,7 @@ def _read(source: str, order: str | None) -> "pa.Table":
         import pyarrow.csv
         import pyarrow.json
 
-        rows = pyarrow.csv.read_csv(source) if source.endswith(".csv") else pyarrow.json.read_json(source)
+        rows = pyarrow.csv.read_csv(source) if _kind(source) == "csv" else pyarrow.json.read_json(source)
     return rows.sort_by(order) if order else rows
 
 
@@ -87,7 +120,12 @@ def _stream(source: str) -> "pa.RecordBatchReader":
     import pyarrow.json
     import pyarrow.parquet
 
-    if source.endswith(".parquet"):
+    if "*" in source:
+        import pyarrow.dataset
+
+        files = sorted(map(str, Path(source).parent.glob(Path(source).name)))
+        return pyarrow.dataset.dataset(files, format="json").scanner().to_reader()
+    if _kind(source) == "parquet":
         file = pyarrow.parquet.ParquetFile(source)
         return pyarrow.RecordBatchReader.from_batches(file.schema_arrow, file.iter_batches())
-    return pyarrow.csv.open_csv(source) if source.endswith(".csv") else pyarrow.json.open_json(source)
+    return pyarrow.csv.open_csv(source) if _kind(source) == "csv" else pyarrow.json.open_json(source)

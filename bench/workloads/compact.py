@@ -16,7 +16,7 @@ from interop.harness.readers import connect_duckdb
 FILES, TARGET_SIZE = 1000, 256 << 20
 
 
-def _restoring(engine: str, table: Table, command: Sequence[object], verify: Callable[[], None]) -> Contender:
+def restoring(engine: str, table: Table, command: Sequence[object], verify: Callable[[], None]) -> Contender:
     """Returns a contender that finds the table as it is now in each run."""
     start = table.path.rename(f"{table}-start")
 
@@ -55,7 +55,7 @@ def _small_files(setting: Setting) -> list[Contender]:
         ]
         if engine == "deltalake":
             command = python("calls.optimize", location=table.location, target_size=TARGET_SIZE)
-        return _restoring(engine, table, command, verify)
+        return restoring(engine, table, command, verify)
 
     engines = {**setting.formats, **({"deltalake": "delta"} if "deltalake" in setting.engines else {})}
     return [contender(engine, table_format) for engine, table_format in engines.items()]
@@ -89,7 +89,7 @@ def _many_partitions(setting: Setting) -> list[Contender]:
         for _ in range(2):
             lakeweir.load(compacted, rows, "--partition-by", "p")
         load = [*limited, "load", loaded, rows, *loaded.options, "--partition-by", "p"]
-        compaction = _restoring(engine, compacted, [*limited, "compact", compacted], verify(compacted, 2))
+        compaction = restoring(engine, compacted, [*limited, "compact", compacted], verify(compacted, 2))
         return [
             Contender(engine, load, verify(loaded, 1), variant="load", output=loaded.path),
             replace(compaction, variant="compact two loads"),

@@ -1,4 +1,4 @@
-"""Loading one file. lakeweir, deltalake and pyiceberg make a table; polars and DuckDB only files."""
+"""Loading files. lakeweir, deltalake and pyiceberg make a table; polars and DuckDB only files."""
 
 import shlex
 import subprocess
@@ -21,6 +21,7 @@ class Load:
     codec: str = "snappy"
     partition: str | None = None
     order: str | None = None
+    in_small_files: bool = False
 
     def contenders(self, setting: Setting) -> list[Contender]:
         return [*self.ours(setting), *(self._peer(setting, engine) for engine in setting.peers)]
@@ -44,7 +45,7 @@ class Load:
         return contenders
 
     def with_floor(self, setting: Setting) -> list[Contender]:
-        """Adds the least that a writer can do: decompress each page and compress it again."""
+        """Adds the least that a writer can do which looks at every value: decompress each page, and copy it."""
         if "floor" not in setting.engines:
             return self.contenders(setting)
         program, output = setting.folder / "floor", setting.folder / "output"
@@ -56,6 +57,8 @@ class Load:
         return [*self.contenders(setting), *self.ours(setting, "256 MiB", ["--memory", "256MiB"])]
 
     def _source(self, setting: Setting) -> Path:
+        if self.in_small_files:
+            return data.small_files(self.rows(setting.scale)) / "*.jsonl.gz"
         return data.converted(self.rows(setting.scale), self.extension)
 
     def _peer(self, setting: Setting, engine: str) -> Contender:
@@ -84,11 +87,12 @@ class Load:
         )
 
 
-def _warm(file: Path) -> None:
+def _warm(pattern: Path) -> None:
     """Brings an input into the page cache, so that the first contender does not pay for all."""
-    with file.open("rb", buffering=0) as reader:
-        while reader.read(1 << 20):
-            pass
+    for file in pattern.parent.glob(pattern.name):
+        with file.open("rb", buffering=0) as reader:
+            while reader.read(1 << 20):
+                pass
 
 
 def _against(contenders: list[Contender], variant: str) -> list[Contender]:
