@@ -58,7 +58,7 @@ def deltalake(source: str, target: str, codec: Codec, partition: str | None, ord
 def pyiceberg(source: str, target: str, codec: Codec, partition: str | None, order: str | None) -> None:
     from pyiceberg.transforms import DayTransform
 
-    rows = _read(source, order)
+    rows = _in_microseconds(_read(source, order))
     properties = {"write.parquet.compression-codec": codec}
     with catalog(target).create_table_transaction(
         "bench.t", rows.schema, target, properties=properties
@@ -88,6 +88,14 @@ def _kind(source: str) -> str:
 def _day_of(partition: str | None) -> str | None:
     """Returns the column of a partitioning that is spelt day(COLUMN)."""
     return partition[4:-1] if partition and partition.startswith("day(") else None
+
+
+def _in_microseconds(rows: "pa.Table") -> "pa.Table":
+    """pyarrow reads times in text as nanoseconds, which pyiceberg refuses."""
+    import pyarrow as pa
+
+    nanos, micros = pa.timestamp("ns"), pa.timestamp("us")
+    return rows.cast(pa.schema([f.with_type(micros) if f.type == nanos else f for f in rows.schema]))
 
 
 def _with_day(rows: "pa.Table | pa.RecordBatchReader", column: str) -> "pa.RecordBatchReader":

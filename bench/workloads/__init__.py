@@ -13,6 +13,7 @@ from bench.workloads import (
     load,
     newfiles,
     scan,
+    shapes,
     sql,
     stream,
     upsert,
@@ -20,6 +21,7 @@ from bench.workloads import (
 
 _FAMILIES = (
     load,
+    shapes,
     upsert,
     keys,
     compact,

@@ -45,7 +45,7 @@ class Load:
         return contenders
 
     def with_floor(self, setting: Setting) -> list[Contender]:
-        """Adds the least that a writer can do which looks at every value: decompress each page, and copy it."""
+        """Adds the least that a writer which checks values can do: decompress each page, and copy it."""
         if "floor" not in setting.engines:
             return self.contenders(setting)
         program, output = setting.folder / "floor", setting.folder / "output"

@@ -12,7 +12,10 @@ const (
 	dynamicBlock
 )
 
-func (r *Reader) startBlock(int) error {
+func (r *Reader) startBlock(limit int) error {
+	// A short look is over before pairs would pay.
+	const worthPairs = 16 << 10
+	r.pairs = limit-r.written >= worthPairs || r.size >= worthPairs
 	r.last, r.step = r.take(1) == 1, (*Reader).inflate
 	switch r.take(2) {
 	case storedBlock:

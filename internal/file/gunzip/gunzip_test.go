@@ -1,6 +1,7 @@
 package gunzip
 
 import (
+	"bufio"
 	"bytes"
 	"compress/gzip"
 	"errors"
@@ -42,7 +43,7 @@ func zipped(text []byte, level int, header gzip.Header) []byte {
 func unzipped(from io.Reader) ([]byte, error) {
 	r := NewReader(from)
 	defer r.Close()
-	return io.ReadAll(r)
+	return io.ReadAll(bufio.NewReaderSize(r, 64<<10))
 }
 
 func TestMembersOfEveryKindComeBack(t *testing.T) {

@@ -33,6 +33,7 @@ const (
 type tables struct {
 	symbols   [1<<symbolBits + 288/2<<(longestCode-symbolBits)]entry
 	distances [1<<distanceBits + 32/2<<(longestCode-distanceBits)]entry
+	pairs     bool // of literals are wanted
 }
 
 // The entries of the two alphabets, but for the bits of their codes.
@@ -61,7 +62,7 @@ func (t *tables) build(symbols, distances []uint8) error {
 		return errDamaged
 	}
 	// An entry with room for a second literal takes it. Those that are looked at are not yet changed.
-	for i := 1<<symbolBits - 1; i >= 0; i-- {
+	for i := 1<<symbolBits - 1; t.pairs && i >= 0; i-- {
 		first := t.symbols[i]
 		second := t.symbols[i>>(first&15)]
 		fits := entry(int32(first.bits()+second.bits()-symbolBits-1) >> 31)

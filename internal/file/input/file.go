@@ -75,6 +75,7 @@ type file struct {
 	extent           *extent // nil for the whole file
 	// spool has the bytes, unless the store has.
 	spool *spool
+	held  *heldFile // while the file is inspected
 	// given is a stream's name with any credentials, and origin what it comes from.
 	given      string
 	origin     origin
@@ -180,12 +181,10 @@ func (in *Input) open(ctx context.Context, f *file, how access, progress func(in
 			o.stream = &terminated{Reader: o.stream}
 		}
 	default:
-		unwatched, err := in.store.Open(ctx, f.path)
+		stored, err := in.openStored(ctx, f)
 		if err != nil {
-			f.storeFailed.Store(true)
 			return nil, err
 		}
-		stored := watchedFile{unwatched, f}
 		o.closers, o.ranges = append(o.closers, stored), io.NewSectionReader(stored, 0, stored.Size())
 		if stored.Size() != f.storedSize {
 			return nil, ErrChanging
@@ -195,7 +194,11 @@ func (in *Input) open(ctx context.Context, f *file, how access, progress func(in
 		if how == peeking {
 			buffer = leastSample
 		}
-		o.stream = &lazyBuffer{Reader: meter{io.NewSectionReader(stored, 0, stored.Size()), o}, size: int(min(buffer, stored.Size()))}
+		o.stream = meter{io.NewSectionReader(stored, 0, stored.Size()), o}
+		// The reader of gzip takes a small file at once, and a held one is in memory.
+		if stored.Size() > leastSample || f.held == nil && f.codec != gzipMagic {
+			o.stream = &lazyBuffer{Reader: o.stream, size: int(min(buffer, stored.Size()))}
+		}
 	}
 	if f.codec != "" {
 		o.ranges, err = nil, o.decompress(f.codec)

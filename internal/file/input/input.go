@@ -109,6 +109,11 @@ func gatherEvidence(ctx context.Context, files []*file, all *guess.Column, look 
 }
 
 func (in *Input) inspect(ctx context.Context, f *file) (evidence *guess.Column, err error) {
+	release, err := in.hold(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	if err := in.prepare(ctx, f); err != nil {
 		return nil, err
 	}
@@ -165,6 +170,9 @@ func (in *Input) IsText() bool { return len(in.evidence.Fields) > 0 }
 
 // Size returns the bytes that a Source reports progress on, or -1 if that is not known.
 func (in *Input) Size() int64 {
+	if in.reading != nil {
+		return in.reading.size
+	}
 	var size int64
 	for _, f := range in.files {
 		if f.size < 0 {

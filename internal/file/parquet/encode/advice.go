@@ -1,6 +1,7 @@
 package encode
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -51,7 +52,7 @@ func (a *advice) next(size int) (known ratios, due bool) {
 	defer a.mu.Unlock()
 	a.pages++
 	// A short page says little about a long one.
-	if size > 4*a.longest {
+	if size > 8*a.longest {
 		a.longest, a.pages, a.until = size, 0, leastTrialGap
 		return a.known, true
 	}
@@ -66,6 +67,16 @@ func (a *advice) learn(found ratios) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.known = found
+}
+
+// wantsLongPages reports whether values repeat at such a distance that only the usual search finds them.
+func (a *advice) wantsLongPages() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	known := a.known
+	return known[byUsualSearch] > 0 && !slices.ContainsFunc(known[:byUsualSearch], func(ratio float64) bool {
+		return ratio > 0 && ratio <= toleratedOnCredit*known[byUsualSearch]
+	})
 }
 
 // allows is always true of the usual method.

@@ -34,6 +34,7 @@ type column struct {
 	indexing   bool // the open page holds indices, not plain values
 	proven     bool // the dictionary has passed its trial
 	resting    int
+	longPages  bool // of plain values, since they compress better so
 
 	pageRatio, dictionaryRatio ratio
 	total                      schema.Stats // of the finished chunks
@@ -73,7 +74,15 @@ func (c *column) room(batchRows int) int {
 	if c.indexing && !c.proven {
 		return min(pageRows-c.page.rows, trialLength(batchRows))
 	}
-	return pageRows - c.page.rows
+	return c.stretch()*pageRows - c.page.rows
+}
+
+// stretch returns how many times the usual size the open page may have.
+func (c *column) stretch() int {
+	if c.longPages && !c.indexing {
+		return 4
+	}
+	return 1
 }
 
 // weight returns about how many plain bytes some elements come to.
@@ -125,9 +134,9 @@ func (c *column) add(s *scratch, data arrow.ArrayData, run slots) error {
 // writers share the memory.
 func (c *column) pageFull(batchRows int) bool {
 	const smallBatch = 2048
-	rows, size := pageRows, c.codec.pageBytes/2
+	rows, size := c.stretch()*pageRows, c.stretch()*c.codec.pageBytes/2
 	if batchRows < smallBatch {
-		rows, size = rows/4, size/2
+		rows, size = pageRows/4, c.codec.pageBytes/4
 	}
 	return c.page.rows >= rows || max(len(c.page.values), c.page.slots) >= size
 }

@@ -130,6 +130,7 @@ func (c *column) finishPage(s *scratch) error {
 	c.countPage(len(encoded), c.page.rows, stats)
 	c.pageRatio.learn(c.rawPageSize(), len(encoded))
 	c.page.reset()
+	c.longPages = !c.filter.wanted && c.codec.advice != nil && c.codec.advice.wantsLongPages()
 	return nil
 }
 

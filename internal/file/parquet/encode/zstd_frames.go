@@ -3,8 +3,6 @@ package encode
 import (
 	"math/bits"
 	"slices"
-
-	"github.com/klauspost/compress/huff0"
 )
 
 // The parts of a Zstandard frame, as RFC 8878 lays them out.
@@ -27,7 +25,7 @@ var zstdLengthStarts = []int{16, 18, 20, 22, 24, 28, 32, 40, 48, 64, 128}
 
 // frameWriter writes the frames that need no search for matches.
 type frameWriter struct {
-	huffman  huff0.Scratch
+	huffman
 	literals buffer
 }
 
@@ -168,17 +166,6 @@ func appendBlock(dst *buffer, kind int, last bool, appendContent func()) {
 		header |= 1
 	}
 	copy((*dst)[start-zstdBlockHeader:], []byte{byte(header), byte(header >> 8), byte(header >> 16)})
-}
-
-// code returns nil if the literals are too few, all the same, or do not compress.
-func (w *frameWriter) code(literals []byte) []byte {
-	const headers = 8
-	w.huffman.Reuse = huff0.ReusePolicyNone
-	coded, _, err := huff0.Compress4X(literals, &w.huffman)
-	if err != nil || len(coded)+headers >= len(literals) {
-		return nil
-	}
-	return coded
 }
 
 func (w *frameWriter) appendLiterals(dst *buffer, literals []byte) {

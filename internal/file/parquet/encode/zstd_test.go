@@ -62,6 +62,27 @@ func TestEveryMethodDecompresses(t *testing.T) {
 	})
 }
 
+func TestSkewedLiteralsAndOnesThatASampleMissesDecompress(t *testing.T) {
+	decoder, err := zstd.NewReader(nil)
+	check(t, err)
+	defer decoder.Close()
+	var w frameWriter
+	property.Check(t, func(t *rapid.T) {
+		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		page := make([]byte, 1+random.IntN(1<<rapid.IntRange(1, 18).Draw(t, "size")))
+		spread, letters := 30*random.Float64(), rapid.SampledFrom([]int{1, 2, 17, 256}).Draw(t, "letters")
+		for i := range page {
+			page[i] = byte(int(random.ExpFloat64()*spread) % letters)
+		}
+		for range rapid.IntRange(0, 2).Draw(t, "strays") {
+			page[random.IntN(len(page))] = byte(random.IntN(256))
+		}
+		var frame buffer
+		w.ofLiterals(&frame, page)
+		requireZstd(t, decoder, frame, page)
+	})
+}
+
 func TestStringsWhoseLengthsOnlyAverageOutAreNoRecords(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	page, _ := textPage(nil, random, 1000, 9, 16)
