@@ -121,6 +121,9 @@ func (c *checker) checkFooter(ctx context.Context, file format.LiveFile) (rows i
 	if file.Rows != schema.Unknown && footer.Rows() != file.Rows {
 		return 0, fmt.Errorf("it has %d rows, but the table records %d", footer.Rows(), file.Rows)
 	}
+	if c.deep {
+		c.fault(file.Path, footer.CheckFilters())
+	}
 	return footer.Rows(), nil
 }
 
