@@ -73,7 +73,7 @@ def test_spark_finds_keys_through_our_filters(lakeweir, spark, table):
         content.seek(offset + length - bits)
         content.write(bytes(bits))
     assert spark.read(table, equals("l", 102)).num_rows == 0
-    # We notice that this filter lacks even the least value.
+    # We notice the damage, and read the pages.
     assert lakeweir.scan(table, "--where", equals("l", 102)).num_rows == 1
 
 

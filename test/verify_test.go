@@ -43,3 +43,24 @@ func TestVerifyNamesEachFault(t *testing.T) {
 		}
 	})
 }
+
+func TestADamagedBloomFilterDoublesNoKey(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Load(keyedBy("id"), "id,v", "a,1", "b,1", "c,1")
+		path := l.Files()[0].Path
+		content, err := l.Store.ReadAll(l.Context(), path)
+		l.Check(err)
+		content = bytes.Clone(content)
+		end := bytes.Index(content, []byte("LWF1"))
+		clear(content[end-32 : end])
+		l.Check(l.Store.Delete(l.Context(), path))
+		l.Check(l.Store.Put(l.Context(), path, content))
+
+		found, err := l.Snapshot().Verify(l.Context(), lakeweir.VerifyOptions{Deep: true})
+		if err != nil || len(found.Faults) != 1 || !strings.Contains(found.Faults[0], "bloom filter") {
+			l.Errorf("got %q, %v", found.Faults, err)
+		}
+		l.Append("id,v", "b,2")
+		l.Want("a,1", "b,2", "c,1")
+	})
+}

@@ -79,3 +79,15 @@ func TestChosenRowsKeepTheirPlaces(t *testing.T) {
 	}
 	f.expect("0 1 2", Options{Columns: []int{1}, Filter: f.where("NOT (key IN ('k5', 'k6')) AND n < 3")}, file)
 }
+
+func TestFiltersAreAskedInAnObjectStoreToo(t *testing.T) {
+	f := newFixture(t, columns("n long, key string, text string, more list<int>"))
+	file := f.keyedFile("k919-5001")
+	content := must(f.store.ReadAll(f.Context(), file.Path))
+	file.Path = "s3://bucket/t/keyed"
+	if err := f.store.Put(f.Context(), file.Path, content); err != nil {
+		t.Fatal(err)
+	}
+	f.expectError("checksum", file)
+	f.expect("30001,k919-30001,t30001.,[30001]", Options{Filter: f.where("key = 'k919-30001'")}, file)
+}
