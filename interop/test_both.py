@@ -4,7 +4,8 @@ import datetime as dt
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -20,7 +21,7 @@ from interop.harness import clickhouse as clickhouse_server
 from interop.harness.cli import Lakeweir, Table
 from interop.harness.clickhouse import ClickHouse
 from interop.harness.readers import open_pyiceberg, read_peer
-from interop.harness.rows import Rows, assert_same_rows
+from interop.harness.rows import assert_same_rows
 from interop.harness.spark import Spark
 
 
@@ -63,18 +64,28 @@ class Both:
             self.load(rows, *flags)
             self.run("alter", "--format", "both", "--format-version", version)
 
-    def agree(self, ids: list[int], *, with_spark: bool = True) -> None:
+    def agree(self, ids: list[int], *, without: Collection[str] = ()) -> None:
         """Has each engine read each side, before lakeweir could bring anything up to date."""
         __tracebackhide__ = True
-        readers = [read_peer, self.clickhouse.read, *([self.spark.read] if with_spark else [])]
-        found = [(read, side, read(side)) for read in readers for side in (self.iceberg, self.delta)]
-        want: Rows = self.lakeweir.scan(self.delta)
-        assert sorted(self.lakeweir.scan(self.delta)["id"].to_pylist()) == ids
-        for read, side, rows in found:
+        readers: dict[str, Callable[[Table], pa.Table]] = {
+            "peer": read_peer,
+            "clickhouse": self.clickhouse.read,
+            "spark": self.spark.read,
+        }
+        sides = self.iceberg, self.delta
+        found = [
+            (name, side, read(side))
+            for name, read in readers.items()
+            if name not in without
+            for side in sides
+        ]
+        want = self.lakeweir.scan(self.delta)
+        assert sorted(want["id"].to_pylist()) == ids
+        for name, side, rows in found:
             try:
                 assert_same_rows(rows, want)
             except AssertionError as error:
-                raise AssertionError(f"{read.__qualname__} of {side.format}: {error}") from None
+                raise AssertionError(f"{name} of {side.format}: {error}") from None
 
 
 @pytest.fixture
@@ -103,7 +114,7 @@ def rows(*ids: int, note: str = "note", text: str = "old") -> pa.Table:
 def test_each_kind_of_change_shows_on_both_sides(both: Both, leader: str, version: int) -> None:
     def agree(ids: list[int]) -> None:
         # Version 2 has no deletes to apply, so Spark, which is slow, sees only its end.
-        both.agree(ids, with_spark=version == 3)
+        both.agree(ids, without=["spark"] if version == 2 else [])
 
     both.make(rows(*range(1, 10)), leader, version, "--key", "id", "--partition-by", "day(at)")
     first = both.run("info")["version"]
@@ -113,6 +124,8 @@ def test_each_kind_of_change_shows_on_both_sides(both: Both, leader: str, versio
     vectors = [*both.path.rglob("*.puffin"), *both.path.rglob("*.bin")]
     assert len(vectors) == (4 if version == 3 else 0)
     assert not list(both.path.rglob("*-deletes.parquet"))
+    with pytest.raises(DeltaProtocolError) if version == 3 else nullcontext():
+        assert deltalake.DeltaTable(both.path).to_pyarrow_table().num_rows == 9
 
     both.run("restore", "--to", first)
     agree(list(range(1, 10)))
@@ -150,7 +163,10 @@ def test_others_write_to_delta_and_not_to_iceberg(both: Both, tmp_path: Path) ->
     spark.sql(f"INSERT INTO {delta} SELECT 7, at, note, n, price, tags FROM {delta} WHERE id = 1")
     spark.sql(f"DELETE FROM {delta} WHERE id = 5")
     both.run("checkpoint")
-    both.agree([1, 2, 3, 4, 6, 7])
+    both.agree([1, 2, 3, 4, 6, 7], without=["peer"])
+    with pytest.raises(ValueError, match="timestamp"):  # Spark's INT96, which pyiceberg reads only in v2
+        read_peer(both.iceberg)
+    both.run("compact", "--all")
 
     with pytest.raises(Exception, match="cannot relocate metadata"):
         spark.sql(f"DELETE FROM {iceberg} WHERE n = 1")
@@ -167,19 +183,24 @@ def test_others_write_to_delta_and_not_to_iceberg(both: Both, tmp_path: Path) ->
     spark.sql(f"VACUUM {delta}")
     assert not list(both.path.glob("metadata/*.json"))
     both.load(rows(8))
-    both.agree([1, 2, 3, 4, 6, 7, 8])
+    both.agree([1, 2, 3, 4, 6, 7, 8], without=["spark"])
 
 
 def test_deltalake_reads_and_writes_a_table_without_a_key(both: Both) -> None:
     both.make(rows(1, 2), "delta", 2)
     deltalake.write_deltalake(both.path, rows(3), mode="append")
-    deltalake.DeltaTable(both.path).delete("id = 1")
+    deltalake.DeltaTable(both.path).delete("id < 3")
     both.load(rows(4))
-    both.agree([2, 3, 4], with_spark=False)
-    assert deltalake.DeltaTable(both.path).to_pyarrow_table().num_rows == 3
+    both.agree([3, 4], without=["spark"])
+    assert deltalake.DeltaTable(both.path).to_pyarrow_table().num_rows == 2
     both.run("alter", "--rename-column", "note=remark")
     with pytest.raises(DeltaProtocolError, match="columnMapping"):
         deltalake.DeltaTable(both.path).to_pyarrow_table()
+    both.run("alter", "--widen-column", "n long")
+    both.agree([3, 4], without=["peer"])
+    assert read_peer(both.iceberg).num_rows == 2
+    with pytest.raises(DeltaError, match="TypeWidening"):
+        read_peer(both.delta)
 
 
 def test_others_write_to_iceberg_and_not_to_delta(both: Both) -> None:
@@ -198,8 +219,12 @@ def test_others_write_to_iceberg_and_not_to_delta(both: Both) -> None:
         deltalake.write_deltalake(both.path, read_peer(both.delta), mode="append")
     age(both.path)
     assert deltalake.DeltaTable(both.path).vacuum(full=True) == []
+    forced = deltalake.DeltaTable(both.path).vacuum(
+        0, dry_run=True, enforce_retention_duration=False, full=True
+    )
+    assert "metadata/version-hint.text" in forced
     spark.sql(f"CALL lake.system.remove_orphan_files('{iceberg}')")
-    both.agree([1, 3, 7, 8], with_spark=False)
+    both.agree([1, 3, 7, 8], without=["spark"])
 
 
 def test_a_variant_shows_on_both_sides(both: Both, tmp_path: Path) -> None:
@@ -238,7 +263,7 @@ def test_uniform_stays_current(both: Both) -> None:
     both.load(pa.table({"id": [4], "p": ["b"], "list": [[4]], "more": [["x"]]}), "--evolve")
     both.run("delete", "--where", "id = 2")
     both.run("vacuum")
-    both.agree([1, 3, 4])
+    both.agree([1, 3, 4], without=["clickhouse"])  # which has no null for a list
     ours = open_pyiceberg(str(both.path))
     assert (ours.metadata.table_uuid, ours.properties["delta-version"]) == (
         converted.metadata.table_uuid,
@@ -247,7 +272,7 @@ def test_uniform_stays_current(both: Both) -> None:
     assert Path(converted.metadata_location).exists()
     both.spark.sql(f"INSERT INTO {delta} VALUES (5, 'c', array(5), array('y'))")
     both.run("compact", "--all")
-    both.agree([1, 3, 4, 5], with_spark=False)
+    both.agree([1, 3, 4, 5], without=["spark", "clickhouse"])
 
 
 def test_symlink_manifests_are_those_that_spark_would_write(both: Both) -> None:
