@@ -137,7 +137,7 @@ def test_each_kind_of_change_shows_on_both_sides(both: Both, leader: str, versio
         "keep",
     )
     agree(list(range(1, 10)))
-    both.run("erase", "--where", "remark = 'old 5'", "--grace", "0s")
+    both.run("erase", "--where", "remark = 'old 5'", "--yes", "--grace", "0s")
     assert not [file for file in both.path.rglob("*") if file.is_file() and b"old 5" in file.read_bytes()]
     agree([1, 2, 3, 4, 6, 7, 8, 9])
 

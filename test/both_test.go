@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -198,6 +199,50 @@ func TestAWriteToTheDerivedSideStopsUs(t *testing.T) {
 		l.Append("id", "2")
 		l.Want("1", "2")
 	})
+}
+
+func TestTheDerivedSideOfADroppedTableIsNotTakenOver(t *testing.T) {
+	l := lake.New(t, lake.BothKinds["both-led-by-iceberg"])
+	l.Append("id", "1")
+	removeAll(l, slices.DeleteFunc(l.Stored(""), func(location string) bool { return isDerived(l, location) }))
+	_, err := l.TryLoad(lakeweir.WriteOptions{}, l.CSV("id", "2"))
+	if err == nil || errors.Is(err, lakeweir.ErrPartlyDone) {
+		t.Errorf("got %v", err)
+	}
+	removeAll(l, derivedFiles(l))
+	l.Append("id", "2")
+	l.Want("2")
+}
+
+func TestSymlinkManifestsFollowEachChange(t *testing.T) {
+	l := lake.New(t, lake.Kinds["delta"])
+	check := func() {
+		t.Helper()
+		var listed, live []string
+		for _, manifest := range l.Stored("/manifest") {
+			text, err := l.Store.ReadAll(t.Context(), manifest)
+			l.Check(err)
+			for line := range strings.Lines(string(text)) {
+				listed = append(listed, path.Base(path.Dir(manifest))+" "+line)
+			}
+		}
+		for _, file := range l.Files() {
+			live = append(live, path.Base(path.Dir(file.Path))+" file:"+file.Path+"\n")
+		}
+		if !slices.Equal(slices.Sorted(slices.Values(listed)), slices.Sorted(slices.Values(live))) {
+			t.Errorf("the manifests have %q, and the table %q", listed, live)
+		}
+	}
+	options := withProperties("delta.compatibility.symlinkFormatManifest.enabled=true")
+	options.Definition.PartitionBy, options.Definition.Key = "p", []string{"id"}
+	first := l.Load(options, "id,p", "1,a", "2,a", "3,b").Version
+	check()
+	l.Append("id,p", "1,c", "3,c")
+	check()
+	l.GoBack(first)
+	l.Append("id,p", "4,d")
+	check()
+	l.WantError(setProperty(l, "delta.enableDeletionVectors", "true"), "symlink manifests")
 }
 
 func TestADamagedDerivedSideIsFoundAndMended(t *testing.T) {

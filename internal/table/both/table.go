@@ -8,11 +8,9 @@
 package both
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -112,81 +110,6 @@ func (t *Table) Commit(ctx context.Context, base format.Snapshot, change *format
 
 func endsBoth(change *format.Change) bool {
 	return change.Define != nil && change.Define.Format != "" && change.Define.Format != format.Both
-}
-
-// admit makes sure that the derived side is ours and current, and can follow the change.
-func (t *Table) admit(ctx context.Context, base format.Snapshot, change *format.Change) (err error) {
-	before, after := base.Layout(), base.Layout()
-	if change.Define != nil {
-		after, err = base.Propose(*change.Define)
-	} else if change.Operation == format.Restore {
-		after, err = base.Revert(ctx, change.Takes.Ref)
-	}
-	if err != nil {
-		return err
-	}
-	if err := checkSymlinks(after); err != nil {
-		return err
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.note(after)
-	side := t.sideOf(after)
-	if side == nil {
-		return nil
-	}
-	if endsBoth(change) {
-		_, err := side.Look(ctx)
-		return err
-	}
-	converts := t.sideOf(before) == nil
-	if converts {
-		_, err = side.Look(ctx)
-	} else {
-		err = t.show(ctx, base)
-	}
-	mayMend := len(change.Remove) > 0 || change.Takes != nil || change.Operation == format.Alter
-	if err != nil && !(mayMend && errors.Is(err, format.ErrUnsupported)) {
-		return err
-	}
-	if err := accepts(side, after); err != nil {
-		return err
-	}
-	arriving, err := t.arriving(ctx, base, change, converts)
-	if err != nil {
-		return err
-	}
-	t.remember(change)
-	_, err = t.describe(ctx, after, slices.Concat(change.Add, dataFiles(arriving)))
-	return cmp.Or(checkDeletes(arriving), err)
-}
-
-// arriving returns the files of earlier commits that the derived side gets with a change.
-func (t *Table) arriving(ctx context.Context, base format.Snapshot, change *format.Change, converts bool) (files []format.LiveFile, err error) {
-	if change.Takes != nil {
-		if base, err = t.At(ctx, change.Takes.Number()); err != nil {
-			return nil, err
-		}
-	} else if !converts || base.Layout() == nil {
-		return nil, nil
-	}
-	files, err = base.Files(ctx, format.FileQuery{})
-	removed := byPath(change.Remove)
-	return slices.DeleteFunc(files, func(f format.LiveFile) bool { return removed[f.Path] != nil }), err
-}
-
-// remember keeps what our writer knows of a change's files, which spares reading their footers.
-func (t *Table) remember(change *format.Change) {
-	clear(t.written)
-	for _, file := range change.Add {
-		if !change.Adopted && file.Stats != nil && len(file.RowGroups) > 0 {
-			t.written[file.Path] = file
-		}
-	}
-}
-
-func accepts(side format.Derived, layout *format.Layout) error {
-	return cmp.Or(format.CheckBoth(nil, layout.Schema, false), side.Accepts(layout))
 }
 
 // Confirm implements format.Table. It returns ErrBehind if it cannot show the commit.
