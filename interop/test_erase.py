@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pyarrow.fs
 import pyarrow.parquet
 import pytest
 from pyiceberg.avro.file import AvroFile
@@ -65,7 +66,10 @@ def test_others_read_and_write_our_table_afterwards(lakeweir, spark, table):
 @pytest.mark.parametrize("table_format", ["iceberg-v2", "delta"])
 def test_a_table_that_spark_has_deleted_from(lakeweir, spark, table):
     name = spark.name(table)
-    using, properties = "iceberg", "'write.delete.mode' = 'merge-on-read', 'write.summary.partition-limit' = 9"
+    using, properties = (
+        "iceberg",
+        "'write.delete.mode' = 'merge-on-read', 'write.summary.partition-limit' = 9",
+    )
     if table.is_delta:
         using, properties = "delta", "'delta.checkpointInterval' = 2, 'delta.enableChangeDataFeed' = true"
     spark.sql(
@@ -93,3 +97,21 @@ def test_spark_reads_a_relocated_table(lakeweir, spark, table):
     lakeweir.run("relocate", moved)
     spark.sql(f"DELETE FROM {spark.name(moved)} WHERE id = 2")
     assert rows(spark.read(moved)) == rows(lakeweir.scan(moved)) == [(1, "a", "new"), (3, "c", "n")]
+
+
+def test_erase_maintain_and_purge_in_a_bucket(lakeweir, s3, s3_table):
+    lakeweir = lakeweir.with_env(s3.env)
+    for text in ("1,b@x,n\n", f"7,{EMAIL},{NOTE}\n2,c@x,n\n"):
+        flags = [*s3_table.options, "--compression", "none"]
+        lakeweir.run("load", s3_table, "-", *flags, stdin="id,email,note\n" + text)
+    lakeweir.run("erase", s3_table, "--where", f"email = '{EMAIL}'", "--yes", "--grace", "0s")
+    assert lakeweir.json("maintain", s3_table)["files_rewritten"] == 2
+    assert rows(read_peer(s3_table, s3)) == [(1, "b@x", "n"), (2, "c@x", "n")]
+
+    files = s3.filesystem()
+    everything = pyarrow.fs.FileSelector(s3_table.location.removeprefix("s3://"), True, True)
+    stored = [info.path for info in files.get_file_info(everything) if info.is_file]
+    assert stored
+    assert [path for path in stored if b"secret" in files.open_input_file(path).read()] == []
+    lakeweir.run("drop", s3_table, "--purge")
+    assert [info for info in files.get_file_info(everything) if info.is_file] == []

@@ -35,7 +35,9 @@ def status(within: FileName | None = None, **given: Unpack[options.Settings]) ->
     return _calls.each(results.TableStatus, _calls.lines("status", _within(within), given))
 
 
-def maintain(within: FileName | None = None, **given: Unpack[options.Maintain]) -> list[results.MaintainResult]:
+def maintain(
+    within: FileName | None = None, **given: Unpack[options.Maintain]
+) -> list[results.MaintainResult]:
     """Compacts and vacuums the tables that need it. If some fail it does the others, and then raises.
 
     >>> lakeweir.maintain("lake", max_time=datetime.timedelta(minutes=30))

@@ -298,7 +298,7 @@ def parsed(kind: type[T], printed: Any) -> T:
         return kind(**{f.name: parsed(f.type, given[f.name]) for f in fields})  # type: ignore[arg-type]
     if typing.get_origin(kind) is list:
         printed = [parsed(typing.get_args(kind)[0], item) for item in printed]
-    elif inner is datetime.datetime:
+    elif inner in (datetime.datetime, datetime.datetime | None):
         printed = datetime.datetime.fromisoformat(printed)
     elif inner == int | None:  # Snapshot ids come as strings.
         printed = int(printed)

@@ -145,3 +145,24 @@ def test_refusals_speak_of_python(table):
         pd.DataFrame(table.scan())
     with pytest.raises(lakeweir.UsageError, match="columns"):
         table.scan(columns=[])
+
+
+def test_erase_and_many_tables(tmp_path):
+    users = lakeweir.Table(tmp_path / "lake/users")
+    for row in ({"id": 1}, {"id": 2}, {"id": 3}):
+        users.load([row], key="id")
+    assert users.delete(keys=[{"id": 2}], dry_run=True).rows_deleted == 1
+    with pytest.raises(lakeweir.Error, match="yes=True"):
+        users.erase("id = 2")
+    assert users.erase(keys=[{"id": 2}], yes=True, grace="0s").rows_erased == 1
+
+    (status,) = lakeweir.status(tmp_path)
+    assert (status.rows, status.needs, status.last_commit.year > 2000) == (2, ["compact"], True)
+    assert [done.files_rewritten for done in lakeweir.maintain(tmp_path)] == [2]
+
+    catalog = f"sqlite:{tmp_path}/catalog.db"
+    assert users.relocate().moved_from is None
+    lakeweir.register("a.users", users.name, catalog=catalog)
+    lakeweir.rename("a.users", "a.people", catalog=catalog)
+    assert lakeweir.Table("a.people", catalog=catalog).drop(purge=True).files_left == 0
+    assert lakeweir.tables(tmp_path) == []

@@ -60,7 +60,16 @@ func (r *relocation) run(ctx context.Context) error {
 	if err != nil {
 		return r.state.damaged(err)
 	}
-	moved, err := lists.TryMap(all, func(s *metadata.Snapshot) (*metadata.Snapshot, error) { return r.moveSnapshot(ctx, *s) })
+	moved, err := lists.TryMap(all, func(s *metadata.Snapshot) (*metadata.Snapshot, error) {
+		moved, err := r.moveSnapshot(ctx, *s)
+		if errors.Is(err, fs.ErrNotExist) && s.ID != r.state.Current && s.ManifestList != "" {
+			// An old version that could not be read stays so.
+			broken := *s
+			broken.ManifestList = r.move(s.ManifestList)
+			return &broken, nil
+		}
+		return moved, err
+	})
 	if err = errors.Join(err, r.files.sync(ctx)); err != nil {
 		return err
 	}
