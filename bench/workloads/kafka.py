@@ -26,7 +26,14 @@ def _backlog(setting: Setting, keys: int) -> list[Contender]:
     for engine, name in setting.formats.items():
         root = setting.folder / engine
         table = Table(f"{root}/events", name)
-        command: list[object] = [setting.lakeweir().binary, "follow", broker.url, root, *flags, *table.options]
+        command: list[object] = [
+            setting.lakeweir().binary,
+            "follow",
+            broker.url,
+            root,
+            *flags,
+            *table.options,
+        ]
         contenders.append(Contender(engine, command, partial(check, table), output=root, against=peer))
     if "spark" in setting.engines:
         root, jars = setting.folder / "spark", f"{install.jars()}/*:{install.spark_kafka()}/*"

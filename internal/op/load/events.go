@@ -1,6 +1,7 @@
 package load
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
@@ -30,8 +31,10 @@ func (l *loader) expectEvents(opened table.Opened) error {
 	switch {
 	case len(events.Key) == 0:
 		return option.Errorf("events of change need the columns that identify a row; name them with {key}")
-	case o.DeleteColumn != "" || o.Mode != "" && o.Mode != format.Upsert && o.Mode != format.Overwrite || l.options.RunParts != nil:
-		return option.Errorf("events of change are upserted in their order, on one machine; leave out {mode}, {delete-column} and {temporal}")
+	case o.DeleteColumn != "" || o.Mode != "" && o.Mode != format.Upsert && o.Mode != format.Overwrite:
+		return option.Errorf("events of change say themselves what becomes of a row; leave out {mode} and {delete-column}")
+	case l.options.RunParts != nil:
+		return errors.New("events of change are applied in their order, so a cluster cannot divide them; load them on one machine")
 	default:
 		return nil
 	}
