@@ -63,7 +63,7 @@ func dataFileOf(file *format.DataFile, layout *format.Layout) DataFile {
 			described.Partition = append(described.Partition, PartitionValue{field.Name, goValue(field.Type, v), field.Text(v)})
 		}
 	}
-	for id, stats := range file.Stats {
+	for id, stats := range file.Stats.All() {
 		if path, field := layout.Schema.Find(id); path != nil {
 			if described.Stats == nil {
 				described.Stats = map[string]ColumnStats{}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/lakeweir/lakeweir/internal/base/budget"
 	"github.com/lakeweir/lakeweir/internal/engine/write"
 	"github.com/lakeweir/lakeweir/internal/op/txn"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -31,7 +32,9 @@ const (
 func main() {
 	files := flag.Int("files", 100_000, "files in the commit")
 	formatName := flag.String("format", "iceberg", "iceberg or delta")
+	memory := flag.Int64("memory", 400, "the budget, in MiB, to which the command line would hold the collector")
 	flag.Parse()
+	budget.PaceCollector(*memory << 20)
 	folder, err := os.MkdirTemp("", "scale")
 	if err == nil {
 		err = measure(context.Background(), folder, *formatName, *files)
@@ -103,8 +106,9 @@ func measure(ctx context.Context, folder, formatName string, files int) error {
 func described(state *txn.State) format.DataFile {
 	layout := state.Target.Layout
 	file := format.DataFile{
-		Path: write.NewPath(layout, nil, state.Request.ID), Size: write.DefaultTargetSize, Rows: 5_000_000, Stats: map[int]schema.Stats{},
+		Path: write.NewPath(layout, nil, state.Request.ID), Size: write.DefaultTargetSize, Rows: 5_000_000,
 	}
+	byID := map[int]schema.Stats{}
 	for _, field := range layout.Schema {
 		stats := schema.Stats{Values: file.Rows, Bytes: file.Size / columns}
 		if id := uuid.New(); field.Type.Kind == schema.Long {
@@ -112,7 +116,8 @@ func described(state *txn.State) format.DataFile {
 		} else {
 			stats.Min, stats.Max = schema.BytesValue("a"+id.String()[:15]), schema.BytesValue("z"+id.String()[21:])
 		}
-		file.Stats[field.ID] = stats
+		byID[field.ID] = stats
 	}
+	file.Stats = schema.Pack(byID)
 	return file
 }

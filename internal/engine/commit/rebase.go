@@ -237,10 +237,11 @@ func (r *Rebased) Files(written []format.DataFile) []format.DataFile {
 			files[i].OrderID = 0
 		}
 		if renumbered {
-			files[i].Stats = make(map[int]schema.Stats, len(written[i].Stats))
-			for id, stats := range written[i].Stats {
-				files[i].Stats[r.ids[id]] = stats
+			byID := map[int]schema.Stats{}
+			for id, stats := range written[i].Stats.All() {
+				byID[r.ids[id]] = stats
 			}
+			files[i].Stats = schema.Pack(byID)
 		}
 	}
 	return files

@@ -237,7 +237,7 @@ func TestStoredColumnsFollowTheFileRules(t *testing.T) {
 	stored, err := schema.FromArrow(readFile(t, job, file).Schema())
 	must(t, err)
 	if !strings.HasPrefix(file.Path, "/t/_feed/p=4/part-txn-") || stored.String() != "id long, noise long" ||
-		len(file.Stats) != 1 || file.Stats[1].Max != schema.IntValue(9) || read.Load() != 10 {
+		len(file.Stats.Map()) != 1 || file.Stats.Map()[1].Max != schema.IntValue(9) || read.Load() != 10 {
 		t.Errorf("%+v holds %s", file, stored)
 	}
 }

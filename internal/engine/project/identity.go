@@ -104,7 +104,7 @@ func (c Counters) Only(ids []int) Counters {
 }
 
 // Pass keeps the counters beyond the values of some rows, by their statistics.
-func (c Counters) Pass(stats format.ColumnStats) {
+func (c Counters) Pass(stats map[int]schema.Stats) {
 	for id, one := range c {
 		one.mu.Lock()
 		for _, bound := range []schema.Value{stats[id].Min, stats[id].Max} {

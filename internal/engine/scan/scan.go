@@ -153,12 +153,12 @@ func (s *Scanner) mayMatch(file *format.LiveFile) bool {
 		return false
 	}
 	filter := s.options.Filter
-	return filter == nil || filter.MayMatch(s.layout.SpecByID(file.SpecID), file.PartitionStats(), file.Stats)
+	return filter == nil || filter.MayMatch(s.layout.SpecByID(file.SpecID), file.PartitionStats(), file.Stats.Map())
 }
 
 func (s *Scanner) mustMatch(file *format.LiveFile) bool {
 	filter := s.options.Filter
-	return filter == nil || filter.MustMatch(s.layout.SpecByID(file.SpecID), file.PartitionStats(), file.Stats)
+	return filter == nil || filter.MustMatch(s.layout.SpecByID(file.SpecID), file.PartitionStats(), file.Stats.Map())
 }
 
 // Count returns the number of rows that a scan of files gives. It reads only the

@@ -312,7 +312,7 @@ func TestCountingReadsNoFileThatMetadataDescribes(t *testing.T) {
 	f := newFixture(t, columns("id long"))
 	file := func(low, high int64) format.LiveFile {
 		stats := map[int]schema.Stats{1: {Values: 10, Min: schema.IntValue(low), Max: schema.IntValue(high)}}
-		return format.LiveFile{DataFile: format.DataFile{Path: "/absent", Rows: 10, Stats: stats}}
+		return format.LiveFile{DataFile: format.DataFile{Path: "/absent", Rows: 10, Stats: schema.Pack(stats)}}
 	}
 	files := []format.LiveFile{file(0, 9), file(10, 19), file(20, 29)}
 	files[2].Deletes = []format.DeleteFile{{Kind: format.Vector, Path: "/absent", Rows: 3}}

@@ -230,15 +230,9 @@ func (f *parquetFile) Close() (format.DataFile, error) {
 	if err != nil {
 		return format.DataFile{}, f.explain(err)
 	}
-	stats := make(map[int]schema.Stats, len(f.Layout.Files.Stats))
-	for _, id := range f.Layout.Files.Stats {
-		if known, ok := summary.Stats[id]; ok {
-			stats[id] = known
-		}
-	}
 	return format.DataFile{
 		Path: f.path, Size: summary.Size, Rows: summary.Rows, SpecID: f.Layout.Spec.ID, Partition: f.values,
-		Stats: stats, OrderID: f.Order.ID, RowGroups: summary.RowGroups,
+		Stats: schema.PackOnly(summary.Stats, f.Layout.Files.Stats), OrderID: f.Order.ID, RowGroups: summary.RowGroups,
 	}, nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/engine/project"
-	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/batch"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 	"github.com/lakeweir/lakeweir/internal/value/source"
@@ -64,7 +63,7 @@ func (f *flush) newCounters() (project.Counters, error) {
 			if err != nil {
 				return nil, err
 			}
-			counters.Pass(format.ColumnStats{column.ID: stats})
+			counters.Pass(map[int]schema.Stats{column.ID: stats})
 		}
 	}
 	return counters, nil
@@ -72,7 +71,8 @@ func (f *flush) newCounters() (project.Counters, error) {
 
 func (f *flush) boundsIn(c *chunk, position int) (stats schema.Stats, _ error) {
 	if c.file != nil {
-		return c.file.Stats[f.shape.layout.Schema[position].ID], nil
+		stats, _ = c.file.Stats.Of(f.shape.layout.Schema[position].ID)
+		return stats, nil
 	}
 	loaded, err := c.load(f.shape)
 	if err != nil || loaded.rows == nil {

@@ -93,12 +93,7 @@ func newCandidate(layout *format.Layout, file store.File, path string) (*candida
 	if err := c.matchColumns(); err != nil {
 		return nil, c.named(err)
 	}
-	c.Stats = map[int]schema.Stats{}
-	for _, id := range layout.Files.Stats {
-		if stats, ok := c.held[id]; ok {
-			c.Stats[id] = stats
-		}
-	}
+	c.Stats = schema.PackOnly(c.held, layout.Files.Stats)
 	for _, group := range footer.RowGroups() {
 		c.RowGroups = append(c.RowGroups, group.Offset)
 	}

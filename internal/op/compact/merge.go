@@ -18,6 +18,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/batch"
 	"github.com/lakeweir/lakeweir/internal/value/partition"
+	"github.com/lakeweir/lakeweir/internal/value/schema"
 	"github.com/lakeweir/lakeweir/internal/value/source"
 )
 
@@ -54,17 +55,21 @@ func inSequence(files []format.LiveFile, key format.SortKey) []format.LiveFile {
 	if len(files) == 1 {
 		return files
 	}
+	bounds := make(map[string]schema.Stats, len(files))
+	for _, f := range files {
+		bounds[f.Path], _ = f.Stats.Of(key.Source)
+	}
 	unbounded := func(f format.LiveFile) bool {
-		stats := f.Stats[key.Source]
+		stats := bounds[f.Path]
 		return stats.Min.IsNull() || stats.Max.IsNull() || stats.Nulls > 0 || stats.NaNs > 0
 	}
 	if key.Transform.Function == partition.Bucket || slices.ContainsFunc(files, unbounded) {
 		return nil
 	}
 	files = slices.Clone(files)
-	slices.SortStableFunc(files, func(a, b format.LiveFile) int { return a.Stats[key.Source].Min.Compare(b.Stats[key.Source].Min) })
+	slices.SortStableFunc(files, func(a, b format.LiveFile) int { return bounds[a.Path].Min.Compare(bounds[b.Path].Min) })
 	for i := 1; i < len(files); i++ {
-		if files[i-1].Stats[key.Source].Max.Compare(files[i].Stats[key.Source].Min) > 0 {
+		if bounds[files[i-1].Path].Max.Compare(bounds[files[i].Path].Min) > 0 {
 			return nil
 		}
 	}

@@ -172,7 +172,7 @@ func (s *searcher) open(c *candidate) (*format.Layout, []format.LiveFile, error)
 		return s.layout, []format.LiveFile{file}, nil
 	}
 	layout := loose(s.layout)
-	file.Partition, file.Stats = nil, nil
+	file.Partition, file.Stats = nil, ""
 	for i := range layout.Schema {
 		column := &layout.Schema[i]
 		folders := partition.FolderValues(c.Path)

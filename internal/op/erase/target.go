@@ -47,7 +47,7 @@ func (s sieve) within(ids []int) bool {
 }
 
 func (s sieve) mayMatch(layout *format.Layout, file *format.DataFile) bool {
-	return s.filter.MayMatch(layout.SpecByID(file.SpecID), file.PartitionStats(), file.Stats)
+	return s.filter.MayMatch(layout.SpecByID(file.SpecID), file.PartitionStats(), file.Stats.Map())
 }
 
 // visitor is given a row's place, and its values in some columns.

@@ -199,7 +199,7 @@ func (p *patcher) counters() project.Counters {
 	counters := project.NewCounters(p.Layout, project.Share{})
 	for _, task := range p.Tasks {
 		for _, file := range slices.Concat(task.Files, task.KeyFiles) {
-			counters.Pass(file.Stats)
+			counters.Pass(file.Stats.Map())
 		}
 	}
 	return counters

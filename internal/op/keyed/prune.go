@@ -99,6 +99,5 @@ func statsOf(layout *format.Layout, file *format.DataFile, id int) (schema.Stats
 	if field := layout.SpecByID(file.SpecID).IdentityOf(id); field >= 0 {
 		return schema.StatsOf(file.Partition[field], file.Rows), true
 	}
-	stats, known := file.Stats[id]
-	return stats, known
+	return file.Stats.Of(id)
 }

@@ -83,7 +83,7 @@ func (f feed) addRows(kind string, c *cut, rows *dv.Set) error {
 		return nil
 	}
 	file := c.file
-	file.Deletes, file.Stats = nil, nil
+	file.Deletes, file.Stats = nil, ""
 	rows.Flip(0, uint64(c.before.Rows))
 	file, err := Without(file, rows)
 	f[kind] = append(f[kind], file)

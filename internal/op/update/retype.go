@@ -82,7 +82,7 @@ func (e *Editor) Retype(ctx context.Context, attempt commit.Attempt, from, to *f
 		if err != nil || stays {
 			return nil, err
 		}
-		file.Stats = nil
+		file.Stats = ""
 		return e.made.obtain(to, []any{from, file}, func(p *product) (err error) {
 			p.files, err = e.castRows(ctx, file, from, to, e.env.Threads/jobs)
 			return err
@@ -196,7 +196,7 @@ var errHasValue = errors.New("the field has a value")
 func OnlyNulls(ctx context.Context, env table.Env, layout *format.Layout, files []format.LiveFile, id int) (bool, error) {
 	path, _ := layout.Schema.Find(id)
 	files = slices.DeleteFunc(slices.Clone(files), func(f format.LiveFile) bool {
-		stats, known := f.Stats[id]
+		stats, known := f.Stats.Of(id)
 		return known && f.Rows >= 0 && stats.Nulls == f.Rows && len(path) == 1
 	})
 	scanner, err := scan.New(env.Store, layout, scan.Options{Columns: []int{layout.Schema[path[0]].ID}, Budget: env.Budget})

@@ -26,7 +26,7 @@ func (d *draft) rewrite(ctx context.Context, cuts []*cut) error {
 		if err != nil {
 			return nil, err
 		}
-		survivors.Stats = nil
+		survivors.Stats = ""
 		return d.made.obtain(d.Layout, survivors, func(p *product) error {
 			return d.copyRows(ctx, survivors, d.env.Threads/jobs, p)
 		})

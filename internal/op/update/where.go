@@ -68,7 +68,7 @@ func (d *deletion) edit(ctx context.Context, snapshot format.Snapshot) (Edit, er
 	}
 	var unseen []format.LiveFile
 	for _, file := range files {
-		if d.predicate.MustMatch(layout.SpecByID(file.SpecID), file.PartitionStats(), file.Stats) {
+		if d.predicate.MustMatch(layout.SpecByID(file.SpecID), file.PartitionStats(), file.Stats.Map()) {
 			edit.Remove = append(edit.Remove, file)
 			continue
 		}

@@ -151,7 +151,7 @@ const (
 func (c *checker) tallies(file format.LiveFile) []*tally {
 	s := c.layout.Schema
 	var tallies []*tally
-	for id, stats := range file.Stats {
+	for id, stats := range file.Stats.All() {
 		// Only a primitive field that is in no list or map has one value a row.
 		path, field := s.Lookup(s.NamesTo(id)...)
 		if path == nil || !field.Type.Comparable() {

@@ -105,7 +105,7 @@ func (t *Table) arriving(ctx context.Context, base format.Snapshot, change *form
 func (t *Table) remember(change *format.Change) {
 	clear(t.written)
 	for _, file := range change.Add {
-		if !change.Adopted && file.Stats != nil && len(file.RowGroups) > 0 {
+		if !change.Adopted && file.Stats != "" && len(file.RowGroups) > 0 {
 			t.written[file.Path] = file
 		}
 	}

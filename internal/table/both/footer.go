@@ -49,6 +49,7 @@ type inspection struct {
 	footer *parquet.File
 	file   *format.DataFile
 	hasIDs bool
+	stats  map[int]schema.Stats
 }
 
 func (c *inspection) run(ctx context.Context) error {
@@ -57,7 +58,7 @@ func (c *inspection) run(ctx context.Context) error {
 		return fmt.Errorf("%s: %w", c.file.Path, err)
 	}
 	c.hasIDs = stored.MaxID() > 0
-	c.file.Rows, c.file.Stats, c.file.RowGroups = c.footer.Rows(), format.ColumnStats{}, nil
+	c.file.Rows, c.file.RowGroups, c.stats = c.footer.Rows(), nil, map[int]schema.Stats{}
 	for _, group := range c.footer.RowGroups() {
 		c.file.RowGroups = append(c.file.RowGroups, group.Offset)
 	}
@@ -66,6 +67,7 @@ func (c *inspection) run(ctx context.Context) error {
 		return err
 	}
 	reason := c.checkFields(c.layout.Schema, stored, nil, false)
+	c.file.Stats = schema.Pack(c.stats)
 	if legacy {
 		reason = errors.New("it has old dates in Spark's legacy calendar")
 	}
@@ -146,7 +148,7 @@ func (c *inspection) checkLeaf(f schema.Field, stored schema.Type, path schema.P
 	case !format.ReadsInBoth(stored, f.Type):
 		return c.otherType(f, stored)
 	case !repeated:
-		c.file.Stats[f.ID] = c.footer.Stats(parquet.WholeFile, path)
+		c.stats[f.ID] = c.footer.Stats(parquet.WholeFile, path)
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func BenchmarkAppend(b *testing.B) {
 		commit := func(define *format.Definition, files int) {
 			change := &format.Change{ID: uuid.NewString(), Operation: format.Append, Define: define}
 			for range files {
-				change.Add = append(change.Add, format.DataFile{Path: store.Join(location, uuid.NewString()), Rows: 10, Stats: stats})
+				change.Add = append(change.Add, format.DataFile{Path: store.Join(location, uuid.NewString()), Rows: 10, Stats: schema.Pack(stats)})
 			}
 			table := Open(store.Local(), location)
 			base, err := table.Latest(b.Context())

@@ -42,7 +42,7 @@ func TestStatisticsOfOthersHoldForEveryRow(t *testing.T) {
 		l.check(err)
 		for _, file := range files {
 			l.check(scanner.ReadFile(l.Context(), file, func(rows arrow.RecordBatch) error {
-				for id, stats := range file.Stats {
+				for id, stats := range file.Stats.All() {
 					path, f := s.Layout().Schema.Find(id)
 					for row := range int(rows.NumRows()) {
 						if v := valueAt(rows, path, row); !allows(stats, v) {
@@ -91,7 +91,7 @@ func TestOurCheckpointOfTheirLogSaysTheSame(t *testing.T) {
 			s, files := l.latest(), l.files()
 			for i := range files {
 				if files[i].Sequence = 0; s.shape.properties.off(propStatsAsJSON) && !s.shape.properties.on(propStatsAsStruct) {
-					files[i].Rows, files[i].Stats = 0, nil
+					files[i].Rows, files[i].Stats = 0, ""
 				}
 			}
 			return []any{files, s.txns, s.domains, s.Layout().Schema, s.Layout().Protocol}

@@ -270,13 +270,13 @@ func derivedColumns(fields schema.Schema, mapped bool) columns {
 func (s *shape) ownFiles(files []format.DataFile) []format.DataFile {
 	files = slices.Clone(files)
 	for i := range files {
-		stats := make(format.ColumnStats, len(s.layout.Files.Stats))
+		lead, stats := files[i].Stats.Map(), make(map[int]schema.Stats, len(s.layout.Files.Stats))
 		for _, id := range s.layout.Files.Stats {
-			if known, found := files[i].Stats[leadID(s.notes[id])]; found {
+			if known, found := lead[leadID(s.notes[id])]; found {
 				stats[id] = known
 			}
 		}
-		files[i].Stats, files[i].Partition, files[i].OrderID = stats, nil, 0
+		files[i].Stats, files[i].Partition, files[i].OrderID = schema.Pack(stats), nil, 0
 	}
 	return files
 }

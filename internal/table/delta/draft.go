@@ -9,8 +9,10 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
@@ -64,6 +66,8 @@ func (d *draft) encode() ([]byte, error) {
 		return nil, err
 	}
 	var body bytes.Buffer
+	// A buffer that grows holds a large commit three times over.
+	body.Grow(lists.Sum(d.actions, action.encodedSize))
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
 	// commitInfo comes first, where readers of in-commit timestamps look for it.
@@ -73,6 +77,15 @@ func (d *draft) encode() ([]byte, error) {
 		}
 	}
 	return body.Bytes(), nil
+}
+
+// encodedSize estimates an action's line.
+func (a action) encodedSize() int {
+	const usual = 250
+	if a.Add == nil {
+		return usual
+	}
+	return usual + len(a.Add.Path) + len(a.Add.Stats) + strings.Count(a.Add.Stats, `"`)
 }
 
 func (d *draft) dataChange() bool { return d.change.Operation != format.Compact }

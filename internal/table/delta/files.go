@@ -42,7 +42,7 @@ func (s *snapshot) Files(ctx context.Context, query format.FileQuery) ([]format.
 // selectFiles prunes by partition first, since statistics are slow to decode.
 func (s *snapshot) selectFiles(ctx context.Context, query format.FileQuery, live []fileState) ([]format.LiveFile, error) {
 	ruledOut := func(file format.LiveFile) bool {
-		return query.Filter != nil && !query.Filter.MayMatch(s.shape.layout.Spec, file.PartitionStats(), file.Stats)
+		return query.Filter != nil && !query.Filter.MayMatch(s.shape.layout.Spec, file.PartitionStats(), file.Stats.Map())
 	}
 	var files []format.LiveFile
 	var adds []*add
@@ -61,13 +61,13 @@ func (s *snapshot) selectFiles(ctx context.Context, query format.FileQuery, live
 	workers := min(runtime.GOMAXPROCS(0), len(files))
 	err := parallel.Times(ctx, fetchers, workers, func(ctx context.Context, worker int) error {
 		for i := worker; i < len(files); i += workers {
-			files[i].Stats = s.shape.readStats(adds[i])
+			files[i].Stats = schema.Pack(s.shape.readStats(adds[i]))
 		}
 		return ctx.Err()
 	})
 	files = slices.DeleteFunc(files, ruledOut)
 	for i := 0; i < len(files) && !query.Stats; i++ {
-		files[i].Stats = nil
+		files[i].Stats = ""
 	}
 	return files, err
 }

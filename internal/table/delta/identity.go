@@ -80,7 +80,7 @@ func (s *shape) marksAfter(files []format.DataFile) (format.Marks, error) {
 	maps.Copy(marks, s.layout.Marks)
 	for id, identity := range s.layout.Rows.Identity {
 		for i := range files {
-			stats, known := files[i].Stats[id]
+			stats, known := files[i].Stats.Of(id)
 			furthest := stats.Max
 			if identity.Step < 0 {
 				furthest = stats.Min

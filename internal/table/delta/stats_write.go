@@ -44,9 +44,10 @@ func hasBounds(t schema.Type) bool {
 // writeStats spells a new file's statistics. fields is from statsFields.
 func (s *shape) writeStats(fields []schema.Field, file *format.DataFile) string {
 	text := strconv.AppendInt([]byte(`{"`+statRows+`":`), file.Rows, 10)
+	byID := file.Stats.Map()
 	section := func(name string, spell func(schema.Type, schema.Stats) []byte) {
 		text = appendMember(text, name, spellStruct(fields, func(f schema.Field) []byte {
-			if stats, known := file.Stats[f.ID]; known {
+			if stats, known := byID[f.ID]; known {
 				return spell(f.Type, stats)
 			}
 			return nil

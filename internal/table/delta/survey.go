@@ -223,9 +223,9 @@ func (v *survey) note(r *record, m mention, values partitionValues, added *add) 
 	}
 	if named != nil {
 		m.location = named.Path // so that all mentions share one copy
-		if added != nil && !m.erased && named.Stats == nil {
+		if added != nil && !m.erased && named.Stats == "" {
 			named.Size, named.Rows = added.Size, numRecords(added.Stats)
-			named.Stats = format.OnlyStats(v.base.shape.readStats(added), v.columns)
+			named.Stats = schema.PackOnly(v.base.shape.readStats(added), v.columns)
 		}
 	}
 	r.mentions = append(r.mentions, m)

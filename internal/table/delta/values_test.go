@@ -99,7 +99,7 @@ func TestStatisticsOfOthersBecomeTrueBounds(t *testing.T) {
 		l := newLake(t)
 		l.write(0, plainProtocol, metadataLine(nil, nil, fieldText("v", c.typeName, c.notes)),
 			addLine("a", fmt.Sprintf(`{"numRecords":2,"minValues":{"v":%s},"maxValues":{"v":%s}}`, c.low, c.high)))
-		column, stats := l.layout().Schema[0].Type, l.files()[0].Stats[1]
+		column, stats := l.layout().Schema[0].Type, l.files()[0].Stats.Map()[1]
 		l.equal(c.typeName+" "+c.low+" "+c.high, column.Format(stats.Min)+" "+column.Format(stats.Max), c.want)
 		l.equal("NaNs of "+c.typeName+" are unknown", stats.NaNs == schema.Unknown, column.IsFloating())
 	}
@@ -128,7 +128,7 @@ func TestStatisticsAreWrittenExactly(t *testing.T) {
 			return schema.Stats{Nulls: 1, Min: l.value(typeName, low), Max: l.value(typeName, high)}
 		}
 		file, top := dataFile("a"), strings.Repeat("\U0010FFFF", 40)
-		file.Stats = map[int]schema.Stats{
+		file.Stats = schema.Pack(map[int]schema.Stats{
 			1: bounds("decimal(38,10)", "-"+digits, digits),
 			2: bounds("timestamptz", "1969-12-31T23:59:59.999900Z", "2025-04-01T08:00:00.250700Z"),
 			4: bounds("string", "a"+strings.Repeat("ж", 40), "a"+strings.Repeat("ж", 40)),
@@ -136,17 +136,17 @@ func TestStatisticsAreWrittenExactly(t *testing.T) {
 			6: {NaNs: 1, Min: schema.FloatValue(1), Max: schema.FloatValue(2)},
 			7: {Min: schema.FloatValue(0.5), Max: schema.FloatValue(math.Inf(1))},
 			8: bounds("string", "a", top),
-		}
+		})
 		l.append(file)
 		short := "a" + strings.Repeat("ж", 30)
 		l.inCommit(1, `{"numRecords":10,`+
 			`"minValues":{"d":-`+digits+`,"at":"1969-12-31T23:59:59.999Z","s":{"x":"`+short+`ж"},"inf":0.5,"top":"a"},`+
 			`"maxValues":{"d":`+digits+`,"at":"2025-04-01T08:00:00.250Z","s":{"x":"`+short+`з"}},`+
 			`"nullCount":{"d":1,"at":1,"s":{"x":1},"nan":0,"inf":0,"top":1}}`)
-		before := l.files()[0].Stats
-		l.equal("decimal bounds", []schema.Value{before[1].Min, before[1].Max}, []schema.Value{file.Stats[1].Min, file.Stats[1].Max})
+		before := l.files()[0].Stats.Map()
+		l.equal("decimal bounds", []schema.Value{before[1].Min, before[1].Max}, []schema.Value{file.Stats.Map()[1].Min, file.Stats.Map()[1].Max})
 		l.checkpoint()
-		l.equal("statistics after a checkpoint", l.files()[0].Stats, before)
+		l.equal("statistics after a checkpoint", l.files()[0].Stats.Map(), before)
 	}
 }
 
@@ -160,7 +160,7 @@ func TestDeletesLoosenStatisticsAndKeepTheRest(t *testing.T) {
 	l.inCommit(1, `{"remove":{"path":"x%2by"`, `{"add":{"path":"x%2by","partitionValues":{},"size":5,"modificationTime":6,"dataChange":true,`+
 		`"stats":"{"numRecords":10,"more":1,"nullCount":{"a":0,"b":4},"tightBounds":false}","tags":{"theirs":"kept"}`,
 		`"offset":1,"sizeInBytes":36,"cardinality":2},"clusteringProvider":"liquid"`)
-	stats := l.files()[0].Stats
+	stats := l.files()[0].Stats.Map()
 	l.equal("nulls", []int64{stats[1].Nulls, stats[2].Nulls}, "[0 -1]")
 	l.refused(l.try(format.Change{Deletes: []format.Deletes{{File: l.files()[0], Rows: dv.Of(10)}}}), "has 10 rows")
 }

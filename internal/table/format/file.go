@@ -21,7 +21,7 @@ type DataFile struct {
 	Partition partition.Tuple `json:"partition,omitempty"`
 	// Stats is in the types of the layout's schema. The format shortens and drops
 	// what the table does not want recorded.
-	Stats ColumnStats `json:"stats,omitempty"`
+	Stats schema.PackedStats `json:"stats,omitempty"`
 	// OrderID is the Order that the whole file is in, or 0.
 	OrderID int `json:"order_id,omitempty"`
 	// RowGroups holds the offset of each row group, if known.

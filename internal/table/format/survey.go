@@ -54,14 +54,3 @@ type Cleaning struct {
 	// table is whole, and a new plan has what is left to do.
 	Apply func(ctx context.Context) error
 }
-
-// OnlyStats returns the statistics of some fields.
-func OnlyStats(all ColumnStats, ids []int) ColumnStats {
-	some := ColumnStats{}
-	for _, id := range ids {
-		if stats, known := all[id]; known {
-			some[id] = stats
-		}
-	}
-	return some
-}

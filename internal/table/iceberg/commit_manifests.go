@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/lakeweir/lakeweir/internal/base/parallel"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg/manifest"
+	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
 // slot is a place in the new manifest list.
@@ -65,7 +67,6 @@ func (a *attempt) newEntry(of *format.DataFile, description manifest.Description
 }
 
 func (a *attempt) dataEntries() []manifest.Entry {
-	columns := properties(a.next.Properties).metrics(a.layout)
 	entries := make([]manifest.Entry, len(a.change.Add))
 	for i := range a.change.Add {
 		file := &a.change.Add[i]
@@ -78,10 +79,20 @@ func (a *attempt) dataEntries() []manifest.Entry {
 		if a.next.Order(file.OrderID) != nil {
 			entries[i].OrderID = file.OrderID
 		}
-		entries[i].Grow(min(len(columns), len(file.Stats)))
+	}
+	return entries
+}
+
+// withMetrics returns a copy of entries with the statistics of the data files, by path.
+func (a *attempt) withMetrics(entries []manifest.Entry, stats map[string]schema.PackedStats) []manifest.Entry {
+	columns := properties(a.next.Properties).metrics(a.layout)
+	entries = slices.Clone(entries)
+	for i := 0; i < len(entries) && entries[i].Content == manifest.Data; i++ {
+		byID := stats[entries[i].Path].Map()
+		entries[i].Grow(min(len(columns), len(byID)))
 		for _, column := range columns {
-			if stats, known := file.Stats[column.ID]; known {
-				entries[i].Add(column.ID, column.Type, column.shorten(stats))
+			if known, found := byID[column.ID]; found {
+				entries[i].Add(column.ID, column.Type, column.shorten(known))
 			}
 		}
 	}
@@ -101,6 +112,10 @@ func (a *attempt) targetManifestSize() int64 {
 // writeAdded writes the manifests of new files, and returns them newest first.
 func (a *attempt) writeAdded(ctx context.Context, entries []manifest.Entry) ([]slot, error) {
 	const entryBytes, columnBytes = 100, 25
+	stats := make(map[string]schema.PackedStats, len(a.change.Add))
+	for i := range a.change.Add {
+		stats[a.paths.record(a.change.Add[i].Path)] = a.change.Add[i].Stats
+	}
 	groups := map[manifestGroup][]manifest.Entry{}
 	for i := range entries {
 		if entries[i].Rows < 0 {
@@ -112,7 +127,7 @@ func (a *attempt) writeAdded(ctx context.Context, entries []manifest.Entry) ([]s
 	}
 	var chunks [][]manifest.Entry
 	for group := range maps.Values(groups) {
-		perManifest := a.targetManifestSize() / int64(entryBytes+columnBytes*len(group[0].Values))
+		perManifest := a.targetManifestSize() / int64(entryBytes+columnBytes*len(a.withMetrics(group[:1], stats)[0].Values))
 		chunks = slices.AppendSeq(chunks, slices.Chunk(group, int(max(1, min(perManifest, int64(len(group)))))))
 	}
 	slices.SortStableFunc(chunks, func(x, y []manifest.Entry) int {
@@ -120,8 +135,10 @@ func (a *attempt) writeAdded(ctx context.Context, entries []manifest.Entry) ([]s
 	})
 	slices.Reverse(chunks)
 	slots := make([]slot, len(chunks))
-	return slots, inParallel(ctx, len(chunks), func(i int) (err error) {
-		slots[i], err = a.writeManifest(ctx, i, chunks[i])
+	// Metrics take five times the memory of their manifest, so few have them at a time.
+	const atOnce = 2
+	return slots, parallel.Times(ctx, atOnce, len(chunks), func(_ context.Context, i int) (err error) {
+		slots[i], err = a.writeManifest(ctx, i, a.withMetrics(chunks[i], stats))
 		return err
 	})
 }

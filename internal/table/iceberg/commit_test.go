@@ -50,7 +50,7 @@ func TestMergingKeepsOrderAgesAndRowIDs(t *testing.T) {
 		var want []string
 		for i := range 30 {
 			file := dataFile(i)
-			file.Stats = map[int]schema.Stats{1: schema.StatsOf(schema.IntValue(int64(i)), fileRows)}
+			file.Stats = schema.Pack(map[int]schema.Stats{1: schema.StatsOf(schema.IntValue(int64(i)), fileRows)})
 			f.append(file)
 			want = append(want, fmt.Sprint(i))
 			if n := len(must(f.latest().manifests(t.Context()))); n > 5 {
@@ -59,7 +59,7 @@ func TestMergingKeepsOrderAgesAndRowIDs(t *testing.T) {
 		}
 		f.want("files", names(f.files()), want)
 		for i, file := range f.files() {
-			f.want("bound", file.Stats[1].Max.Int(), i)
+			f.want("bound", file.Stats.Map()[1].Max.Int(), i)
 			f.want("sequence number", file.Sequence, map[bool]int{true: i + 2}[version > 1])
 			f.want("first row id", file.FirstRowID, map[bool]int{true: i * fileRows, false: schema.Unknown}[version == 3])
 		}
@@ -160,13 +160,14 @@ func TestMetricsFollowTheTablesModes(t *testing.T) {
 		"write.metadata.metrics.column.whole=full", "write.metadata.metrics.column.counted=counts", "write.metadata.metrics.column.hidden=none")
 	f.check(f.alter(func(d *format.Definition) { d.Schema[3].Name = "secret" }))
 	long, file := "a"+strings.Repeat("ж", 40), dataFile("a")
-	file.Stats = map[int]schema.Stats{}
+	byID := map[int]schema.Stats{}
 	for id := 1; id <= 7; id++ {
-		file.Stats[id] = schema.StatsOf(schema.BytesValue(long), fileRows)
+		byID[id] = schema.StatsOf(schema.BytesValue(long), fileRows)
 	}
-	file.Stats[5] = schema.StatsOf(schema.BytesValue(strings.Repeat("\U0010FFFF", 40)), fileRows)
+	byID[5] = schema.StatsOf(schema.BytesValue(strings.Repeat("\U0010FFFF", 40)), fileRows)
+	file.Stats = schema.Pack(byID)
 	f.append(file)
-	stats := f.file("a").Stats
+	stats := f.file("a").Stats.Map()
 	f.want("truncated", stats[1].Max.Bytes(), "a"+strings.Repeat("ж", 14)+"з")
 	f.want("whole", stats[2].Max.Bytes(), long)
 	f.want("counted", []any{stats[3].Values, stats[3].Min.IsNull()}, "[10 true]")

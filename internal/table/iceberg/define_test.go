@@ -68,7 +68,7 @@ func TestOldBoundsAndPartitionsAreReadInTheNewType(t *testing.T) {
 	f := create(t, 3, "i int, f float, d date", "i,f", "commit.manifest.min-count-to-merge=2")
 	values := []schema.Value{schema.IntValue(-5), schema.FloatValue(1.5), schema.IntValue(-2)}
 	file := dataFile("a", values[:2]...)
-	file.Stats = map[int]schema.Stats{1: schema.StatsOf(values[0], 1), 2: schema.StatsOf(values[1], 1), 3: schema.StatsOf(values[2], 1)}
+	file.Stats = schema.Pack(map[int]schema.Stats{1: schema.StatsOf(values[0], 1), 2: schema.StatsOf(values[1], 1), 3: schema.StatsOf(values[2], 1)})
 	narrow := f.append(file)
 	f.check(f.alter(func(d *format.Definition) {
 		d.Schema[0].Type.Kind, d.Schema[1].Type.Kind, d.Schema[2].Type.Kind = schema.Long, schema.Double, schema.Timestamp
@@ -76,7 +76,7 @@ func TestOldBoundsAndPartitionsAreReadInTheNewType(t *testing.T) {
 	}))
 	for i := range 3 {
 		got := f.file("a")
-		f.want("values", []any{got.Partition, got.Stats[1].Min.Int(), got.Stats[2].Max.Float(), got.Stats[3].Min.Int()},
+		f.want("values", []any{got.Partition, got.Stats.Map()[1].Min.Int(), got.Stats.Map()[2].Max.Float(), got.Stats.Map()[3].Min.Int()},
 			[]any{file.Partition, -5, 1.5, (-48 * time.Hour).Microseconds()})
 		f.append(dataFile(i, values[:2]...))
 	}

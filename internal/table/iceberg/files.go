@@ -58,17 +58,18 @@ func (s *snapshot) matching(entries []manifest.Entry, query format.FileQuery, ty
 			continue
 		}
 		file := s.liveFile(e)
+		var stats map[int]schema.Stats
 		if query.Stats || query.Filter != nil {
-			file.Stats = trustedStats(e, types)
+			stats = trustedStats(e, types)
 		}
-		if query.Filter != nil && !query.Filter.MayMatch(s.layout.SpecByID(e.SpecID), file.PartitionStats(), file.Stats) {
+		if query.Filter != nil && !query.Filter.MayMatch(s.layout.SpecByID(e.SpecID), file.PartitionStats(), stats) {
 			continue
 		}
 		if err := readable(e); err != nil {
 			return nil, err
 		}
-		if !query.Stats {
-			file.Stats = nil
+		if query.Stats {
+			file.Stats = schema.Pack(stats)
 		}
 		files = append(files, file)
 	}

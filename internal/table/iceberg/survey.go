@@ -147,14 +147,14 @@ func (v *survey) addEntries(location string, entries []manifest.Entry, stray boo
 	for i := range entries {
 		e := &entries[i]
 		named := format.NamedFile{DataFile: v.base.dataFile(e), Stray: stray}
-		named.Stats = trustedStats(e, v.types)
+		named.Stats = schema.Pack(trustedStats(e, v.types))
 		if e.Content != manifest.Data {
 			deletes := v.base.deleteFile(e)
 			named.Deletes, named.Columns = deletes.Kind, deletes.Columns
 		}
 		mentions[i] = mention{named.Path, e.Live(), len(e.Lower)+len(e.Upper) > 0}
 		key := namedKey{named.Path, partitionOf(e)}
-		if known, seen := v.files[key]; !seen || len(known.Stats) == 0 && !stray {
+		if known, seen := v.files[key]; !seen || known.Stats == "" && !stray {
 			v.files[key] = named
 		}
 	}

@@ -20,11 +20,12 @@ func keepsStatistics(h *harness) {
 		"s.x": {schema.IntValue(3), schema.IntValue(4)},
 	}
 	file := dataFile("a %41 b:c", schema.BytesValue("k=v/5% ñ"), schema.DecimalValue(decimal128.FromI64(-150)))
-	file.Stats = map[int]schema.Stats{}
+	byID := map[int]schema.Stats{}
 	for name, bound := range bounds {
 		_, field, _ := layout.Schema.Resolve(name)
-		file.Stats[field.ID] = schema.Stats{Values: fileRows, Nulls: 1, Min: bound[0], Max: bound[1]}
+		byID[field.ID] = schema.Stats{Values: fileRows, Nulls: 1, Min: bound[0], Max: bound[1]}
 	}
+	file.Stats = schema.Pack(byID)
 	commit := h.append(file, dataFile("nulls", schema.Value{}, schema.Value{}))
 
 	for _, checkpoint := range []bool{false, true} {
@@ -34,8 +35,8 @@ func keepsStatistics(h *harness) {
 		got := files[nameOf(file)]
 		h.wantEqual("file", []any{got.Path, got.Size, got.Rows, got.Partition}, []any{file.Path, file.Size, file.Rows, file.Partition})
 		h.wantEqual("null partition", files["nulls"].Partition, partition.Tuple{{}, {}})
-		for id, want := range file.Stats {
-			stats := got.Stats[id]
+		for id, want := range file.Stats.All() {
+			stats, _ := got.Stats.Of(id)
 			encloses := !stats.Min.IsNull() && stats.Min.Compare(want.Min) <= 0 && stats.Max.Compare(want.Max) >= 0
 			if stats.Nulls != 1 || !encloses {
 				h.Errorf("statistics of %s: got %+v, want %+v", layout.Schema.NameOf(id), stats, want)
