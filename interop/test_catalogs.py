@@ -101,7 +101,7 @@ def test_rest_catalog_of_seaweedfs(lakeweir, s3, tmp_path):
     lakeweir.run("compact", "sales.orders")
     assert_same_rows(catalog.load_table("sales.orders").scan().to_arrow(), rows(1, 2, 3, 4))
     (tmp_path / "new.csv").write_text("id,part\n5,p 1\n")
-    assert "ordinary bucket" in lakeweir.refuses("load", "sales.orders", tmp_path / "new.csv", "--new-files")
+    assert "ordinary bucket" in lakeweir.refuses("load", "sales.new", tmp_path / "new.csv", "--new-files")
     assert_same_rows(lakeweir.scan("sales.orders"), rows(1, 2, 3, 4))
 
 
