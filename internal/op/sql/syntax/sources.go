@@ -114,8 +114,11 @@ func (p *parser) source(s *Statement, i int) {
 		source.View = []string{own, source.last()}
 	case source.File && len(source.Parts) == 1 && !source.IsWord():
 		source.View = []string{own, stem(source.last())}
+	case len(source.Parts) > 2 && strings.EqualFold(source.Parts[0], "main"):
+		// That is the usual catalog in Unity, and DuckDB finds no schema below its own of that name.
+		source.View = []string{strings.Join(source.Parts[:len(source.Parts)-1], "."), source.last()}
 	}
-	if source.View[0] == own {
+	if !slices.Equal(source.View, source.Parts) {
 		rename(nameTokens, source.View)
 	}
 	if source.File {
