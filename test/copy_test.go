@@ -16,6 +16,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/file/parquet"
 	"github.com/lakeweir/lakeweir/internal/testkit/lake"
 	"github.com/lakeweir/lakeweir/internal/value/batch"
+	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
 // copiedRows is a row group that is just large enough to be copied.
@@ -77,9 +78,9 @@ func TestLargeRowGroupsAreCopiedAndSmallOnesMerged(t *testing.T) {
 		// One column is cast, and the files lack another.
 		l.Create("id long, note binary, more int", lakeweir.Definition{})
 		loadGroups(l, lakeweir.Definition{},
-			countedRows(l, 0, 1, copiedRows), countedRows(l, -5, 1, 5), countedRows(l, 200_000, 1, copiedRows), countedRows(l, -9, 1, 2))
-		wantGroups(l, []int64{copiedRows, copiedRows, 7})
-		loadGroups(l, lakeweir.Definition{}, countedRows(l, -20, 1, 3))
+			countedRows(l, -5, 1, 2), countedRows(l, -3, 1, 3), countedRows(l, 0, 1, copiedRows), countedRows(l, 200_000, 1, copiedRows))
+		wantGroups(l, []int64{5 + copiedRows, copiedRows})
+		loadGroups(l, lakeweir.Definition{}, countedRows(l, 400_000, 1, 5))
 
 		// Rows that are deleted meanwhile are found in their copies.
 		messages := runGroups(l, lakeweir.CompactOptions{Compression: "none"})
@@ -87,8 +88,8 @@ func TestLargeRowGroupsAreCopiedAndSmallOnesMerged(t *testing.T) {
 		l.Check(err)
 		commitGroups(l, messages...)
 		ids := idsInOrder(l)
-		if len(ids) != 2*copiedRows+8 || slices.Contains(ids, -4) || slices.Contains(ids, 200_001) {
-			l.Errorf("%d rows are left", len(ids))
+		if len(ids) != 2*copiedRows+8 || !slices.IsSorted(ids) || slices.Contains(ids, -4) || slices.Contains(ids, 200_001) {
+			l.Errorf("%d rows are left, or others, or out of order", len(ids))
 		}
 	})
 }
@@ -128,18 +129,16 @@ func TestCopiedRowsObeyTheTablesRules(t *testing.T) {
 }
 
 func TestOnlyARowGroupOfOnePartitionIsCopied(t *testing.T) {
-	const rows = write.LeastCopiedBytes / 8
-	lake.Each(t, func(l *lake.Lake) {
-		d := lakeweir.Definition{PartitionBy: "note"}
-		one := func(note, first int) arrow.RecordBatch {
-			ids, notes := countedRows(l, first, 1, rows), countedRows(l, 1000*note, 0, rows)
-			return array.NewRecordBatch(ids.Schema(), []arrow.Array{ids.Column(0), notes.Column(1)}, rows)
-		}
-		first, second := one(1, 0), one(2, rows)
-		loadGroups(l, d, first, batch.Concat([]arrow.RecordBatch{first.NewSlice(0, 10), second}))
-		l.WantSound()
-		l.WantWhere(fmt.Sprintf("id IN (9, 10, %d)", rows), "10,<1>", fmt.Sprint(rows, ",<2>"), "9,<1>", "9,<1>")
-	})
+	const rows = 1 << 20
+	l := lake.New(t, lake.Kinds["delta"])
+	ofPartition := func(p, first int) arrow.RecordBatch {
+		notes := batch.Repeat(schema.Field{Type: schema.Of(schema.String)}, schema.BytesValue(fmt.Sprint(p)), rows)
+		return batch.New(l.Batch("id long, note string", "[]").Schema(), []arrow.Array{batch.Sequence(int64(first), rows), notes}, rows)
+	}
+	mixed := batch.Concat([]arrow.RecordBatch{ofPartition(3, 0).NewSlice(0, 10), ofPartition(2, rows).NewSlice(10, rows)})
+	loadGroups(l, lakeweir.Definition{PartitionBy: "note"}, ofPartition(1, 0), mixed)
+	l.WantSound()
+	l.WantWhere(fmt.Sprintf("id IN (9, 10, %d)", rows+10), "10,1", fmt.Sprint(rows+10, ",2"), "9,1", "9,3")
 }
 
 func TestSortedFilesAreMerged(t *testing.T) {

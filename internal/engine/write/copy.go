@@ -5,12 +5,14 @@ import (
 	"context"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lakeweir/lakeweir/internal/base/budget"
 	"github.com/lakeweir/lakeweir/internal/file/parquet"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/batch"
 	"github.com/lakeweir/lakeweir/internal/value/partition"
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 )
 
 // A row group with so many rows or bytes reads about as fast as one of the usual size.
@@ -54,43 +56,14 @@ func (t *Task) writeGroup(ctx context.Context, values partition.Tuple, rows arro
 	return t.fail(err)
 }
 
-// stragglers are rows that came after a copied row group. They wait for more of their
-// kind, since the next copied one would close them in a row group of their own.
-type stragglers struct {
-	expected bool
-	batches  []arrow.RecordBatch
-	size     int64
-}
-
+// Write encodes a row group that it could copy, if that spares the few rows before it one of their own.
 func (f *parquetFile) Write(rows arrow.RecordBatch) error {
-	s := &f.stragglers
-	switch {
-	case batch.DeferredSize(rows) > 0:
-		s.expected = len(f.Order.Keys) == 0
-	case s.expected:
-		rows.Retain()
-		size := batch.Size(rows)
-		s.batches, s.size = append(s.batches, rows), s.size+size
-		if fits := f.Budget.Reserve(size); fits && s.size < usualRowGroupSize {
-			return nil
-		}
-		return f.writeStragglers()
+	const fewShare = 4
+	pending := f.encoder.PendingRows()
+	few := pending > 0 && pending < LeastCopiedRows/fewShare
+	if few && batch.DeferredSize(rows) > 0 && f.encoder.Size()-f.flushed < LeastCopiedBytes/fewShare {
+		rows = array.NewRecordBatch(rows.Schema(), lists.Map(rows.Columns(), batch.Decoded), rows.NumRows())
+		defer rows.Release()
 	}
 	return f.write(rows)
-}
-
-func (f *parquetFile) writeStragglers() error {
-	defer f.dropStragglers()
-	for _, rows := range f.stragglers.batches {
-		if err := f.write(rows); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (f *parquetFile) dropStragglers() {
-	batch.Release(f.stragglers.batches)
-	f.Budget.Release(f.stragglers.size)
-	f.stragglers = stragglers{}
 }

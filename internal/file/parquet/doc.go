@@ -7,5 +7,6 @@
 // compressed, until the caller flushes it. A Writer is not safe for concurrent
 // use, and after an error it writes nothing more.
 //
-// A File reads what other engines write. It is safe for concurrent use.
+// A File reads what other engines write, and can leave pages for a Writer to copy: see Copying.
+// It is safe for concurrent use.
 package parquet

@@ -14,6 +14,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 	"github.com/lakeweir/lakeweir/internal/value/source"
+	"github.com/lakeweir/lakeweir/internal/file/parquet"
 )
 
 // reader keeps the input open from one attempt to the next.
@@ -78,13 +79,7 @@ func (r *reader) write(ctx context.Context, state *txn.State, env table.Env, num
 		}
 	}
 	options := input.SourceOptions{Reject: task.Reject, Tally: task.Tally, Guessed: r.guessed}
-	// Among mostly other rows, copied ones would only cut their row groups short.
-	if copying := state.Copying(env); r.input.Size() > 0 && r.input.Copyable(copying) > r.input.Size()/2 {
-		options.Copy = copying
-		if len(state.Target.Layout.Spec.Fields) == 0 {
-			env.Threads = pipeline.CopyThreads(r.input.Size(), env.Threads)
-		}
-	}
+	options.Copy, env.Threads = r.copying(state, env)
 	task.Progress, options.Progress = r.meter()
 	task.Source = r.source(state, options)
 	message, err := state.Write(ctx, env, task)
@@ -102,6 +97,23 @@ func (r *reader) write(ctx context.Context, state *txn.State, env table.Env, num
 		return nil, err
 	}
 	return message, nil
+}
+
+// copying returns the row groups that the load copies, and the threads that it then has.
+// Each thread that copies starts a file, so a small input is left to one, or not copied.
+func (r *reader) copying(state *txn.State, env table.Env) (*parquet.Copying, int) {
+	copying, size := state.Copying(env), r.input.Size()
+	threads := pipeline.CopyThreads(size, env.Threads)
+	switch {
+	case size <= 0 || r.input.Copyable(copying) <= size/2:
+		return nil, env.Threads
+	case len(state.Target.Layout.Spec.Fields) == 0:
+		return copying, threads
+	case threads == 1 && env.Threads > 1:
+		return nil, env.Threads
+	default:
+		return copying, env.Threads
+	}
 }
 
 // checkFiles refuses a file that does not belong with the others.
