@@ -12,6 +12,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
+	"github.com/lakeweir/lakeweir/internal/base/parallel"
+	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/engine/pipeline"
 	"github.com/lakeweir/lakeweir/internal/engine/scan"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -43,7 +45,13 @@ func (g *Group) wayToMerge(env table.Env) (way, []format.LiveFile) {
 	if files := inSequence(g.Files, keys[0]); files != nil {
 		return consecutive, files
 	}
-	held := lists.Sum(g.Files, func(f format.LiveFile) int64 { return min(expansion*f.Size, heldPerColumn*int64(len(g.Layout.Schema))) })
+	held := lists.Sum(g.Files, func(f format.LiveFile) int64 {
+		pages := min(expansion*f.Size, heldPerColumn*int64(len(g.Layout.Schema)))
+		if store.Scheme(f.Path) != "" {
+			return pages + f.Size // which may be requested ahead
+		}
+		return pages
+	})
 	if len(g.Files) > mostOpen || held > env.Budget.Reservable()-env.Budget.Used() {
 		return unordered, nil
 	}
@@ -149,12 +157,17 @@ func (m *merged) read(ctx context.Context, emit func(source.Batch) error) error 
 			return err
 		}
 		defer c.close()
-		if more, err := c.advance(); err != nil {
-			return err
-		} else if more {
-			open = append(open, c)
-		}
+		open = append(open, c)
 	}
+	const openedAtOnce = 16
+	err := parallel.Each(ctx, openedAtOnce, open, func(_ context.Context, c *cursor) error {
+		_, err := c.advance()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	open = slices.DeleteFunc(open, func(c *cursor) bool { return c.rows == nil })
 	heap.Init(&open)
 	for len(open) > 0 {
 		c := open[0]

@@ -8,13 +8,13 @@ import (
 	"github.com/lakeweir/lakeweir/internal/engine/pipeline"
 	"github.com/lakeweir/lakeweir/internal/engine/project"
 	"github.com/lakeweir/lakeweir/internal/file/input"
+	"github.com/lakeweir/lakeweir/internal/file/parquet"
 	"github.com/lakeweir/lakeweir/internal/file/reject"
 	"github.com/lakeweir/lakeweir/internal/op/txn"
 	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 	"github.com/lakeweir/lakeweir/internal/value/source"
-	"github.com/lakeweir/lakeweir/internal/file/parquet"
 )
 
 // reader keeps the input open from one attempt to the next.
