@@ -140,15 +140,14 @@ func NewPath(layout *format.Layout, values partition.Tuple, prefix string) strin
 
 type parquetFile struct {
 	*parquetFiles
-	path       string
-	values     partition.Tuple
-	out        store.Writer
-	encoder    *parquet.Writer
-	reserved   int64
-	flushed    int64 // the size of the finished row groups
-	remove     func()
-	outcome    chan error
-	stragglers stragglers
+	path     string
+	values   partition.Tuple
+	out      store.Writer
+	encoder  *parquet.Writer
+	reserved int64
+	flushed  int64 // the size of the finished row groups
+	remove   func()
+	outcome  chan error
 }
 
 func (p *parquetFiles) create(ctx context.Context, values partition.Tuple) (File, error) {
@@ -216,12 +215,9 @@ func (f *parquetFile) reserve(held int64) bool {
 	return f.Budget.Reserve(more)
 }
 
-func (f *parquetFile) Size() int64 { return f.encoder.Size() + f.stragglers.size/4 }
+func (f *parquetFile) Size() int64 { return f.encoder.Size() }
 
 func (f *parquetFile) Close() (format.DataFile, error) {
-	if err := f.writeStragglers(); err != nil {
-		return format.DataFile{}, err
-	}
 	summary, err := f.encoder.Close()
 	f.reserve(0)
 	if err == nil {
@@ -253,7 +249,6 @@ func (f *parquetFile) complete(size int64) error {
 func (f *parquetFile) Wait() error { return <-f.outcome }
 
 func (f *parquetFile) Abort() {
-	f.dropStragglers()
 	f.encoder.Abort()
 	f.reserve(0)
 	f.out.Abort()

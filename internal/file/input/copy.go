@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -9,17 +10,18 @@ import (
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
-// firstPages describes the first row group of a Parquet file, which stands for the others.
-type firstPages struct {
+// samplePages describes the largest row group of a Parquet file, which stands for the others.
+type samplePages struct {
 	compression string
 	group       parquet.RowGroup
 }
 
-func firstPagesOf(reader *parquet.File) firstPages {
+func samplePagesOf(reader *parquet.File) samplePages {
 	if reader.Rows() == 0 {
-		return firstPages{}
+		return samplePages{}
 	}
-	return firstPages{reader.Compression(), reader.RowGroups()[0]}
+	largest := slices.MaxFunc(reader.RowGroups(), func(a, b parquet.RowGroup) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	return samplePages{reader.Compression(), largest}
 }
 
 // Copyable returns about how many of the input's bytes are in row groups that could be copied.

@@ -90,7 +90,7 @@ type file struct {
 	format format
 	codec  string        // the magic of the compression, if any
 	typed  schema.Schema // of a file that is not text
-	pages  firstPages
+	pages  samplePages
 	text
 	left              leftEvents
 	guesses, warnings []string

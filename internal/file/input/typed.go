@@ -55,7 +55,7 @@ func (o *opened) arrowSchema(f *file) (*arrow.Schema, error) {
 		if err != nil {
 			return nil, err
 		}
-		f.pages = firstPagesOf(reader)
+		f.pages = samplePagesOf(reader)
 		return parquetSchema(reader)
 	case formatArrow:
 		reader, err := o.arrowFile()
