@@ -10,6 +10,7 @@ from arro3.io import write_ipc_stream
 
 from lakeweir._errors import RowError, UsageError
 from lakeweir._rows import Rows
+from lakeweir._variants import Target
 
 _SLICE_BYTES = 4 << 20
 """Rows are copied a slice at a time, which stays in the processor's cache."""
@@ -27,18 +28,18 @@ def _is(item: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(item, getattr(sys.modules[module], name))
 
 
-def write_frame(frame: Any, out: IO[bytes]) -> None:
+def write_frame(frame: Any, out: IO[bytes], target: Target | None) -> None:
     if _is(frame, "polars", "DataFrame") and frame.width:
         from lakeweir._polars import write
 
         write(frame, out)  # One frame has one set of columns, so its slices need no second look.
     else:
-        write_frames([frame], out)
+        write_frames([frame], out, target)
 
 
-def write_frames(frames: Iterable[Any], out: IO[bytes]) -> None:
+def write_frames(frames: Iterable[Any], out: IO[bytes], target: Target | None) -> None:
     seen: list[Schema] = []
-    slices = map(_compact, _slices(frames, seen))
+    slices = map(_compact, _slices(frames, seen, target))
     first, fields = _look_ahead(slices)
     if not first:
         _write_columns(seen[0] if seen else Schema([]), out)
@@ -54,9 +55,9 @@ def _write_columns(columns: Schema, out: IO[bytes]) -> None:
     write_ipc_stream(Table.from_batches([], schema=columns), out, compression=None)
 
 
-def _slices(frames: Iterable[Any], seen: list[Schema]) -> Iterator[RecordBatch]:
+def _slices(frames: Iterable[Any], seen: list[Schema], target: Target | None) -> Iterator[RecordBatch]:
     """Gives slices that have rows. The first columns go to `seen`, in case there are none."""
-    for batches in itertools.chain.from_iterable(map(_streams, frames)):
+    for batches in itertools.chain.from_iterable(_streams(frame, target) for frame in frames):
         if not seen and batches.schema.names:
             seen.append(batches.schema)
         for batch in batches:
@@ -65,7 +66,7 @@ def _slices(frames: Iterable[Any], seen: list[Schema]) -> Iterator[RecordBatch]:
                 yield batch.slice(start, min(step, batch.num_rows - start))
 
 
-def _streams(frame: Any) -> Iterator[RecordBatchReader | Rows]:
+def _streams(frame: Any, target: Target | None) -> Iterator[RecordBatchReader | Rows]:
     if _is(frame, "polars", "Series") or _is(frame, "pandas", "Series"):
         raise UsageError("a Series is one column; give its to_frame()")
     if not is_frame(frame):
@@ -74,7 +75,7 @@ def _streams(frame: Any) -> Iterator[RecordBatchReader | Rows]:
         )
     if _is(frame, "polars", "LazyFrame"):
         for part in itertools.chain([frame.clear().collect()], frame.collect_batches()):
-            yield from _streams(part)
+            yield from _streams(part, target)
     elif _is(frame, "polars", "DataFrame"):
         from lakeweir._polars import streams
 
@@ -82,7 +83,7 @@ def _streams(frame: Any) -> Iterator[RecordBatchReader | Rows]:
     elif _is(frame, "pandas", "DataFrame"):
         from lakeweir._pandas import batches
 
-        yield from map(RecordBatchReader.from_arrow, batches(frame))
+        yield from map(RecordBatchReader.from_arrow, batches(frame, target))
     else:
         # Through Arrow's interface, an error of our own scan would lose its class.
         yield frame if isinstance(frame, Rows) else RecordBatchReader.from_arrow(frame)

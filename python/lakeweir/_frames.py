@@ -1,12 +1,8 @@
 """Turns what a program holds into the engine's input: Arrow streams, JSON Lines, or names of files."""
 
-import datetime
-import decimal
 import io
 import itertools
-import json
 import os
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO, Any, Protocol, TypeAlias
@@ -14,6 +10,8 @@ from typing import IO, Any, Protocol, TypeAlias
 from lakeweir._batches import is_frame, write_frame, write_frames
 from lakeweir._child import Feed
 from lakeweir._errors import RowError, UsageError
+from lakeweir._json import as_json
+from lakeweir._variants import Target
 
 
 class ArrowStream(Protocol):
@@ -41,9 +39,9 @@ class Input:
     format: str | None = None
 
 
-def as_input(data: Data) -> Input:
+def as_input(data: Data, target: Target | None = None) -> Input:
     if is_frame(data):
-        return Input(["-"], lambda out: write_frame(data, out), "arrow")
+        return Input(["-"], lambda out: write_frame(data, out, target), "arrow")
     if _is_name(data):
         data = [data]  # type: ignore[assignment]
     if isinstance(data, Mapping | bytes | io.IOBase) or not isinstance(data, Iterable):
@@ -60,7 +58,7 @@ def as_input(data: Data) -> Input:
         return Input(["./-" if name == "-" else name for name in map(os.path.expanduser, items)])
     if isinstance(first[0], Mapping):
         return Input(["-"], lambda out: _write_dicts(items, out), "jsonl")
-    return Input(["-"], lambda out: write_frames(items, out), "arrow")
+    return Input(["-"], lambda out: write_frames(items, out, target), "arrow")
 
 
 def _unpaged(items: Iterable[Any]) -> Iterator[Any]:
@@ -80,7 +78,7 @@ def _write_dicts(rows: Iterable[Any], out: IO[bytes]) -> None:
     lines = bytearray()
     for number, row in enumerate(rows, 1):
         try:
-            lines += _json(row).encode() + b"\n"
+            lines += as_json(row).encode() + b"\n"
         except TypeError as cause:
             error = RowError(f"row {number}: {cause}; convert it, or give the rows as a frame")
             error.row = number
@@ -89,25 +87,3 @@ def _write_dicts(rows: Iterable[Any], out: IO[bytes]) -> None:
             out.write(lines)
             lines.clear()
     out.write(lines)
-
-
-def _json(value: Any) -> str:
-    try:
-        return json.dumps(value)
-    except TypeError:
-        pass
-    if isinstance(value, Mapping):
-        return "{" + ",".join(f"{json.dumps(str(name))}:{_json(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ",".join(map(_json, value)) + "]"
-    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' nulls
-        return "null"
-    if isinstance(value, decimal.Decimal):
-        return f"{value:f}"
-    if isinstance(value, datetime.date | datetime.time):
-        return json.dumps(value.isoformat())
-    if isinstance(value, uuid.UUID):
-        return json.dumps(str(value))
-    if getattr(getattr(value, "dtype", None), "kind", "?") in "biuf":  # numpy's numbers and arrays
-        return _json(value.tolist())
-    raise TypeError(f"a dict cannot carry a value of type {type(value).__name__}")

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 from typing import Literal, Unpack, overload
 
-from lakeweir import _calls, options, results
+from lakeweir import _calls, _variants, options, results
 from lakeweir._arguments import command_line
 from lakeweir._errors import Error
-from lakeweir._frames import Data, FileName, Input, as_input
+from lakeweir._frames import Data, FileName, Frame, Input, as_input
 from lakeweir._rows import PREVIEW_ROWS, Rereading, Rows, as_html
 from lakeweir._transaction import Transaction
 
@@ -42,15 +42,36 @@ class Table:
         >>> orders.load("exports/*.csv", key="id", token="nightly:42")
         >>> orders.load(frame, mode="overwrite")
         """
-        return _calls.one(
-            results.LoadResult, self._run("load", given, None if data is None else as_input(data))
-        )
+        rows = None if data is None else as_input(data, self._target(given))
+        return _calls.one(results.LoadResult, self._run("load", given, rows))
 
     write = load
 
+    def _target(self, given: Mapping[str, object]) -> _variants.Target:
+        """Asks once, and only when called, which columns a load will write to."""
+        known: list[_variants.Type] = []
+        # A layout may name parts of the columns whose types are still open, and a plan runs no checks.
+        asking = {
+            **given,
+            "explain": True,
+            "quiet": True,
+            "partition_by": None,
+            "sort_by": None,
+            "check": None,
+        }
+
+        def target(blank: Frame) -> _variants.Type:
+            if not known:
+                plan = _calls.one(results.Explanation, self._run("load", asking, as_input(blank)))
+                known.append(_variants.of_columns(plan.columns))
+            return known[0]
+
+        return target
+
     def explain(self, data: Data, **given: Unpack[options.Load]) -> results.Explanation:
         """Returns the guesses, the columns and the plan of a load, and writes nothing."""
-        return _calls.one(results.Explanation, self._run("load", {**given, "explain": True}, as_input(data)))
+        rows = as_input(data, self._target(given))
+        return _calls.one(results.Explanation, self._run("load", {**given, "explain": True}, rows))
 
     def create(self, **given: Unpack[options.Create]) -> results.Result:
         """Makes an empty table.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Unpack
 
-from lakeweir import _calls, _child, options, results
+from lakeweir import _calls, _child, _variants, options, results
 from lakeweir._frames import Data, Input, as_input
 
 
@@ -30,7 +30,8 @@ class Transaction:
 
     def write(self, data: Data, *, task: int, **given: Unpack[options.Reading]) -> str:
         """Writes one task's rows, and returns its message. Of several attempts at a task, one counts."""
-        return self._run("write", {**given, "task": task}, as_input(data))[0]
+        rows = as_input(data, lambda _: _variants.of_state(self.state))
+        return self._run("write", {**given, "task": task}, rows)[0]
 
     def commit(self, messages: Iterable[str], **given: Unpack[options.Commit]) -> results.Result:
         """Commits the tasks' rows as one version. It is safe to repeat."""

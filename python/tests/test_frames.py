@@ -3,6 +3,7 @@
 import datetime as dt
 import decimal
 import io
+import json
 import uuid
 
 import duckdb
@@ -144,6 +145,46 @@ def test_objects_of_several_kinds_are_refused(table, values):
     with pytest.raises(lakeweir.Error, match="one type") as refusal:
         table.load(pd.DataFrame({"mixed": pd.Series(values, dtype=object)}))
     assert refusal.value.column == "mixed"
+
+
+DOCUMENTS = [{"a": 1}, {"b": None, "c": [1, "x", {"d": 2**70}]}, {"a": 2.5}, {"a": "text"}, [], 7, None]
+
+
+def documents(table, column):
+    return [json.dumps(row[column] and json.loads(row[column])) for row in rows(table)]
+
+
+@pytest.mark.parametrize("way", ["new table", "old table", "frames", "transaction"])
+def test_dicts_go_into_a_variant_as_they_are(table, way):
+    frame = pd.DataFrame({"id": range(len(DOCUMENTS)), 'A "doc", b': DOCUMENTS, "day": dt.date(2024, 1, 1)})
+    frame["pos"] = [{"x": 1}] * len(frame)
+    column = '"a ""doc"", b" variant'
+    new = {"format": "delta", "key": "id", "partition_by": "month(day)"}
+    if way == "new table":
+        table.load(frame, column_type=[column], check=["FROM this WHERE id < 0"], **new)
+    else:
+        table.create(schema=f"id long, {column}, day date, pos struct<x decimal(3,1)>", **new)
+    if way == "transaction":
+        txn = table.begin(tasks=1)
+        txn.commit([txn.write(frame, task=0)])
+    elif way != "new table":
+        table.load(frame if way == "old table" else [frame[:2], frame[2:6], frame[6:]])
+    assert documents(table, table.scan().schema.names[1]) == list(map(json.dumps, DOCUMENTS))
+    assert table.count(where='"a ""doc"", b" IS NULL') == 1
+    assert rows(table)[0]["pos"] == {"x": 1}
+
+
+def test_dicts_go_into_nested_variants_as_they_are(table):
+    table.create(schema="id long, s struct<n int, l list<variant>>", format_version=3)
+    table.load(pd.DataFrame({"id": [1, 2], "s": [{"n": 1, "l": [{"a": 1}, {"b": 2}, "7"]}, None]}))
+    assert [row["s"] for row in rows(table)] == [{"n": 1, "l": ['{"a":1}', '{"b":2}', '"7"']}, None]
+
+
+@pytest.mark.parametrize("values", [[{"a": 1}, "7"], [{"a": b"bytes"}], [{"a": float("nan")}]])
+def test_dicts_that_json_would_change_are_refused(table, values):
+    with pytest.raises(lakeweir.RowError) as refusal:
+        table.load(pd.DataFrame({"v": values}), schema="v variant", format="delta")
+    assert refusal.value.column == "v"
 
 
 def test_a_column_of_objects_has_one_type_throughout(table):
