@@ -68,6 +68,12 @@ func TestRowsAreNumberedOnceAndForAll(t *testing.T) {
 		l.Check(err)
 		l.Append("name", "f")
 		l.Want("-10,a", "-15,b", "-35,f")
+		l.Check(alter(l, lakeweir.Alteration{DropColumns: []string{"id"}}))
+		l.Append("name", "g")
+		_, err = l.Open().Restore(l.Context(), early, lakeweir.RestoreOptions{})
+		l.Check(err)
+		l.Append("name", "h")
+		l.Want("-10,a", "-15,b", "-40,h")
 		l.WantSound()
 	})
 }

@@ -96,7 +96,7 @@ func (d *draft) define(ctx context.Context) (err error) {
 		if d.restored, err = d.base.table.at(ctx, d.change.Takes.Version); err != nil {
 			return err
 		}
-		if d.shape, err = d.base.revert(d.restored); err != nil {
+		if d.shape, err = d.base.revert(ctx, d.restored); err != nil {
 			return err
 		}
 	} else if d.change.Define != nil {

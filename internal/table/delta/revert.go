@@ -2,6 +2,7 @@ package delta
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,7 +18,7 @@ func (s *snapshot) Revert(ctx context.Context, earlier format.Ref) (*format.Layo
 	if err != nil {
 		return nil, err
 	}
-	reverted, err := s.revert(target)
+	reverted, err := s.revert(ctx, target)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +31,7 @@ func goesBack(key string) bool {
 
 // revert returns the shape that a restore gives the table. As in Spark, the protocol never
 // goes down, and no column id or identity value is given out twice.
-func (s *snapshot) revert(target *snapshot) (*shape, error) {
+func (s *snapshot) revert(ctx context.Context, target *snapshot) (*shape, error) {
 	if target.metadata.ID != s.metadata.ID {
 		return nil, fmt.Errorf("the table has been replaced since version %d: %w", target.version, format.ErrHistoryGone)
 	}
@@ -40,9 +41,17 @@ func (s *snapshot) revert(target *snapshot) (*shape, error) {
 	if last := s.shape.properties.number(propMaxColumnID, 0); target.shape.mapped && last > m.Configuration.number(propMaxColumnID, 0) {
 		m.Configuration[propMaxColumnID] = strconv.FormatInt(last, 10)
 	}
-	var err error
-	if m.SchemaString, err = s.shape.withHighWater(target.shape); err != nil {
+	marks, err := s.marksSince(ctx, target)
+	if err != nil {
 		return nil, err
+	}
+	m.SchemaString = target.metadata.SchemaString
+	if len(marks) > 0 {
+		marked, err := target.shape.withMarks(marks)
+		if err != nil {
+			return nil, err
+		}
+		m.SchemaString = marked.SchemaString
 	}
 	for _, f := range features {
 		// The old files may need what has been dropped. A version that lists no features implies more than it uses.
@@ -64,27 +73,54 @@ func (s *snapshot) revert(target *snapshot) (*shape, error) {
 	return reverted, reverted.writable()
 }
 
-// withHighWater returns an earlier schema, whose identity columns have come as far as they are now.
-func (s *shape) withHighWater(earlier *shape) (string, error) {
-	marks := map[string]any{}
-	for _, f := range s.fields {
-		if mark, has := s.notes[f.ID][noteIdentityMark]; has {
-			marks[f.StoredName()] = mark
+// marksSince returns an earlier version's marks, as far as its identity columns have come
+// since. One that has been dropped, or started again, has its last mark in the log.
+func (s *snapshot) marksSince(ctx context.Context, earlier *snapshot) (format.Marks, error) {
+	then, marks := earlier.shape, format.Marks{}
+	maps.Copy(marks, then.layout.Marks)
+	open := maps.Clone(then.layout.Rows.Identity)
+	take := func(later columns) {
+		for id, identity := range open {
+			_, column := then.fields.Find(id)
+			mark, has := later.markOf(column.StoredName())
+			before, had := marks[id]
+			if has && (!had || mark == before || (mark > before) == (identity.Step > 0)) {
+				marks[id] = mark
+				delete(open, id)
+			}
 		}
 	}
-	if len(marks) == 0 {
-		return earlier.metadata.SchemaString, nil
-	}
-	columns, err := parseColumns(earlier.metadata.SchemaString, earlier.mapped)
-	if err != nil {
-		return "", err
-	}
-	for _, f := range columns.fields {
-		if _, isIdentity := columns.notes[f.ID][noteIdentityStart]; isIdentity && marks[f.StoredName()] != nil {
-			columns.notes[f.ID][noteIdentityMark] = marks[f.StoredName()]
+	take(s.shape.columns)
+	for version := s.version; version > earlier.version && len(open) > 0; version-- {
+		commit, err := s.commitEntry(ctx, version)
+		if errors.Is(err, errMissing) {
+			break // A tag outlives the commits after it.
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, a := range commit.others {
+			if a.Metadata == nil {
+				continue
+			}
+			between := shape{protocol: s.protocol, properties: a.Metadata.Configuration}
+			later, err := parseColumns(a.Metadata.SchemaString, between.mappingMode() != "none")
+			if err != nil {
+				return nil, err
+			}
+			take(later)
 		}
 	}
-	return columns.encode()
+	return marks, nil
+}
+
+func (c columns) markOf(storedName string) (int64, bool) {
+	for _, f := range c.fields {
+		if f.StoredName() == storedName {
+			return wholeNumber(c.notes[f.ID][noteIdentityMark])
+		}
+	}
+	return 0, false
 }
 
 // restoreFiles swaps the files that the base and the restored version do not have alike. It
