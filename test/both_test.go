@@ -309,6 +309,9 @@ func TestAStreamKeepsBothSidesAndTheDerivedOneStaysSmall(t *testing.T) {
 		}
 		l.Check(stream.Close(l.Context()))
 		l.Want("0,124", "1,123")
+		if commits := slices.DeleteFunc(l.Stored(".json"), func(f string) bool { return !isDerived(l, f) }); len(commits) > 110 {
+			l.Errorf("the derived side has %d versions", len(commits))
+		}
 		if l.Leader() == lakeweir.Delta {
 			l.EditIceberg(func(metadata lake.Object) {
 				if kept := len(metadata["snapshots"].([]any)); kept > 120 {

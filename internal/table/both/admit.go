@@ -44,8 +44,9 @@ func (t *Table) admit(ctx context.Context, base format.Snapshot, change *format.
 	} else {
 		err = t.show(ctx, base)
 	}
-	mayMend := len(change.Remove) > 0 || change.Takes != nil || change.Operation == format.Alter
-	if err != nil && !(mayMend && errors.Is(err, format.ErrUnsupported)) {
+	// What cannot be shown must not stop the change that takes it away.
+	mayMend := errors.Is(err, format.ErrUnsupported) && (len(change.Remove) > 0 || change.Takes != nil || change.Operation == format.Alter)
+	if err != nil && !mayMend {
 		return err
 	}
 	if err := accepts(side, after); err != nil {

@@ -89,11 +89,20 @@ func (d *Derived) Forget(ctx context.Context, publishAfresh func() error) error 
 	if err := s.writeCheckpoint(ctx, nil); err != nil {
 		return err
 	}
-	log, err := d.table.list(ctx, 0)
+	return s.forgetBefore(ctx, s.version)
+}
+
+// forgetBefore removes the log before the last checkpoint that is not after a version.
+func (s *snapshot) forgetBefore(ctx context.Context, version int64) error {
+	log, err := s.table.list(ctx, 0)
 	if err != nil {
 		return err
 	}
-	earlier := slices.DeleteFunc(slices.Clone(log.files), func(f logFile) bool { return f.version >= s.version })
+	first := log.checkpointFor(version)
+	if first == nil {
+		return nil
+	}
+	earlier := slices.DeleteFunc(slices.Clone(log.files), func(f logFile) bool { return f.version >= first.version })
 	return s.removeFromLog(ctx, earlier, forever)
 }
 
@@ -183,11 +192,14 @@ func (v *view) Publish(ctx context.Context, p *format.Publication) error {
 	if err == nil {
 		err = t.appendToLog(ctx, d, body)
 	}
-	if err == nil {
-		// The version is shown without a checkpoint, and the next that is due makes up for it.
-		_, _ = t.Tidy(ctx, format.Ref{Version: d.version}, false)
+	if err != nil {
+		return err
 	}
-	return err
+	// The version is shown whatever becomes of these, and the next checkpoint makes up for them.
+	if upkeep, _ := t.Tidy(ctx, format.Ref{Version: d.version}, false); upkeep.CheckpointWritten && d.version > format.KeptDerived {
+		_ = base.forgetBefore(ctx, d.version-format.KeptDerived)
+	}
+	return nil
 }
 
 // removeTheRest removes each file of the base that the commit has not added again as it was.

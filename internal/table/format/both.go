@@ -28,6 +28,10 @@ const (
 	AlsoDeltaProperty = "lakeweir.also-delta"
 )
 
+// KeptDerived is how many versions a derived side keeps at least, until they expire. It soon
+// forgets earlier ones, so that its cost stays flat. The table's history is the leading side's.
+const KeptDerived = 100
+
 // ErrBehind means that the leading side has a version, which stands, that the derived side does not show.
 var ErrBehind = errors.New("the table's derived side is behind")
 

@@ -16,9 +16,8 @@ import (
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
-// Each commit writes every snapshot again, so a derived side forgets all but the latest
-// keptDerived from time to time. The table's history is the leading side's.
-const keptDerived, forgetEvery = 100, 20
+// forgetEvery spares most commits the decoding of all snapshots.
+const forgetEvery = 20
 
 // view implements format.View.
 type view struct {
@@ -85,7 +84,7 @@ func (v *view) Publish(ctx context.Context, p *format.Publication) error {
 	a.snapshot = a.newSnapshot()
 	list, err := a.writeSnapshot(ctx)
 	if err == nil && a.base != nil && a.snapshot.Sequence%forgetEvery == 0 {
-		a.update.RemoveSnapshots, err = snapshotsUpTo(a.base.state.Table, a.snapshot.Sequence-keptDerived)
+		a.update.RemoveSnapshots, err = snapshotsUpTo(a.base.state.Table, a.snapshot.Sequence-format.KeptDerived)
 	}
 	if err != nil {
 		a.files.discard(ctx)
@@ -104,7 +103,7 @@ func (v *view) Publish(ctx context.Context, p *format.Publication) error {
 // lostToAnother is false if the race may have been lost to a repeat of the same request.
 func (v *view) lostToAnother(ctx context.Context, ours *metadata.Snapshot) bool {
 	now, err := v.look(ctx)
-	return err == nil && now.base != nil && !now.base.state.HasSnapshot(ours.ID) && now.base.state.LastSequence < ours.Sequence+keptDerived
+	return err == nil && now.base != nil && !now.base.state.HasSnapshot(ours.ID) && now.base.state.LastSequence < ours.Sequence+format.KeptDerived
 }
 
 func snapshotsUpTo(table *metadata.Table, sequence int64) (ids []metadata.SnapshotID, err error) {
