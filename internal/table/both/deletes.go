@@ -2,18 +2,12 @@ package both
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
-
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/store"
-	"github.com/lakeweir/lakeweir/internal/file/parquet"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/dv"
 )
@@ -73,36 +67,7 @@ func (r *deleteReader) read(ctx context.Context, d *format.DeleteFile, recorded 
 	if d.Kind == format.Vector {
 		return d.ReadVector(ctx, r.store)
 	}
-	read, _ := r.shared.LoadOrStore(d.Path, sync.OnceValues(func() (map[string]*dv.Set, error) { return r.readPositions(ctx, d.Path) }))
+	read, _ := r.shared.LoadOrStore(d.Path, sync.OnceValues(func() (map[string]*dv.Set, error) { return format.ReadPositions(ctx, r.store, d.Path) }))
 	byFile, err := read.(func() (map[string]*dv.Set, error))()
 	return byFile[recorded], err
-}
-
-// readPositions returns a file of position deletes, by the recorded path of the data file.
-func (r *deleteReader) readPositions(ctx context.Context, location string) (map[string]*dv.Set, error) {
-	byFile := map[string]*dv.Set{}
-	add := func(rows arrow.RecordBatch) error {
-		paths, hasPaths := rows.Column(0).(*array.String)
-		positions, hasPositions := rows.Column(1).(*array.Int64)
-		if !hasPaths || !hasPositions {
-			return errors.New(location + " is not a file of position deletes")
-		}
-		for i, position := range positions.Int64Values() {
-			if byFile[paths.Value(i)] == nil {
-				byFile[strings.Clone(paths.Value(i))] = dv.Of()
-			}
-			byFile[paths.Value(i)].Add(uint64(position))
-		}
-		return nil
-	}
-	return byFile, withFooter(ctx, r.store, location, func(file *parquet.File) (err error) {
-		columns := slices.Concat(file.Arrow().FieldIndices("file_path"), file.Arrow().FieldIndices("pos"))
-		if len(columns) != 2 {
-			return errors.New(location + " is not a file of position deletes")
-		}
-		for group := 0; err == nil && group < len(file.RowGroups()); group++ {
-			err = file.Read(ctx, group, parquet.ReadOptions{Columns: columns}, add)
-		}
-		return err
-	})
 }
