@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -20,6 +21,9 @@ import (
 // commitLasts is well beyond the time from a commit's first manifest to its end.
 const commitLasts = time.Hour
 
+// partitionSummary starts the keys under which some writers list the partitions that a snapshot changed.
+const partitionSummary = "partitions."
+
 // cleaner expires just the snapshots that have something marked. Earlier ones stay,
 // beyond a gap in the history.
 type cleaner struct {
@@ -29,6 +33,8 @@ type cleaner struct {
 	update *metadata.Update
 	// marked has the manifests that say too much of a marked file.
 	marked map[string]bool
+	// folders are those of the partitions that stay.
+	folders map[string]bool
 }
 
 // Plan implements format.Survey.
@@ -64,7 +70,7 @@ func (c *cleaner) isMarked(s *metadata.Snapshot) bool {
 // quotedIn looks at the free text of a summary, and at the partitions that it may list.
 func (c *cleaner) quotedIn(s *metadata.Snapshot) bool {
 	for key, text := range s.Summary {
-		if folder, isPartition := strings.CutPrefix(key, "partitions."); isPartition && c.hides(folder) {
+		if folder, isPartition := strings.CutPrefix(key, partitionSummary); isPartition && c.hides(folder) {
 			return true
 		}
 		_, notCount := strconv.ParseInt(text, 10, 64)
@@ -82,7 +88,30 @@ func (c *cleaner) hides(folder string) bool {
 			return true
 		}
 	}
-	return c.Quotes(folder)
+	plain, _ := url.QueryUnescape(folder)
+	return c.Quotes(folder) || c.Quotes(plain)
+}
+
+// listsLostPartition reports whether a summary names a partition in which the table has no
+// file any more. Once their snapshots are gone, that is all that shows the erased ones.
+func (c *cleaner) listsLostPartition(s *metadata.Snapshot) bool {
+	for key := range s.Summary {
+		folder, isPartition := strings.CutPrefix(key, partitionSummary)
+		if isPartition && folder != "" && !c.folders[folder] {
+			return true
+		}
+	}
+	return false
+}
+
+// noteFolders takes each ending of the folders of the files that are needed.
+func (c *cleaner) noteFolders() {
+	c.folders = map[string]bool{}
+	for location := range c.plan.Needed {
+		for folder, more := store.Dir(location), true; more; _, folder, more = strings.Cut(folder, "/") {
+			c.folders[folder] = true
+		}
+	}
 }
 
 func (c *cleaner) chooseSnapshots(context.Context) error {
@@ -195,12 +224,13 @@ func (c *cleaner) chooseStrays(ctx context.Context) error {
 	return nil
 }
 
-// chooseMetadataFiles takes the earlier ones that quote a value in the summary of a
+// chooseMetadataFiles takes the earlier ones that quote a value, or a partition, in the summary of a
 // snapshot which is gone. They hold no statistics.
 func (c *cleaner) chooseMetadataFiles(ctx context.Context) error {
 	if c.plan.Blocked || len(c.update.RemoveSnapshots) > 0 {
 		return nil
 	}
+	c.noteFolders()
 	var files []string
 	for _, stray := range c.strays {
 		if IsMetadataFile(stray.Location) {
@@ -232,7 +262,9 @@ func (c *cleaner) quotedInFile(ctx context.Context, file string) (bool, error) {
 		return false, err
 	}
 	all, _ := earlier.Snapshots() // nobody reads a damaged one
-	return slices.ContainsFunc(all, func(s *metadata.Snapshot) bool { return !c.base.state.HasSnapshot(s.ID) && c.quotedIn(s) }), nil
+	return slices.ContainsFunc(all, func(s *metadata.Snapshot) bool {
+		return !c.base.state.HasSnapshot(s.ID) && (c.quotedIn(s) || c.listsLostPartition(s))
+	}), nil
 }
 
 func (c *cleaner) apply(ctx context.Context) error {
