@@ -45,7 +45,7 @@ class ClickHouse:
 def start(root: Path) -> Iterator[ClickHouse]:
     """Starts an engine that may read the files below a folder."""
     answer = root / "clickhouse.arrow"
-    command = [install.pinned("chdb").with_name("python"), "-c", _SERVE, answer]
+    command: list[str | Path] = [install.pinned("chdb").with_name("python"), "-c", _SERVE, answer]
     with subprocess.Popen(
         command, cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as process:
