@@ -45,9 +45,18 @@ func newFixture(t *testing.T, kind lakeweir.Definition, options ...kfake.Opt) *f
 }
 
 func eachKind(t *testing.T, test func(*fixture)) {
-	t.Parallel()
 	kinds := maps.Clone(lake.Kinds)
 	kinds["both"] = lakeweir.Definition{Format: lakeweir.Both}
+	each(t, kinds, test)
+}
+
+// eachFormat is for a test that waits for the follower's looks at the brokers.
+func eachFormat(t *testing.T, test func(*fixture)) {
+	each(t, map[string]lakeweir.Definition{"iceberg": {}, "delta": {Format: lakeweir.Delta}}, test)
+}
+
+func each(t *testing.T, kinds map[string]lakeweir.Definition, test func(*fixture)) {
+	t.Parallel()
 	for name, kind := range kinds {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

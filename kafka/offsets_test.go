@@ -111,7 +111,7 @@ func TestOfTwoFollowersOneGivesWay(t *testing.T) {
 }
 
 func TestProcessesShareATopicAndTheirNumberCanChange(t *testing.T) {
-	eachKind(t, func(f *fixture) {
+	eachFormat(t, func(f *fixture) {
 		f.sendIDs(0, 1, 2)
 		f.options.Share, f.options.Shares = 2, 2
 		second := f.start()
@@ -135,7 +135,7 @@ func TestProcessesShareATopicAndTheirNumberCanChange(t *testing.T) {
 }
 
 func TestRecordsThatAreGoneStopTheFollowerWithAWayOut(t *testing.T) {
-	eachKind(t, func(f *fixture) {
+	eachFormat(t, func(f *fixture) {
 		f.sendIDs(0)
 		f.once()
 		f.sendIDs(3, 6)

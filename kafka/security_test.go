@@ -71,7 +71,7 @@ func TestOAuthAndIAMSendTheirCredentials(t *testing.T) {
 	for mechanism, want := range map[string]string{"oauth": "auth=Bearer id-secret", "aws-iam": "AKIDTEST/"} {
 		f := newFixture(t, lakeweir.Definition{})
 		var sent atomic.Value
-		f.cluster.Control(func(request kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive,staticcheck // the fake's order
+		f.cluster.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
 			f.cluster.KeepControl()
 			switch answer := request.ResponseKind().(type) {
 			case *kmsg.SASLHandshakeResponse:

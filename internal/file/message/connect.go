@@ -70,7 +70,7 @@ func (s *Schemas) typeOf(text []byte) (*Type, error) {
 	}
 	var parsed connectSchema
 	if stdjson.Unmarshal(text, &parsed) != nil || parsed.Type == "" {
-		return nil, nil //nolint:nilerr // see above
+		return nil, nil
 	}
 	t, err := parsed.convert()
 	if err != nil {

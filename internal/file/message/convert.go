@@ -154,7 +154,7 @@ func appendUnscaled(to, encoded []byte, scale int) ([]byte, error) {
 // appendEither relies on a decimal's text having all the digits of its scale, and so a point.
 func (t *Type) appendEither(to, value, text []byte) ([]byte, error) {
 	if _, err := decodeBase64(text); err != nil {
-		return append(to, value...), nil //nolint:nilerr // it is the decimal's text
+		return append(to, value...), nil // It is the decimal's text
 	}
 	if _, isNumber := literal.ScanNumber(text); isNumber && t.Scale == 0 {
 		return to, option.Errorf("%s may be a number or base64; have the connector send its schemas, or give the column "+

@@ -1,7 +1,7 @@
 package message
 
 import (
-	"crypto/md5" //nolint:gosec // it is how Java makes a UUID of a name
+	"crypto/md5" // It is how Java makes a UUID of a name
 	"encoding/base64"
 	"encoding/hex"
 	"strconv"
@@ -26,7 +26,7 @@ func newPlaceholder(setting string) placeholder {
 			raw = decoded
 		}
 	}
-	id := uuid.UUID(md5.Sum(raw)) //nolint:gosec // see above
+	id := uuid.UUID(md5.Sum(raw))
 	id[6], id[8] = id[6]&0x0f|0x30, id[8]&0x3f|0x80
 	return placeholder{raw, map[string]bool{
 		string(raw): true, base64.StdEncoding.EncodeToString(raw): true, base64.URLEncoding.EncodeToString(raw): true,
