@@ -2,6 +2,7 @@ package input
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -22,6 +23,20 @@ func samplePagesOf(reader *parquet.File) samplePages {
 	}
 	largest := slices.MaxFunc(reader.RowGroups(), func(a, b parquet.RowGroup) int { return cmp.Compare(a.Bytes, b.Bytes) })
 	return samplePages{reader.Compression(), largest}
+}
+
+// samplePages is for a file that somebody else has inspected.
+func (in *Input) samplePages(ctx context.Context, f *file) error {
+	o, err := in.open(ctx, f, seeking, nil)
+	if err != nil {
+		return err
+	}
+	defer o.leave()
+	reader, err := o.parquet(f)
+	if err == nil {
+		f.pages = samplePagesOf(reader)
+	}
+	return err
 }
 
 // Copyable returns about how many of the input's bytes are in row groups that could be copied.

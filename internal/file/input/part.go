@@ -184,6 +184,8 @@ func (in *Input) restore(ctx context.Context, f *file, p piece) (err error) {
 	f.text = text{skip: p.Skip, rowBytes: p.RowBytes, layout: p.Layout}
 	if p.Encoding != "" {
 		f.encoding, err = encodingNamed(p.Encoding)
+	} else if f.format == formatParquet {
+		err = in.samplePages(ctx, f)
 	}
 	return err
 }
