@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -25,15 +25,17 @@ const (
 // Check returns a check that passes only if a query returns no row. In the query, this is the
 // table as the commit would leave it. The error of a failed check shows some of the rows.
 func Check(query string, options Options) (lakeweir.Check, error) {
-	if err := checkIsQuery(query, options); err != nil {
+	statement, err := parseCheck(query, options)
+	if err != nil {
 		return nil, err
 	}
 	return func(ctx context.Context, this *lakeweir.Snapshot) error {
-		o := options
-		o.Tables = map[string]*lakeweir.Table{checkedName: (*lakeweir.Table)(bridge.Opened(this).Handle())}
-		maps.Copy(o.Tables, options.Tables)
+		o, err := withThis(options, statement, (*lakeweir.Table)(bridge.Opened(this).Handle()))
+		if err != nil {
+			return err
+		}
 		var found string
-		err := Run(ctx, query, o, func(result Result) (err error) {
+		err = Run(ctx, query, o, func(result Result) (err error) {
 			found, err = firstRows(result.Rows)
 			return err
 		})
@@ -48,21 +50,49 @@ func Check(query string, options Options) (lakeweir.Check, error) {
 	}, nil
 }
 
-func checkIsQuery(query string, options Options) error {
+// withThis names the written table this, and refuses its other names. By them a check would see
+// the rows from before the write, and pass whatever that brings.
+func withThis(options Options, query *syntax.Statement, this *lakeweir.Table) (Options, error) {
+	refusal := func(name string) error {
+		return fmt.Errorf("%s is the table that is written; in a check, say this for it as the commit would leave it, "+
+			"or this AT (VERSION => 'main') for it as it is", name)
+	}
+	o := options
+	o.Tables = map[string]*lakeweir.Table{checkedName: this}
+	for name, table := range options.Tables {
+		isRead := slices.ContainsFunc(query.Sources, func(source syntax.Source) bool { return strings.EqualFold(source.String(), name) })
+		if isRead && table.Name() == this.Name() {
+			return o, refusal(name)
+		}
+		o.Tables[name] = table
+	}
+	if options.Catalog != nil {
+		o.Catalog = func(ctx context.Context, name string) (*lakeweir.Table, error) {
+			table, err := options.Catalog(ctx, name)
+			if err == nil && table != nil && table.Name() == this.Name() {
+				return nil, refusal(name)
+			}
+			return table, err
+		}
+	}
+	return o, nil
+}
+
+func parseCheck(query string, options Options) (*syntax.Statement, error) {
 	if !available {
-		return ErrUnavailable
+		return nil, ErrUnavailable
 	}
 	if options.Tables[checkedName] != nil {
-		return errors.New("in a check, this is the table that is written; give the other table another name")
+		return nil, errors.New("in a check, this is the table that is written; give the other table another name")
 	}
 	statements, err := syntax.Parse(query, options.Params)
 	if err != nil {
-		return located(query, err)
+		return nil, located(query, err)
 	}
 	if len(statements) != 1 || statements[0].Kind != syntax.Select || statements[0].Explain {
-		return errors.New("a check is one query that returns the bad rows, such as FROM this WHERE price < 0")
+		return nil, errors.New("a check is one query that returns the bad rows, such as FROM this WHERE price < 0")
 	}
-	return nil
+	return statements[0], nil
 }
 
 // firstRows returns a grid of some rows, or "" if there is none.

@@ -183,6 +183,9 @@ func TestPublishReplaysOrConflicts(t *testing.T) {
 			return err
 		}
 	}
+	both := func(first, second write) write {
+		return func(l *lake.Lake, table *lakeweir.Table) error { return errors.Join(first(l, table), second(l, table)) }
+	}
 	constrain := alter(lakeweir.Alteration{SetProperties: map[string]string{"delta.constraints.small": "id < 5"}})
 	drop, setKey := alter(lakeweir.Alteration{DropColumns: []string{"id"}}), alter(lakeweir.Alteration{Key: &[]string{"id"}})
 	overwrite, replace := lakeweir.WriteOptions{Mode: lakeweir.Overwrite}, lakeweir.WriteOptions{Mode: lakeweir.ReplacePartitions}
@@ -205,7 +208,12 @@ func TestPublishReplaysOrConflicts(t *testing.T) {
 			"one row":                 {[]string{"id"}, add("1,b"), remove("id = 1"), "main has changed rows"},
 			"one new key":             {[]string{"id"}, add("7,a"), add("7,b"), "7 is in the table already"},
 			"one new key, not stored": {nil, load(byID, "7,a"), load(byID, "7,a"), "did not see"},
-			"a delete, compacted":     {nil, remove("id = 1"), compact, "has rewritten"},
+			"a delete, compacted":     {nil, remove("id = 1"), compact, "[2,a 3,b]"},
+			"an upsert, compacted":    {[]string{"id"}, add("1,b"), both(add("2,b"), compact), "[1,b 2,b 3,b]"},
+			"one row, compacted":      {[]string{"id"}, remove("id = 1"), both(add("1,b"), compact), "rows have been changed"},
+			"compacted, then deleted": {nil, remove("id = 1"), both(compact, remove("id = 1")), "rows have been changed"},
+			"its like, compacted":     {nil, remove("id = 1"), both(add("1,a"), compact), "[1,a 2,a 3,b]"},
+			"two compactions":         {nil, compact, both(compact, add("8,a")), "[1,a 2,a 3,b 8,a]"},
 			"an overwrite":            {nil, load(overwrite, "7,a"), add("8,c"), "did not see"},
 			"one partition":           {nil, load(replace, "7,a"), add("8,a"), "did not see"},
 			"one token":               {nil, load(once, "7,a"), load(once, "7,a"), "the token job"},

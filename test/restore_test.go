@@ -86,6 +86,17 @@ func TestRestoreCopiesNothingAndCanBeUndone(t *testing.T) {
 	})
 }
 
+func TestRestoreCountsNoRowThatOnlyMoved(t *testing.T) {
+	lake.EachUpdating(t, func(l *lake.Lake) {
+		good := l.Load(keyedBy("id"), "id,v", "1,a", "2,b", "3,c", "4,d").Version
+		l.Append("id,v", "1,bad", "5,bad")
+		_, err := l.Open().Compact(l.Context(), lakeweir.CompactOptions{All: true})
+		l.Check(err)
+		result, last := l.RestoreTo(good), lastCommit(l)
+		wantSame(l, "the counts", []int64{result.RowsAdded, result.RowsDeleted, last.RowsAdded, last.RowsDeleted}, "[1 2 1 2]")
+	})
+}
+
 func TestRestoreBringsBackTheDefinitionAndKeepsHowTheTableIsRun(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
 		l.Create("id int, v string, n int", lakeweir.Definition{PartitionBy: "v"})
@@ -271,7 +282,7 @@ func TestVacuumSparesAVersionThatComesIntoUseAsItRuns(t *testing.T) {
 	})
 }
 
-func TestDeltaSaysSoIfAVacuumOvertakesARestoreOrATag(t *testing.T) {
+func TestDeltaTakesBackARestoreOrATagThatAVacuumOvertook(t *testing.T) {
 	start := lake.New(t, lake.Kinds["delta"])
 	old := start.Append("id", "1").Version
 	start.Load(lakeweir.WriteOptions{Mode: lakeweir.Overwrite}, "id", "2")
@@ -289,9 +300,26 @@ func TestDeltaSaysSoIfAVacuumOvertakesARestoreOrATag(t *testing.T) {
 	}
 	l := overtaken()
 	_, err := l.Open().Restore(l.Context(), l.At(old), lakeweir.RestoreOptions{})
-	l.WantError(err, "partly done", "until you restore version 1")
-	l.RestoreTo(1)
+	l.WantError(err, "again as in version 1")
+	wantSame(l, "the kind", []bool{errors.Is(err, lakeweir.ErrVersionExpired), errors.Is(err, lakeweir.ErrPartlyDone)}, "[true false]")
 	l.Want("2")
+
+	l = start.Clone()
+	commits := 0
+	l.Store.Before(func(op storetest.Op) storetest.Fault {
+		if op.Kind == storetest.PutIfAbsent && strings.HasSuffix(op.Location, ".json") {
+			commits++
+			switch commits {
+			case 1:
+				vacuumNow(l, keepNothing)
+			case 2:
+				l.Append("id", "3")
+			}
+		}
+		return ""
+	})
+	_, err = l.Open().Restore(l.Context(), l.At(old), lakeweir.RestoreOptions{})
+	l.WantError(err, "partly done", "until you restore version 1", "version 3, of another writer")
 
 	l = overtaken()
 	_, err = l.Open().Tag(l.Context(), "late", l.At(old))

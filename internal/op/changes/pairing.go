@@ -89,7 +89,7 @@ func (p *pairing) feed(ctx context.Context, sorter *extsort.Sorter) error {
 		err := scan.Unordered(ctx, rows, p.env.Threads, func(b source.Batch) error {
 			feeder := <-idle
 			defer func() { idle <- feeder }()
-			return feeder.Add(b.Rows, extsort.Placement{Keys: p.keyColumns(b.Rows, p.sortedBy()), Sequence: uint32(side)})
+			return feeder.Add(b.Rows, extsort.Placement{Keys: keyColumns(p.columns, b.Rows, p.sortedBy()), Sequence: uint32(side)})
 		})
 		if err != nil {
 			return err
@@ -143,10 +143,10 @@ func (p *pairer) pair(rows arrow.RecordBatch, emit func(source.Batch) error) err
 		p.held, held, next = nil, 0, 1
 	}
 	identities := &batch.Keys{FoldZero: p.identity != nil}
-	identities.Append(p.keyColumns(rows, p.sortedBy())...)
+	identities.Append(keyColumns(p.columns, rows, p.sortedBy())...)
 	var values []func(a, b int) bool
 	if p.identity != nil {
-		values = lists.Map(p.keyColumns(rows, p.values), batch.KeyColumn.Equality)
+		values = lists.Map(keyColumns(p.columns, rows, p.values), batch.KeyColumn.Equality)
 	}
 	kinds, out := rows.Column(len(p.columns)-1).(*array.String), &output{pairing: p.pairing, from: rows, emit: emit}
 	for row := next; row < int(rows.NumRows()); row++ {
@@ -180,10 +180,10 @@ func (p *pairer) pair(rows arrow.RecordBatch, emit func(source.Batch) error) err
 }
 
 // keyColumns spells nested values as bytes, which a key can hold.
-func (p *pairing) keyColumns(rows arrow.RecordBatch, positions []int) []batch.KeyColumn {
+func keyColumns(columns schema.Schema, rows arrow.RecordBatch, positions []int) []batch.KeyColumn {
 	keys := make([]batch.KeyColumn, len(positions))
 	for i, position := range positions {
-		column, t := rows.Column(position), p.columns[position].Type
+		column, t := rows.Column(position), columns[position].Type
 		keys[i].Values = column
 		if !t.Nested() {
 			continue

@@ -20,9 +20,7 @@ import (
 // are equal then cancel out, and two of one key or id are an update.
 func (d *Difference) Rows() (source.Source, error) {
 	bothWays := len(d.gone.files) > 0 && len(d.came.files) > 0
-	lacksIDs := func(f format.LiveFile) bool { return f.FirstRowID == schema.Unknown }
-	byID := bothWays && len(d.layout.Key) == 0 && d.layout.Lineage != nil && d.gone.layout == d.layout && d.came.layout == d.layout &&
-		!slices.ContainsFunc(d.gone.files, lacksIDs) && !slices.ContainsFunc(d.came.files, lacksIDs)
+	byID := bothWays && len(d.layout.Key) == 0 && d.haveIDs()
 	gone, columns, err := d.read(d.gone, update.Deleted, byID)
 	if err != nil {
 		return nil, err
@@ -45,6 +43,13 @@ func (d *Difference) Rows() (source.Source, error) {
 		p.identity = []int{len(d.layout.Schema)}
 	}
 	return p, nil
+}
+
+// haveIDs reports whether all rows of both sides have row ids.
+func (d *Difference) haveIDs() bool {
+	lacksIDs := func(f format.LiveFile) bool { return f.FirstRowID == schema.Unknown }
+	return d.layout.Lineage != nil && d.gone.layout == d.layout && d.came.layout == d.layout &&
+		!slices.ContainsFunc(d.gone.files, lacksIDs) && !slices.ContainsFunc(d.came.files, lacksIDs)
 }
 
 // read returns the rows of a side, with any lineage and then their type.

@@ -11,6 +11,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/parallel"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
+	"github.com/lakeweir/lakeweir/internal/op/changes"
 	"github.com/lakeweir/lakeweir/internal/op/keyed"
 	"github.com/lakeweir/lakeweir/internal/op/update"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -220,18 +221,38 @@ func (r *replay) edit(ctx context.Context) (edit update.Edit, err error) {
 		return edit, err
 	}
 	onMain := lists.Set(edit.Live, func(f format.LiveFile) string { return f.Path })
+	moved := update.Rows{}
 	for i, d := range differing {
+		deletes := edit.Deletes
 		switch {
 		case d.before == nil && onMain[d.path()]:
 			return edit, conflict("main has %s already", d.path())
 		case d.before == nil:
 			edit.Add = append(edit.Add, d.after.DataFile)
-		case !onMain[d.path()] && !lost[i].IsEmpty():
-			return edit, conflict("it changes rows of %s, which main has rewritten or removed", d.path())
+		case !onMain[d.path()]:
+			deletes = moved
 		}
-		edit.Deletes.Merge(update.Rows{d.path(): lost[i]})
+		deletes.Merge(update.Rows{d.path(): lost[i]})
 	}
-	return edit, nil
+	if len(moved) == 0 {
+		return edit, nil
+	}
+	places, err := r.follow(ctx, moved)
+	edit.Deletes.Merge(places)
+	return edit, err
+}
+
+// follow finds on main the rows of files that it has rewritten, as by a compaction.
+func (r *replay) follow(ctx context.Context, rows update.Rows) (update.Rows, error) {
+	difference, err := changes.Between(ctx, r.fork, table.Opened{Env: r.env, Snapshot: r.main.Snapshot})
+	if err != nil {
+		return nil, err
+	}
+	places, err := difference.Follow(ctx, rows)
+	if errors.Is(err, changes.ErrNotMoved) {
+		return nil, conflict("main has rewritten or removed files that it changes too, and their %s", err)
+	}
+	return places, err
 }
 
 // lostRows returns the rows of a file that are deleted after, and were not before.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
@@ -36,11 +37,46 @@ func Restore(ctx context.Context, opened table.Opened, target format.Snapshot, d
 	}
 	err = r.confirm(ctx, target)
 	if errors.Is(err, format.ErrHistoryGone) {
-		return done, fmt.Errorf("%w: the restore is committed, but a vacuum ran beside it, and the table cannot be read until you restore version %d: %w",
-			commit.ErrPartlyDone, done.Version-1, err)
+		return retract(ctx, opened, done, err)
 	}
 	done.UpkeepErr = errors.Join(done.UpkeepErr, err)
 	return done, nil
+}
+
+// retract undoes a Delta restore whose files a vacuum removed just before its commit. It does
+// not if rows have been committed on top, whose writer has been told that they are safe.
+func retract(ctx context.Context, opened table.Opened, restore commit.Result, cause error) (commit.Result, error) {
+	ctx = context.WithoutCancel(ctx)
+	opened.Terms = table.Terms{Message: "a vacuum overtook the restore"}
+	replaced := restore.Version - 1
+	if err := goBack(ctx, opened, restore.Ref, replaced); err != nil {
+		return restore, fmt.Errorf("%w: the restore is committed, but a vacuum ran beside it, and the table cannot be read until you restore version %d (%s): %w",
+			commit.ErrPartlyDone, replaced, err.Error(), cause)
+	}
+	return commit.Result{}, fmt.Errorf("a vacuum overtook the restore, so the table is again as in version %d: %w", replaced, cause)
+}
+
+func goBack(ctx context.Context, opened table.Opened, from format.Ref, version int64) error {
+	target, err := opened.Table.At(ctx, version)
+	if err != nil {
+		return err
+	}
+	request, err := commit.NewRequest(ctx, opened.Snapshot, format.Restore, nil)
+	if err != nil {
+		return err
+	}
+	request.Base = from
+	r := &restoration{presence: newPresence(opened), target: target}
+	_, err = commit.Run(ctx, opened, request, func(ctx context.Context, attempt commit.Attempt) (*format.Change, error) {
+		if len(attempt.Since) > 0 {
+			return nil, fmt.Errorf("which also undoes version %d, of another writer", attempt.Since[0].Version)
+		}
+		return r.prepare(ctx, attempt)
+	})
+	if err != nil {
+		return err
+	}
+	return r.confirm(ctx, target)
 }
 
 func checkSameTable(opened table.Opened, version format.Snapshot) error {
@@ -85,6 +121,10 @@ func (r *restoration) prepare(ctx context.Context, attempt commit.Attempt) (*for
 	if err := r.vet(ctx, layout); err != nil {
 		return nil, err
 	}
+	// The counts are only told, so a history that cannot be read leaves them as they are.
+	if undone, err := now.Since(ctx, r.target.Ref()); err == nil {
+		counts = withoutMoved(counts, undone)
+	}
 	return &format.Change{Takes: &format.Taken{Ref: r.target.Ref(), Counts: counts}}, nil
 }
 
@@ -122,6 +162,21 @@ func countDifferences(ctx context.Context, env table.Env, before, after *format.
 		}
 	}
 	return counts, ctx.Err()
+}
+
+// withoutMoved takes out the rows that have only moved, as in a compaction: no more can come
+// back than the undone commits deleted. It trusts their counts only if those add up.
+func withoutMoved(counts format.Counts, undone []format.Commit) format.Counts {
+	undone = slices.DeleteFunc(slices.Clone(undone), func(c format.Commit) bool { return !c.DataChange })
+	isUncounted := func(c format.Commit) bool {
+		return c.RowsAdded+c.RowsDeleted == 0 && (c.ID == "" || c.FilesAdded+c.FilesRemoved > 0)
+	}
+	total := sum(undone)
+	moved := counts.RowsAdded - total.RowsDeleted
+	if moved > 0 && moved == counts.RowsDeleted-total.RowsAdded && !slices.ContainsFunc(undone, isUncounted) {
+		counts.RowsAdded, counts.RowsDeleted = total.RowsDeleted, total.RowsAdded
+	}
+	return counts
 }
 
 // liveRows does without the deletes if any cannot be read. A restore is how such a table is mended.
