@@ -130,16 +130,12 @@ func (s *scanner) key(i int) (name []byte, next int) {
 // from i on.
 func plainRun(data []byte, i int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for first := true; i+8 <= len(data); first = false {
+	for ; i+8 <= len(data); i += 8 {
 		word := binary.LittleEndian.Uint64(data[i:])
 		// Flipping one bit turns the quote into the byte just above the control characters.
 		low, slash := word^(ones*2), word^(ones*'\\')
 		if found := ((low-ones*0x21)&^low | (slash-ones)&^slash) & highs; found != 0 {
 			return i + bits.TrailingZeros64(found)/8
-		}
-		i += 8
-		if first {
-			i = skipPlain(data, i)
 		}
 	}
 	for i < len(data) && data[i] != '"' && data[i] != '\\' && data[i] >= ' ' {
