@@ -29,6 +29,9 @@ type buffer struct {
 	flushed, accepted position
 	committed         int64
 	keys              keyMemory
+	// undone is the highest position that the table has gone back from. None up to it is assigned
+	// again: if the table came forward, it would seem to have those commits.
+	undone int64
 	// litter is the size of what was dropped since the log was last trimmed.
 	litter int64
 	// exclusive holds events back while a load or an alteration takes its place among them.

@@ -249,7 +249,7 @@ func (f *flusher) tryPublish(ctx context.Context, g *generation, fixed *shape) (
 	case g.inDoubt && now.at == g.end:
 		return format.Commit{Ref: now.Snapshot.Ref()}, now.Table.Confirm(ctx, now.Snapshot.Ref())
 	case now.at != f.buffer.flushed: // only the holder of the turn changes it
-		return format.Commit{}, movedError(f.buffer.flushed, now.at)
+		return format.Commit{}, f.target.moved(ctx, f.buffer.flushed, now)
 	}
 	if err := now.shape.layout.CheckOrder(); err != nil {
 		return format.Commit{}, marked{err, errUnfit}
@@ -265,11 +265,4 @@ func (f *flusher) tryPublish(ctx context.Context, g *generation, fixed *shape) (
 		f.target.warn("the flush stands, but the upkeep after it failed", result.UpkeepErr)
 	}
 	return result.Commit, err
-}
-
-func movedError(from, to position) error {
-	if to.lsn < from.lsn {
-		return fmt.Errorf("%w from position %d to %d; send again what follows %[3]d", ErrWentBack, from.lsn, to.lsn)
-	}
-	return fmt.Errorf("%w: the table's position went from %d to %d without this stream", ErrFenced, from.lsn, to.lsn)
 }

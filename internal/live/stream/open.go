@@ -127,6 +127,11 @@ func (s *Stream) recover(ctx context.Context, now sight, followsOther bool) erro
 	}
 	// Of what was once flushed the log may hold only parts, so none of it is replayed.
 	b.flushed, b.accepted = now.at, position{lsn: max(now.at.lsn, saved.Flushed), assigned: now.at.assigned}
+	assigned, err := now.Snapshot.Position(ctx, assignedApp)
+	if err != nil {
+		return err
+	}
+	b.undone = assigned.Undone
 	used, err := s.journal.open(ctx, now.shape)
 	pending := b.hasOpen() || !b.active.empty()
 	wentBack := now.at.lsn < saved.Flushed
@@ -147,6 +152,7 @@ func (s *Stream) recover(ctx context.Context, now sight, followsOther bool) erro
 	case wentBack:
 		s.target.Log.Warn("the table has gone back, and its stream with it", "from", saved.Flushed, "to", now.at.lsn)
 		b.keys.forget(now.at.lsn, saved.Flushed)
+		b.undone = max(b.undone, saved.Flushed)
 	}
 	if b.active.empty() {
 		b.accepted = now.at

@@ -110,7 +110,7 @@ func (s *Stream) view(ctx context.Context) (*view, error) {
 		flushed = taken.layers[inTable].end
 	}
 	if v.lsn < accepted.lsn && v.lsn != flushed.lsn {
-		return nil, s.buffer.fail(movedError(flushed, v.at))
+		return nil, s.buffer.fail(s.target.moved(ctx, flushed, v.sight))
 	}
 	v.layers, taken.layers, v.lsn = taken.layers[inTable:], taken.layers[:inTable], max(v.lsn, accepted.lsn)
 	if err := v.indexLayers(); err != nil {

@@ -78,3 +78,21 @@ func TestAssignedPositionsGoOnAfterTheTableHasGoneBack(t *testing.T) {
 		f.wantBoth("1,a", "2,two", "3,c")
 	})
 }
+
+func TestRowsSentBetweenARestoreAndItsUndoingAreKept(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		assigned := stream.Event{Op: stream.Commit, Assign: true}
+		f := keyed(l)
+		between := f.flushTwo(assigned, assigned)
+		latest := f.Snapshot().Version()
+		f.RestoreTo(between)
+		f.restart()
+		f.restart()
+		f.apply(f.upsert(`[{"id": 3, "v": "c"}]`), assigned)
+		f.RestoreTo(latest)
+		f.apply(f.upsert(`[{"id": 4, "v": "d"}]`), assigned)
+		f.wantIs(f.Flush(f.Context()), stream.ErrWentBack)
+		f.restart()
+		f.wantBoth("1,a", "2,b", "3,c", "4,d")
+	})
+}

@@ -85,8 +85,9 @@ func (p *planner) planCommit(e *Event) error {
 	if e.Assign {
 		// A key is remembered with a position above 0.
 		next.LSN = max(p.keys.find(next.Key), p.newKeys.find(next.Key))
-		if next.LSN == 0 && p.at.lsn < math.MaxInt64 {
-			next.LSN = p.at.lsn + 1
+		last := max(p.at.lsn, p.undone)
+		if next.LSN == 0 && last < math.MaxInt64 {
+			next.LSN = last + 1
 		}
 	}
 	p.receipt.LSN = next.LSN

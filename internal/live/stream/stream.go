@@ -132,7 +132,7 @@ func (s *Stream) CheckPosition(ctx context.Context) error {
 	}
 	now, err := s.target.look(ctx)
 	if err == nil && now.at.lsn < flushed.lsn {
-		err = movedError(flushed, now.at)
+		err = s.target.moved(ctx, flushed, now)
 	}
 	if errors.Is(err, ErrWentBack) {
 		return s.buffer.fail(err)

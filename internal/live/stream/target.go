@@ -3,7 +3,9 @@ package stream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
@@ -96,6 +98,31 @@ func (t *target) positionIn(ctx context.Context, opened table.Opened) (position,
 	default:
 		return position{lsn: max(given.N, assigned.N, 0), assigned: assigned.N > 0}, nil
 	}
+}
+
+// moved returns the error of a table that is not at the position where its stream left it.
+func (t *target) moved(ctx context.Context, from position, now sight) error {
+	remedy := fmt.Sprint("send again what follows ", now.at.lsn)
+	if from.assigned || now.at.assigned {
+		remedy = "the next stream goes on from there, with the rows that were not yet flushed"
+	}
+	if now.at.lsn < from.lsn {
+		return fmt.Errorf("%w from position %d to %d; %s", ErrWentBack, from.lsn, now.at.lsn, remedy)
+	}
+	history, err := now.Snapshot.History(ctx)
+	if err != nil {
+		return err
+	}
+	app := t.token(now.at).App
+	for _, c := range slices.Backward(history) {
+		if c.Operation == format.Restore {
+			return fmt.Errorf("%w to a version at position %d, from %d; %s", ErrWentBack, now.at.lsn, from.lsn, remedy)
+		}
+		if slices.ContainsFunc(c.Tokens, func(token format.Token) bool { return token.App == app }) {
+			break
+		}
+	}
+	return fmt.Errorf("%w: the table's position went from %d to %d without this stream", ErrFenced, from.lsn, now.at.lsn)
 }
 
 func (t *target) shapeOf(snapshot format.Snapshot) (sh *shape, err error) {
