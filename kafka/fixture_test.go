@@ -139,11 +139,10 @@ func (f *fixture) once() kafka.TableResult {
 	return results[0]
 }
 
-func (f *fixture) refuses(phrases ...string) error {
+func (f *fixture) refuses(phrases ...string) {
 	f.Helper()
 	_, err := f.try()
 	f.wantError(err, phrases...)
-	return err
 }
 
 func (f *fixture) wantError(err error, phrases ...string) {

@@ -140,7 +140,8 @@ func TestRecordsThatAreGoneStopTheFollowerWithAWayOut(t *testing.T) {
 		f.once()
 		f.sendIDs(3, 6)
 		f.check(f.cluster.DeleteRecords("t", 0, 2))
-		if err := f.refuses("offsets 1 to 1 of partition 0", "--skip-lost", "--copy-again"); !errors.Is(err, kafka.ErrLostPosition) {
+		f.refuses("offsets 1 to 1 of partition 0", "--skip-lost", "--copy-again")
+		if _, err := f.try(); !errors.Is(err, kafka.ErrLostPosition) {
 			f.Fatalf("%v is of another kind", err)
 		}
 		f.options.SkipLost = true
