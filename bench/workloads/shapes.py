@@ -43,7 +43,7 @@ def _jobs(name: str, rows: Callable[[float], Path], time: str, order: str) -> li
         quarter = replace(setting, scale=setting.scale / 4)
         return replace(load, in_small_files=True).contenders(quarter)
 
-    jobs = {
+    jobs: dict[str, tuple[str, Callable[[Setting], list[Contender]]]] = {
         "parquet": ("from zstd Parquet", load.with_floor),
         "csv": ("from one csv.gz", replace(load, extension="csv.gz").contenders),
         "jsonl": ("from one jsonl.gz", replace(load, extension="jsonl.gz").contenders),
