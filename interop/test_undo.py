@@ -100,6 +100,10 @@ def test_spark_shares_tags_and_branches(lakeweir, spark, table):
     lakeweir.load(table, rows(5), "--branch", "theirs")
     lakeweir.load(table, rows(6))
     assert "both a time and a tag" in lakeweir.run("scan", table, "--at", "2026-01-01", status=2).stderr
+    spark.sql(f"ALTER TABLE {name} CREATE TAG `1`")
+    assert "both a version and a tag" in lakeweir.run("restore", table, "--to", 1, status=2).stderr
+    query = ("sql", "FROM t AT (VERSION => '1')", "--table", f"t={table.location}")
+    assert "both a version and a tag" in lakeweir.run(*query, status=1).stderr
     lakeweir.run("publish", table, "theirs")
     assert_same_rows(at("ours"), rows(1, 2))
     for ref in lakeweir.json_lines("refs", table):

@@ -60,11 +60,12 @@ func withThis(options Options, query *syntax.Statement, this *lakeweir.Table) (O
 	o := options
 	o.Tables = map[string]*lakeweir.Table{checkedName: this}
 	for name, table := range options.Tables {
-		isRead := slices.ContainsFunc(query.Sources, func(source syntax.Source) bool { return strings.EqualFold(source.String(), name) })
-		if isRead && table.Name() == this.Name() {
+		switch {
+		case table.Name() != this.Name():
+			o.Tables[name] = table
+		case slices.ContainsFunc(query.Sources, func(source syntax.Source) bool { return strings.EqualFold(source.String(), name) }):
 			return o, refusal(name)
 		}
-		o.Tables[name] = table
 	}
 	if options.Catalog != nil {
 		o.Catalog = func(ctx context.Context, name string) (*lakeweir.Table, error) {

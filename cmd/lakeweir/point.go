@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -52,9 +53,12 @@ func (v *versionFlag) set(text string) error {
 func (v *versionFlag) open(ctx context.Context, table *lakeweir.Table) (*lakeweir.Snapshot, error) {
 	switch {
 	case v.version != nil:
+		if err := v.refuseTwin(ctx, table, "version", fmt.Sprint("+", *v.version)); err != nil {
+			return nil, err
+		}
 		return table.SnapshotAt(ctx, *v.version)
 	case v.moment != nil:
-		if err := v.refuseTwin(ctx, table); err != nil {
+		if err := v.refuseTwin(ctx, table, "time", v.moment.UTC().Format(time.RFC3339Nano)); err != nil {
 			return nil, err
 		}
 		return table.SnapshotAsOf(ctx, *v.moment)
@@ -65,12 +69,11 @@ func (v *versionFlag) open(ctx context.Context, table *lakeweir.Table) (*lakewei
 	}
 }
 
-// refuseTwin is for a tag that another engine has named after a day.
-func (v *versionFlag) refuseTwin(ctx context.Context, table *lakeweir.Table) error {
+// refuseTwin is for a tag that another engine has named after a day or a year. Spelled is what else it may mean.
+func (v *versionFlag) refuseTwin(ctx context.Context, table *lakeweir.Table, meaning, spelled string) error {
 	refs, err := table.Refs(ctx)
 	if i := slices.IndexFunc(refs, func(ref lakeweir.Ref) bool { return ref.Name == v.text }); i >= 0 {
-		return usagef("%s is both a time and a %s; write %d for the %[2]s, or %[4]s for the time",
-			v.text, refs[i].Kind, refs[i].SnapshotID, v.moment.UTC().Format(time.RFC3339Nano))
+		return usagef("%s is both a %s and a %s; write %d for the %[3]s, or %[5]s for the %[2]s", v.text, meaning, refs[i].Kind, refs[i].SnapshotID, spelled)
 	}
 	return err
 }

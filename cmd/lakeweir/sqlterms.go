@@ -2,23 +2,24 @@ package main
 
 import (
 	"context"
-	"errors"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/op/sql/syntax"
 )
 
-// applyTerms puts the tables that the statements write under the flags. One that they only
-// read is on --branch if it has that branch, and otherwise on main.
+// applyTerms puts the tables that the statements write under the flags.
 func (r *sqlRun) applyTerms(ctx context.Context, script string) error {
 	statements, err := syntax.Parse(script, r.options.Params)
 	if err != nil {
 		return nil //nolint:nilerr // running the script reports it, with its place
 	}
-	r.terms.tables, r.terms.params = maps.Clone(r.options.Tables), r.options.Params
+	r.terms.tables, r.terms.params = map[string]*lakeweir.Table{}, r.options.Params
+	for name, table := range r.options.Tables {
+		if r.terms.tables[name], _, err = r.terms.forReading(ctx, table); err != nil {
+			return err
+		}
+	}
 	delete(r.terms.tables, "this")
 	written, used := map[string]bool{}, map[string]string{}
 	for _, s := range syntax.Flatten(statements) {
@@ -34,10 +35,8 @@ func (r *sqlRun) applyTerms(ctx context.Context, script string) error {
 		if written[strings.ToLower(name)] {
 			return r.underTerms(table)
 		}
-		has, err := r.hasBranch(ctx, table)
-		if has {
-			onBranch, table = onBranch || used[strings.ToLower(name)] != "", table.OnBranch(r.terms.branch)
-		}
+		table, has, err := r.terms.forReading(ctx, table)
+		onBranch = onBranch || has && used[strings.ToLower(name)] != ""
 		return table, err
 	}
 	for name, table := range r.options.Tables {
@@ -66,15 +65,4 @@ func (r *sqlRun) applyTerms(ctx context.Context, script string) error {
 		return usagef("none of the tables that the statements read has the branch %q; `lakeweir refs` lists a table's", r.terms.branch)
 	}
 	return nil
-}
-
-func (r *sqlRun) hasBranch(ctx context.Context, table *lakeweir.Table) (bool, error) {
-	if r.terms.branch == "" {
-		return false, nil
-	}
-	refs, err := table.Refs(ctx)
-	if errors.Is(err, lakeweir.ErrNoTable) {
-		return false, nil
-	}
-	return slices.ContainsFunc(refs, func(ref lakeweir.Ref) bool { return ref.Name == r.terms.branch && ref.Kind == "branch" }), err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"slices"
 
@@ -65,7 +66,13 @@ func (a *app) underTerms(table *lakeweir.Table) (*lakeweir.Table, error) {
 	o := a.options()
 	options := sql.Options{Memory: o.Memory, Threads: o.Threads, SpillDir: o.SpillDir, Clouds: o.Clouds, Logger: o.Logger, Tables: t.tables, Params: t.params}
 	if a.catalog.address() != "" {
-		options.Catalog = a.open
+		options.Catalog = func(ctx context.Context, name string) (*lakeweir.Table, error) {
+			other, err := a.open(ctx, name)
+			if err == nil {
+				other, _, err = t.forReading(ctx, other)
+			}
+			return other, err
+		}
 	}
 	for _, query := range t.queries {
 		check, err := sql.Check(query, options)
@@ -75,4 +82,19 @@ func (a *app) underTerms(table *lakeweir.Table) (*lakeweir.Table, error) {
 		table = table.WithCheck(check)
 	}
 	return table, nil
+}
+
+// forReading puts a table that is only read on --branch if it has that branch.
+func (t *termFlags) forReading(ctx context.Context, table *lakeweir.Table) (_ *lakeweir.Table, onBranch bool, _ error) {
+	if t.branch == "" {
+		return table, false, nil
+	}
+	refs, err := table.Refs(ctx)
+	if errors.Is(err, lakeweir.ErrNoTable) {
+		return table, false, nil
+	}
+	if slices.ContainsFunc(refs, func(ref lakeweir.Ref) bool { return ref.Name == t.branch && ref.Kind == "branch" }) {
+		return table.OnBranch(t.branch), true, nil
+	}
+	return table, false, err
 }

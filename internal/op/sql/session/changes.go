@@ -59,7 +59,7 @@ func (s *statement) openChanges(ctx context.Context, handle *table.Handle, call 
 		}
 		until = *earlier
 	}
-	version, name, err := s.evaluatePoint(ctx, call.Since)
+	version, name, err := s.evaluatePoint(ctx, handle, call.Since)
 	if err != nil {
 		return nil, err
 	}

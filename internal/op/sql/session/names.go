@@ -100,7 +100,7 @@ func (s *statement) resolve(ctx context.Context, named syntax.Source) (key strin
 }
 
 // evaluatePoint returns a version, a time in microseconds, or else the name of a tag or a branch.
-func (s *statement) evaluatePoint(ctx context.Context, point *syntax.Point) (number int64, name string, _ error) {
+func (s *statement) evaluatePoint(ctx context.Context, handle *table.Handle, point *syntax.Point) (number int64, name string, _ error) {
 	template := "SELECT (?)::VARCHAR"
 	if point.IsTime {
 		template = "SELECT epoch_us((?)::TIMESTAMPTZ)"
@@ -112,17 +112,34 @@ func (s *statement) evaluatePoint(ctx context.Context, point *syntax.Point) (num
 	}
 	number, err = strconv.ParseInt(value, 10, 64)
 	switch {
-	case err == nil:
+	case err == nil && point.IsTime:
 		return number, "", nil
+	case err == nil:
+		return number, "", refuseTwin(ctx, handle, value)
 	case point.IsTime || value == "" || value == "NULL":
 		return 0, "", syntax.Errorf(point.Value.Origin(0), "%s is no version; write a number that lakeweir history shows, or a tag", value)
 	}
 	return 0, value, nil
 }
 
+// refuseTwin is for a tag that another engine has named after a year, say.
+func refuseTwin(ctx context.Context, handle *table.Handle, number string) error {
+	opened, err := handle.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	refs, err := opened.Table.Refs(ctx)
+	for _, ref := range refs {
+		if ref.Name == number {
+			return fmt.Errorf("%s is both a version and a %s; write %d for the %[2]s, or '+%[1]s' for the version", number, ref.Kind, ref.SnapshotID)
+		}
+	}
+	return err
+}
+
 // travel opens a table at a point of its history.
 func (s *statement) travel(ctx context.Context, handle *table.Handle, point *syntax.Point) (*table.Opened, error) {
-	number, name, err := s.evaluatePoint(ctx, point)
+	number, name, err := s.evaluatePoint(ctx, handle, point)
 	if err != nil {
 		return nil, err
 	}
