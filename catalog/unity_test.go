@@ -43,7 +43,9 @@ func unityOf(external bool, format lakeweir.Format) func(*testing.T, front) plac
 			body := must(json.Marshal(settings{"name": name, "storage_root": "file://" + t.TempDir()}))
 			request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, address+"/api/2.1/unity-catalog/catalogs", strings.NewReader(string(body))))
 			request.Header.Set("Content-Type", "application/json")
-			p.check(must(http.DefaultClient.Do(request)).Body.Close())
+			answer, err := http.DefaultClient.Do(request)
+			p.check(err)
+			p.check(answer.Body.Close())
 			p.uri, p.prefix = "unity+"+serve(t, through(httputil.NewSingleHostReverseProxy(must(url.Parse(address))))), name+"."
 		}
 		if external {

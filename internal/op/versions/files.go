@@ -38,9 +38,9 @@ func differences(ctx context.Context, before, after format.Snapshot, query forma
 	if err != nil {
 		return nil, err
 	}
-	all, place := make([]difference, len(had)), make(map[string]int, len(had))
+	all, place := make([]difference, 0, len(had)), make(map[string]int, len(had))
 	for i := range had {
-		all[i].before, place[had[i].Path] = &had[i], i
+		all, place[had[i].Path] = append(all, difference{before: &had[i]}), i
 	}
 	for i := range has {
 		if j, shared := place[has[i].Path]; shared {

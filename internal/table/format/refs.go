@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// TagsFolder, below a table's, holds the tags of a format that has none of its own.
+// TagsFolder holds, below a table's folder, the tags of a format that has none of its own.
 const TagsFolder = "_lakeweir/tags"
 
 // MainBranch is the line of versions that readers see unless they ask for another.
