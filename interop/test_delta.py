@@ -7,6 +7,7 @@ from pathlib import Path
 import deltalake
 import pyarrow as pa
 import pytest
+from deltalake.exceptions import DeltaProtocolError
 
 from interop.harness.cli import CommandError, Table
 from interop.harness.readers import read_deltalake
@@ -88,6 +89,16 @@ def test_deltalake_and_lakeweir_take_turns(lakeweir, table):
     assert_same_rows(lakeweir.scan(table), rows(1, 2, 4, 5))
     assert_same_rows(read_deltalake(table.location), rows(1, 2, 4, 5))
     assert deltalake.DeltaTable(table.location).history()[1]["operationMetrics"]["numOutputRows"] == "1"
+
+
+def test_deltalake_never_takes_a_mapped_column_for_nulls(lakeweir, table):
+    lakeweir.load(table, rows(1).append_column("gone", pa.array([0])))
+    lakeweir.run("alter", table, "--drop-column", "gone")
+    assert_same_rows(deltalake.DeltaTable(table.location).to_pyarrow_table(), rows(1))
+    lakeweir.run("alter", table, "--rename-column", "v=w")
+    with pytest.raises(DeltaProtocolError, match="columnMapping"):
+        deltalake.DeltaTable(table.location).to_pyarrow_table()
+    assert read_deltalake(table.location).to_pylist() == [{"id": 1, "w": "v1"}]
 
 
 @pytest.mark.parametrize("mode", ["name", "id"])

@@ -455,13 +455,13 @@ func TestEngineFilesAreUpsertedOrRefused(t *testing.T) {
 }
 
 func TestUpsertSurvivesAFaultAtEveryStep(t *testing.T) {
-	for _, kind := range []string{"iceberg-v2", "iceberg-v3", "delta-feed", "delta-rewriting"} {
-		t.Run(kind, func(t *testing.T) {
-			t.Parallel()
-			l := lake.New(t, lake.UpdatingKinds[kind])
-			l.Load(keyedBy("id"), "id,v", "1,a", "2,b", "3,c")
-			write := loadWithToken(l, lakeweir.WriteOptions{DeleteColumn: "gone"}, "id,v,gone", "1,x,0", "2,,1", "1,d,0")
-			tryEveryFault(l, crashCase{write, []string{"1,a", "2,b", "3,c"}, []string{"1,d", "3,c"}})
-		})
+	kinds := map[string]lakeweir.Definition{}
+	for _, name := range []string{"iceberg-v2", "iceberg-v3", "delta-feed", "delta-rewriting"} {
+		kinds[name] = lake.UpdatingKinds[name]
 	}
+	lake.AlsoBoth(t, kinds, func(l *lake.Lake) {
+		l.Load(keyedBy("id"), "id,v", "1,a", "2,b", "3,c")
+		write := loadWithToken(l, lakeweir.WriteOptions{DeleteColumn: "gone"}, "id,v,gone", "1,x,0", "2,,1", "1,d,0")
+		tryEveryFault(l, crashCase{write, []string{"1,a", "2,b", "3,c"}, []string{"1,d", "3,c"}})
+	})
 }

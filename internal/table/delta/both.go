@@ -105,15 +105,6 @@ func (p *proposal) markBoth() error {
 	return format.CheckBoth(was, p.fields, p.rewritten)
 }
 
-// withListed is with, for a feature that readers must find by name. Where column mapping is
-// only implied by a version, deltalake's pyarrow reader gives null for each renamed column.
-func (p *protocol) withListed(name string) *protocol {
-	if p.MinReaderVersion < listingReader {
-		p = p.raised(listingReader, listingWriter)
-	}
-	return p.with(name)
-}
-
 // shiftsIDs reports whether a new field would renumber others of a table whose files
 // hold their ids. Without column mapping, an id is a position.
 func (p *proposal) shiftsIDs() (shifts bool) {

@@ -294,11 +294,19 @@ func (p *proposal) mapColumns() error {
 		}
 	})
 	p.mapped, p.properties[propMappingMode], p.properties[propMaxColumnID] = true, mode, strconv.Itoa(last)
-	if !wasMapped && p.icebergVersion > 0 {
+	if p.storesOtherNames() && (!wasMapped || !p.old.storesOtherNames()) {
 		p.protocol = p.protocol.withListed(columnMapping)
 	}
 	p.need(columnMapping)
 	return nil
+}
+
+// storesOtherNames reports whether a reader that ignores column mapping would miss a field.
+func (c *columns) storesOtherNames() (other bool) {
+	structFields(schema.StructOf(c.fields...), func(f schema.Field) {
+		other = other || member[string](c.notes[f.ID], notePhysicalName) != f.Name
+	})
+	return other
 }
 
 // unmappedNever holds the characters that Spark refuses in a name, without column mapping.

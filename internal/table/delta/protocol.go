@@ -132,6 +132,15 @@ func (p *protocol) with(name string) *protocol {
 	return p.raised(f.reader, f.writer, name)
 }
 
+// withListed is with, for a feature that readers must find by name. Where column mapping is
+// only implied by a version, deltalake's pyarrow reader gives null for each renamed column.
+func (p *protocol) withListed(name string) *protocol {
+	if p.MinReaderVersion < listingReader {
+		p = p.raised(listingReader, listingWriter)
+	}
+	return p.with(name)
+}
+
 // raised returns p at no less than the given versions, and with more features.
 func (p *protocol) raised(reader, writer int32, more ...string) *protocol {
 	next := &protocol{MinReaderVersion: max(p.MinReaderVersion, reader), MinWriterVersion: max(p.MinWriterVersion, writer)}
