@@ -11,6 +11,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/base/store/storetest"
+	"github.com/lakeweir/lakeweir/internal/table/both"
 	"github.com/lakeweir/lakeweir/internal/table/catalog"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/table/format/formattest"
@@ -106,6 +107,22 @@ func TestNewTableAvoidsTheFolderOfARenamedOne(t *testing.T) {
 	c := open(t, storetest.NewMemory())
 	must(create(t, c, "a.t"))
 	must(c.db.ExecContext(t.Context(), `UPDATE iceberg_tables SET table_name = 'old'`))
+	if got := must(create(t, c, "a.t")).Location(); got != "/a/t-2" {
+		t.Errorf("the table is at %s", got)
+	}
+}
+
+func TestNewTableAvoidsTheDeltaSideOfADroppedOne(t *testing.T) {
+	c := open(t, storetest.NewMemory())
+	definition := format.Definition{Format: format.Both, Schema: must(schema.Parse("id long"))}
+	rivalsBase := must(tableIn(c, "a.t").Latest(t.Context()))
+	table := both.Wrap(tableIn(c, "a.t"), false)
+	commit := must(table.Commit(t.Context(), must(table.Latest(t.Context())), &format.Change{Define: &definition}))
+	must(table.Tidy(t.Context(), commit.Ref, false))
+	if got := must(rivalsBase.Propose(definition)).Location; got != "/a/t" {
+		t.Errorf("a rival would write to %s", got)
+	}
+	must(c.db.ExecContext(t.Context(), `DELETE FROM iceberg_tables`))
 	if got := must(create(t, c, "a.t")).Location(); got != "/a/t-2" {
 		t.Errorf("the table is at %s", got)
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/base/store"
+	"github.com/lakeweir/lakeweir/internal/table/delta"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg/metadata"
@@ -69,7 +71,12 @@ func (e *entry) Reserve(ctx context.Context, _ *metadata.Update) (location, uuid
 	if err != nil {
 		return "", "", err
 	}
-	holdsAnother := func(ctx context.Context, folder string) (bool, error) { return e.holdsAnother(ctx, found, folder) }
+	holdsAnother := func(ctx context.Context, folder string) (bool, error) {
+		if taken, err := e.holdsAnothersLog(ctx, folder); taken || err != nil {
+			return taken, err
+		}
+		return e.holdsAnother(ctx, found, folder)
+	}
 	location, err = iceberg.FreeFolder(ctx, e.store, store.Join(parent, e.table), holdsAnother)
 	return location, "", err
 }
@@ -96,6 +103,22 @@ func (e *entry) parentFolder(ctx context.Context, found shape) (string, error) {
 	return store.Join(warehouse, e.namespace), err
 }
 
+// holdsAnothersLog reports whether Delta's readers find another table in a folder, as
+// after one of both formats was dropped.
+func (e *entry) holdsAnothersLog(ctx context.Context, folder string) (bool, error) {
+	if exists, err := delta.Exists(ctx, e.store, folder); !exists {
+		return false, err
+	}
+	// The log may be this table's, which a rival has just made.
+	own, err := e.file(ctx)
+	return own == "" || !isIn(folder, own), err
+}
+
+func isIn(folder, metadataFile string) bool {
+	file, err := store.Canonical(metadataFile)
+	return err == nil && store.Dir(store.Dir(file)) == folder
+}
+
 // holdsAnother reports whether another of the database's tables lives in a folder.
 func (e *entry) holdsAnother(ctx context.Context, found shape, folder string) (bool, error) {
 	if !found.exists {
@@ -104,12 +127,7 @@ func (e *entry) holdsAnother(ctx context.Context, found shape, folder string) (b
 	pattern := "%/" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(store.Base(folder)) + "/metadata/%"
 	rows, err := e.catalog.query(ctx, `SELECT metadata_location FROM iceberg_tables
 		WHERE NOT (`+thisRow+`) AND metadata_location LIKE $4 ESCAPE '!'`, e.key(pattern)...)
-	for _, row := range rows {
-		if file, err := store.Canonical(row[0]); err == nil && store.Dir(store.Dir(file)) == folder {
-			return true, nil
-		}
-	}
-	return false, err
+	return slices.ContainsFunc(rows, func(row []string) bool { return isIn(folder, row[0]) }), err
 }
 
 func (e *entry) Swap(ctx context.Context, base *iceberg.State, update *metadata.Update) (*iceberg.State, error) {
