@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
@@ -19,7 +18,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/value/source"
 )
 
-// DeletedColumn is true in the rows that events of deletion become.
+// DeletedColumn is true in the rows that events of deletion become, and null in those that lack an unavailable value.
 const DeletedColumn = "__lakeweir_deleted"
 
 // Events says that the files hold events of change, in the order of their names.
@@ -174,11 +173,15 @@ func (c *converter) convertEvent(f *file, text []byte, line int64) error {
 	}
 	c.noteType(cmp.Or(event.After.Type, event.Before.Type))
 	if moves || event.Op == message.Delete {
-		c.write(rows.Before, true, line)
+		c.write(rows.Before, "true", line)
 	}
-	if event.Op != message.Delete {
-		c.keeps = c.keeps || len(rows.Unavailable) > 0
-		c.write(rows.After, false, line)
+	switch {
+	case event.Op == message.Delete:
+	case len(rows.Unavailable) > 0:
+		c.keeps = true
+		c.write(rows.After, "null", line)
+	default:
+		c.write(rows.After, "false", line)
 	}
 	return nil
 }
@@ -199,10 +202,10 @@ func (c *converter) noteType(row *message.Type) {
 }
 
 // write leaves errors to the flush.
-func (c *converter) write(row []byte, deleted bool, line int64) {
+func (c *converter) write(row []byte, deleted string, line int64) {
 	// Outside strings these are only space, and within them they are escaped.
 	row = bytes.ReplaceAll(bytes.ReplaceAll(row, []byte("\n"), nil), []byte("\r"), nil)
-	row = append(strconv.AppendBool(json.AppendName(row[:len(row)-1], DeletedColumn), deleted), "}\n"...)
+	row = append(append(json.AppendName(row[:len(row)-1], DeletedColumn), deleted...), "}\n"...)
 	blank := max(line-c.line, 0)
 	_, _ = c.out.WriteString(strings.Repeat("\n", int(blank)))
 	_, _ = c.out.Write(row)

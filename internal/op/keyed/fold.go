@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
+	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/engine/scan"
 	"github.com/lakeweir/lakeweir/internal/value/batch"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
@@ -53,6 +54,8 @@ type keyState struct {
 	hasStored bool
 	// changed is set once an incoming row has applied. exists is false after a delete.
 	changed, exists bool
+	// incomplete spells the key while only partial rows have made its row.
+	incomplete string
 }
 
 func newFolder(p *patcher, emit func(source.Batch) error) *folder {
@@ -92,7 +95,9 @@ func (f *folder) take(sorted arrow.RecordBatch) error {
 	for row := range int(rows.NumRows()) {
 		key, order, k := f.reducer.keys.at(row), f.reducer.orders.at(row), &f.current
 		if !k.begun || !bytes.Equal(key, k.key) {
-			f.endKey()
+			if err := f.endKey(); err != nil {
+				return err
+			}
 			*k = keyState{begun: true, key: append(k.key[:0], key...), order: k.order[:0]}
 			f.takeValues(row, len(f.columns), nil)
 		}
@@ -100,6 +105,7 @@ func (f *folder) take(sorted arrow.RecordBatch) error {
 		if tasks[row] > inTable && !isDelete {
 			f.Superseded++ // endKey takes back the one that stands
 		}
+		isPartial := f.Rules.Partial && omitted.IsValid(row) && bitutil.BitIsSet(omitted.Value(row), len(f.Layout.Schema))
 		switch {
 		case tasks[row] == inTable && k.hasStored:
 			return fmt.Errorf("%w: %s is in the table twice, so there is no telling which values to keep; delete one of its rows",
@@ -118,6 +124,12 @@ func (f *folder) take(sorted arrow.RecordBatch) error {
 		default:
 			f.takeValues(row, len(f.Layout.Schema), nil)
 			k.changed, k.exists = true, true
+			if isPartial {
+				k.incomplete = f.spell(rows, row)
+			}
+		}
+		if !isPartial {
+			k.incomplete = ""
 		}
 		k.order = append(k.order[:0], order...)
 	}
@@ -135,8 +147,12 @@ func (f *folder) takeValues(row, before int, omitted []byte) {
 	}
 }
 
-func (f *folder) endKey() {
+func (f *folder) endKey() error {
 	k := &f.current
+	if k.incomplete != "" {
+		return option.Errorf("an event for %s has a value that is unavailable, and the table has no such row to keep it from; "+
+			"load the earlier events first, or to store null for it pass {missing-columns keep}", k.incomplete)
+	}
 	if k.changed && k.hasStored {
 		f.replace(k.stored, k.exists)
 	}
@@ -147,6 +163,7 @@ func (f *folder) endKey() {
 		f.done++
 		f.Superseded--
 	}
+	return nil
 }
 
 // finish follows the last batch.
@@ -154,7 +171,9 @@ func (f *folder) finish() error {
 	if !f.current.begun {
 		return nil
 	}
-	f.endKey()
+	if err := f.endKey(); err != nil {
+		return err
+	}
 	return f.flush(nil)
 }
 

@@ -49,6 +49,8 @@ type Rules struct {
 	Guard bool `json:"guard,omitempty"`
 	// Whole says that the patches omit nothing but the values of identity columns.
 	Whole bool `json:"whole,omitempty"`
+	// Partial says that a patch whose marker is null is no row by itself, and is refused where its key has none.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // columns returns the ids of the key's columns and then the ordering column.

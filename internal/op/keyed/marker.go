@@ -2,6 +2,7 @@ package keyed
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -60,6 +61,11 @@ func (in *Intake) divide(b source.Batch, emit func(source.Batch) error) error {
 	columns := lists.Positions(int(b.Rows.NumCols()))
 	if in.job.Layout.Schema.Index(in.rules.Marker) < 0 {
 		columns = slices.Delete(columns, marker, marker+1)
+	}
+	if in.rules.Partial {
+		omitted := map[string][]int32{in.rules.Marker: nullRows(b.Rows.Column(marker))}
+		maps.Copy(omitted, b.Omitted)
+		b.Omitted = omitted
 	}
 	rows := part(b, columns, upserts)
 	defer rows.Rows.Release()

@@ -18,7 +18,7 @@ import (
 // stagedColumns follow the table's in the files in which patches wait for their commit.
 var stagedColumns = schema.Schema{
 	Carried[0],
-	// A bit for each of the table's columns that the row leaves out. Null is none.
+	// A bit for each of the table's columns that the row leaves out, and one more for a partial row. Null is none.
 	{Name: "_lakeweir_omitted", Type: schema.Of(schema.Binary)},
 	// Whether the row is a delete. Null is no.
 	{Name: "_lakeweir_deletes", Type: schema.Of(schema.Boolean)},
@@ -64,7 +64,7 @@ func (in *Intake) stage(b source.Batch) error {
 // omissions returns the second of the stagedColumns. given has the position in the
 // batch of each of the table's columns.
 func (in *Intake) omissions(b source.Batch, given []int) *array.Binary {
-	rows, width := int(b.Rows.NumRows()), int(bitutil.BytesForBits(int64(len(given))))
+	rows, width := int(b.Rows.NumRows()), int(bitutil.BytesForBits(int64(len(given)+1)))
 	layout := in.job.Layout
 	absent := make([]byte, width)
 	for i, position := range given {
@@ -86,6 +86,11 @@ func (in *Intake) omissions(b source.Batch, given []int) *array.Binary {
 		for _, row := range omitting {
 			bitutil.SetBit(bits[int(row)*width:], i)
 			in.omitted[i] = true
+		}
+	}
+	if in.rules.Partial {
+		for _, row := range b.Omitted[in.rules.Marker] {
+			bitutil.SetBit(bits[int(row)*width:], len(given))
 		}
 	}
 	buffer, offsets := batch.Allocate[int32](rows + 1)

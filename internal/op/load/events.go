@@ -60,7 +60,7 @@ func (l *loader) applyEvents(o *txn.Options) error {
 	case o.MissingColumns == format.NullMissing:
 		return option.Errorf("an event lacks a value that is to stay; leave out {missing-columns null}")
 	default:
-		o.MissingColumns = format.KeepMissing
+		o.Partial = o.MissingColumns == ""
 	}
 	return nil
 }

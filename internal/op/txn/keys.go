@@ -46,6 +46,9 @@ func (s *State) chooseKey(o Options) error {
 	}
 	if mode == format.Upsert {
 		missing := cmp.Or(o.MissingColumns, layout.Missing())
+		if o.Partial {
+			missing, s.Keys.Partial = format.KeepMissing, true
+		}
 		s.Keys.Guard = missing != format.KeepMissing && missing != format.NullMissing
 		s.Keys.Patch = missing == format.KeepMissing && !(o.Uniform && hasAll(o.Columns, layout))
 		if !s.Keys.Patch && keepsNumbers(layout, key) {

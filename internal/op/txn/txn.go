@@ -59,6 +59,8 @@ type Options struct {
 	DeleteColumn, DeleteValue, OrderColumn string
 	// MissingColumns overrides the table's choice. A new table takes it for its own.
 	MissingColumns format.Missing
+	// Partial is that of keyed.Rules. It keeps missing columns, for this upsert alone.
+	Partial bool
 
 	// AllowEmpty lets an overwrite leave no row. One that redefines the table always may.
 	AllowEmpty bool
