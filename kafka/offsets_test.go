@@ -73,6 +73,24 @@ func TestARestoredTableGetsItsRecordsAgain(t *testing.T) {
 	})
 }
 
+func TestAFollowerNoticesThatARestoreIsUndone(t *testing.T) {
+	eachFormat(t, func(f *fixture) {
+		f.send(0, `{"id":1}`)
+		f.once()
+		earlier := f.snapshot()
+		f.send(0, `{"id":2,"v":"b"}`)
+		f.once()
+		later := f.snapshot()
+		f.restore(earlier)
+		follower := f.start()
+		f.awaitRows("1,null", "2,b")
+		f.restore(later) // the same offsets, but v is another column
+		f.send(0, `{"id":3,"v":"c"}`)
+		f.awaitRows("1,null", "2,b", "3,c")
+		f.check(follower.stop())
+	})
+}
+
 func TestATableThatGoesBackToBeforeItWasFollowedIsRefused(t *testing.T) {
 	eachKind(t, func(f *fixture) {
 		f.declare("id long")

@@ -127,11 +127,11 @@ func (s *Stream) recover(ctx context.Context, now sight, followsOther bool) erro
 	}
 	// Of what was once flushed the log may hold only parts, so none of it is replayed.
 	b.flushed, b.accepted = now.at, position{lsn: max(now.at.lsn, saved.Flushed), assigned: now.at.assigned}
-	assigned, err := now.Snapshot.Position(ctx, assignedApp)
+	counted, err := now.Snapshot.Position(ctx, cmp.Or(s.options.App, assignedApp))
 	if err != nil {
 		return err
 	}
-	b.undone = assigned.Undone
+	b.undone = counted.Undone
 	used, err := s.journal.open(ctx, now.shape)
 	pending := b.hasOpen() || !b.active.empty()
 	wentBack := now.at.lsn < saved.Flushed

@@ -90,6 +90,10 @@ func (p *planner) planCommit(e *Event) error {
 			next.LSN = last + 1
 		}
 	}
+	if p.options.App != "" && next.LSN > p.at.lsn {
+		// Its numbers only count commits. One used twice would hide a restore to the other version.
+		next.LSN = max(next.LSN, p.undone+1)
+	}
 	p.receipt.LSN = next.LSN
 	if next.LSN <= p.at.lsn {
 		p.receipt.Skipped++
