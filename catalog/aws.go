@@ -50,6 +50,8 @@ func (o Options) openREST(ctx context.Context, uri string) (catalog.Catalog, err
 			return nil, err
 		}
 		options.Sign = account.Sign
+		// Both lead to a table bucket, the second by way of Glue.
+		options.OwnsFiles = o.SigV4 == "s3tables" || strings.Contains(o.Warehouse, ":s3tablescatalog/")
 	}
 	return rest.Open(ctx, uri, options)
 }

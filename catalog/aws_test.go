@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/lakeweir/lakeweir"
@@ -38,6 +40,64 @@ func TestGlueHasTheColumnsAndKeepsWhatOthersHaveSet(t *testing.T) {
 	}
 	if server.Archived > 0 {
 		t.Error("a version was archived")
+	}
+}
+
+func TestGlueIsToldNoMoreThanItTakes(t *testing.T) {
+	server := glueserver.New()
+	p := glueWith(t, server)
+	long := strings.Repeat("x", 255)
+	definition := lakeweir.Definition{Properties: map[string]string{"comment": strings.Repeat("y", 3000)}}
+	p.check(p.load(p.open(), lakeweir.WriteOptions{Definition: definition}, `{"two\nlines":1,"`+long+`z":2}`))
+	record := string(must(json.Marshal(server.Databases["a"]["t"])))
+	for _, want := range []string{`"two lines"`, `"` + long + `"`, `"` + strings.Repeat("y", 2048) + `"`, `"PartitionKeys":[]`} {
+		if !strings.Contains(record, want) {
+			t.Errorf("%s is not in %s", want, record)
+		}
+	}
+	if name := must(p.connect().Open(t.Context(), "A.T", options)).Name(); name != "a.t" {
+		t.Errorf("the table calls itself %s", name)
+	}
+}
+
+func TestALinkInGlueLeavesItsTargetAlone(t *testing.T) {
+	server := glueserver.New()
+	p := glueWith(t, server)
+	p.add(`{"id":1}`)
+	tables, c := server.Databases["a"], p.connect()
+	tables["link"] = maps.Clone(tables["t"])
+	tables["link"]["TargetTable"] = settings{"DatabaseName": "a", "Name": "t"}
+	link := must(c.Open(t.Context(), "a.link", options))
+	_, err := link.Drop(t.Context(), lakeweir.DropOptions{Purge: true})
+	p.wantError(err, "a link to a.t")
+	p.wantError(c.Rename(t.Context(), "a.link", "a.other", options), "a link to a.t")
+	must(link.Drop(t.Context(), lakeweir.DropOptions{}))
+	p.want(p.open(), "1")
+}
+
+func TestARenameInGlueLosesNoCommit(t *testing.T) {
+	for _, operation := range []string{"CreateTable", "DeleteTable"} {
+		server := glueserver.New()
+		p := glueWith(t, server)
+		p.add(`{"id":1}`)
+		var once sync.Once
+		var writeErr error
+		renamer, writer := p, p.open()
+		renamer.options.AWS = viaAWS(serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("X-Amz-Target") == "AWSGlue."+operation {
+				once.Do(func() { writeErr = p.load(writer, lakeweir.WriteOptions{}, `{"id":2}`) })
+			}
+			server.ServeHTTP(w, r)
+		})))
+		c := renamer.connect()
+		renameErr := c.Rename(t.Context(), "a.t", "a.u", options)
+		names := must(c.Tables(t.Context(), ""))
+		if len(names) != 1 || (writeErr == nil) == (renameErr == nil) {
+			t.Fatalf("before %s: the tables are %v, the write gave %v, and the rename %v", operation, names, writeErr, renameErr)
+		}
+		if writeErr == nil {
+			p.want(must(c.Open(t.Context(), names[0], options)), "1", "2")
+		}
 	}
 }
 
@@ -84,10 +144,14 @@ func TestATableBucketTakesWritesAndLeavesVacuumToItsService(t *testing.T) {
 	p.add(`{"id":2}`)
 	p.want(p.open(), "1", "2")
 	p.wantError(p.vacuum(p.open()), "S3 Tables", "itself removes")
+	done, err := lakeweir.Maintain(t.Context(), []*lakeweir.Table{p.open()}, lakeweir.MaintainOptions{})
+	if err != nil || done[0].FilesRewritten != 2 {
+		t.Errorf("the upkeep did %+v, %v", done, err)
+	}
 
 	file := filepath.Join(t.TempDir(), "new.csv")
 	p.check(os.WriteFile(file, []byte("id\n3\n"), 0o600))
-	_, err := p.open().MarkLoaded(t.Context(), []string{file}, lakeweir.LoadOptions{}, lakeweir.NewFilesOptions{})
+	_, err = p.open().MarkLoaded(t.Context(), []string{file}, lakeweir.LoadOptions{}, lakeweir.NewFilesOptions{})
 	p.wantError(err, "S3 Tables would remove", "plain load")
 	p.add(`{"id":3}`)
 	p.want(p.open(), "1", "2", "3")

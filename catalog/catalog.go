@@ -22,6 +22,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/store/objects"
 	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/catalog"
+	"github.com/lakeweir/lakeweir/internal/table/catalog/profile"
 	"github.com/lakeweir/lakeweir/internal/table/catalog/rest"
 	"github.com/lakeweir/lakeweir/internal/table/catalog/sqlcatalog"
 	"github.com/lakeweir/lakeweir/internal/table/catalog/unity"
@@ -74,7 +75,7 @@ type Catalog struct{ inner catalog.Catalog }
 // A plain name is that of a profile in $LAKEWEIR_PROFILES or
 // ~/.config/lakeweir/profiles.yaml, which gives the URI and any options that are not set.
 func Open(ctx context.Context, uri string, options Options) (c *Catalog, err error) {
-	if isProfileName(uri) {
+	if profile.IsName(uri) {
 		uri, options, err = options.withProfile(uri)
 	}
 	if err != nil {
@@ -88,26 +89,15 @@ func Open(ctx context.Context, uri string, options Options) (c *Catalog, err err
 	return &Catalog{inner}, nil
 }
 
-// split leaves out the name of Python's driver.
-func split(uri string) (scheme, address string) {
-	scheme, address, _ = strings.Cut(uri, ":")
-	scheme, _, _ = strings.Cut(strings.ToLower(scheme), "+")
-	return scheme, address
-}
-
-func sqlitePath(address string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(address, "///"), "//")
-}
-
 func (o Options) open(ctx context.Context, uri string) (catalog.Catalog, error) {
-	scheme, address := split(uri)
+	scheme, address := profile.Split(uri)
 	if err := o.checkProperties(scheme == "http" || scheme == "https" || scheme == "s3tables" || scheme == "unity"); err != nil {
 		return nil, err
 	}
 	inSQL := sqlcatalog.Options{Name: o.Name, Warehouse: o.Warehouse, Properties: o.Properties, Log: o.Logger}
 	switch scheme {
 	case "sqlite":
-		return sqlcatalog.OpenSQLite(sqlitePath(address), inSQL)
+		return sqlcatalog.OpenSQLite(profile.SQLitePath(address), inSQL)
 	case "postgres", "postgresql":
 		return sqlcatalog.OpenPostgres("postgres:"+address, inSQL)
 	case "http", "https":

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lakeweir/lakeweir"
+	"github.com/lakeweir/lakeweir/internal/testkit/glueserver"
 	"github.com/lakeweir/lakeweir/kafka"
 )
 
@@ -33,4 +34,15 @@ func TestATopicIsFollowedIntoACatalog(t *testing.T) {
 		follow()
 		p.want(p.open(), "1,a")
 	})
+}
+
+func TestTwoTopicsDoNotShareATable(t *testing.T) {
+	p := glueWith(t, glueserver.New())
+	cluster := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t", "T")))
+	defer cluster.Close()
+	follower := must(kafka.NewFollower("kafka://"+cluster.ListenAddrs()[0], "", kafka.Options{
+		Options: options, Namespace: p.connect().Namespace("a"), StateDir: p.TempDir(), Once: true, Topics: []kafka.Topic{{Name: "*"}},
+	}))
+	_, err := follower.Run(p.Context())
+	p.wantError(err, "would both be a.t")
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/base/lists"
+	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/catalog"
@@ -15,10 +17,14 @@ import (
 // ErrNameTaken means that the catalog has a table of that name already.
 var ErrNameTaken = catalog.ErrNameTaken
 
-// OpenAll returns the tables that [Catalog.Tables] names. They share one memory budget.
+// OpenAll returns the tables that [Catalog.Tables] names or, given a table's name, that one.
+// They share one memory budget.
 func (c *Catalog) OpenAll(ctx context.Context, namespace string, options lakeweir.Options) ([]*lakeweir.Table, error) {
 	names, err := c.list(ctx, namespace)
 	env := table.NewEnv(table.Options(options))
+	if name, notName := catalog.ParseName(namespace); len(names) == 0 && notName == nil && errors.Is(c.checkFree(ctx, name, env), ErrNameTaken) {
+		names, err = []catalog.Name{name}, nil
+	}
 	return lists.Map(names, func(name catalog.Name) *lakeweir.Table {
 		return (*lakeweir.Table)(table.InCatalog(c.inner, name, env))
 	}), err
@@ -69,7 +75,27 @@ func (c *Catalog) Register(ctx context.Context, name, location string, options R
 	if err := cmp.Or(c.checkFree(ctx, parsed, env), opened.CheckRegistrable(ctx, options.Force)); err != nil {
 		return err
 	}
+	if twin := c.twinOf(ctx, opened, env); twin != "" {
+		return catalog.Twin(twin)
+	}
 	return c.inner.Register(ctx, parsed, env.Store, opened.Snapshot)
+}
+
+// twinOf returns a name that the catalog has for a table, or "". Most catalogs cannot be asked
+// who lives in a folder, so it opens the tables that the folder is named after, as far as it may.
+func (c *Catalog) twinOf(ctx context.Context, opened table.Opened, env table.Env) string {
+	layout := opened.Snapshot.Layout()
+	names, _ := c.list(ctx, "")
+	for _, name := range names {
+		if !strings.HasPrefix(store.Base(layout.Location), name.Table) {
+			continue
+		}
+		other, err := table.InCatalog(c.inner, name, env).Latest(ctx)
+		if err == nil && other.Snapshot.Layout().Location == layout.Location && other.Snapshot.Ref().TableID == opened.Snapshot.Ref().TableID {
+			return name.String()
+		}
+	}
+	return ""
 }
 
 func (c *Catalog) checkFree(ctx context.Context, name catalog.Name, env table.Env) error {

@@ -1,9 +1,11 @@
 package catalog_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,6 +30,14 @@ func TestContractRenamesDropsAndRegisters(t *testing.T) {
 			p.check(p.load(open("a.t"), lakeweir.WriteOptions{}, `{"id":3}`))
 		}
 		p.want(open(name), "1")
+		moved := must(open(name).Drop(ctx, lakeweir.DropOptions{DryRun: true}))
+		weChoose := !strings.HasPrefix(p.uri, "http")
+		if weChoose && name != "a.t" && moved.Location == must(open("a.t").Drop(ctx, lakeweir.DropOptions{DryRun: true})).Location {
+			p.Errorf("two tables share %s", moved.Location)
+		}
+		if c.Register(ctx, p.prefix+"c.twin", cmp.Or(moved.MetadataFile, moved.Location), catalog.RegisterOptions{Options: options}) == nil {
+			p.Error("a table got a second name")
+		}
 
 		dropped, err := open(name).Drop(ctx, lakeweir.DropOptions{})
 		if err != nil {
@@ -75,6 +85,9 @@ func TestContractErasesAndMaintains(t *testing.T) {
 		done := must(lakeweir.Maintain(p.Context(), must(p.connect().OpenAll(p.Context(), p.prefix, options)), lakeweir.MaintainOptions{}))
 		if len(done) != 1 || done[0].FilesRewritten != 3 {
 			p.Errorf("the upkeep did %+v", done)
+		}
+		if named := must(p.connect().OpenAll(p.Context(), p.prefix+"a.t", options)); len(named) != 1 {
+			p.Errorf("a table's name gave %d tables", len(named))
 		}
 		p.want(p.open(), "0", "1", "2")
 	})

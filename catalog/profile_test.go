@@ -36,13 +36,17 @@ prod:
 	if got := server.Tables["a/t"]["properties"].(settings)["team"]; got != "ours" {
 		t.Errorf("the team is %v", got)
 	}
+	if _, err := catalog.Open(t.Context(), p.uri, catalog.Options{Warehouse: "w", Token: "expired"}); err == nil {
+		t.Error("the profile's credential stood in for the caller's token")
+	}
 }
 
 func TestAMistakeInTheProfilesIsNamedAndNotQuoted(t *testing.T) {
 	for text, want := range map[string]string{
 		"prod:\n  uri: 'glue:'\n  tokn: hunter2": "line 3", "prod: hunter2": "line 1", "prod: *hunter2": "not valid",
 		"test: {uri: 'glue:'}": `only ["test"]`, "": "no profile prod", "prod: {token: hunter2}": "needs a uri",
-		"prod: {uri: 'sqlite:c.db'}": "absolute",
+		"prod: {uri: 'sqlite:c.db'}": "absolute", "prod: {uri: 'glue:', warehouse: ~/lake}": "absolute",
+		"prod: {uri: 'glue:', token: hunter2}": "token, which does nothing",
 	} {
 		writeProfiles(t, 0o600, text)
 		_, err := catalog.Open(t.Context(), "prod", catalog.Options{})

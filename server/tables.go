@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -66,11 +67,14 @@ func (t *tables) handle(ctx context.Context, name string) (*table.Handle, error)
 		return nil, httpapi.Invalid(fmt.Errorf("%q is no table name: use up to 128 letters, digits, _ . and -, starting with a letter or a digit", name))
 	}
 	handle, err := t.root.Table(ctx, name)
-	// Two names must not lead to one table.
-	if err == nil && root.InCatalog(name) != name && handle.Name() != store.Join(t.root.Folder, name) {
-		err = httpapi.Invalid(fmt.Errorf("a table in a catalog has no dot in its name; use %s", root.InCatalog(name)))
+	if err != nil || handle.Name() == store.Join(t.root.Folder, name) {
+		return handle, err
 	}
-	return handle, err
+	// Two names must not lead to one table.
+	if spelled := handle.Name()[strings.LastIndexByte(handle.Name(), '.')+1:]; spelled != name {
+		return nil, httpapi.Invalid(fmt.Errorf("a table in a catalog has no dot in its name, and in Glue no capital; use %s", spelled))
+	}
+	return handle, nil
 }
 
 // resume opens the tables that have state. One that cannot be opened does not stop the others.

@@ -14,6 +14,7 @@ import (
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/catalog"
 	"github.com/lakeweir/lakeweir/cloud/s3"
+	"github.com/lakeweir/lakeweir/internal/table/catalog/profile"
 )
 
 // catalogFlags is --catalog and its settings, and the connection once it is made.
@@ -52,26 +53,20 @@ func (c *catalogFlags) addHeader(text string) error {
 }
 
 // refuseIdle refuses the flags that this kind of catalog has no use for. The environment
-// may hold the settings of another, and a profile's kind is not known here.
+// may hold the settings of another.
 func (c *catalogFlags) refuseIdle() error {
-	scheme, _, isURI := strings.Cut(strings.ToLower(c.address()), ":")
-	used := func(flag string) bool {
-		switch scheme {
-		case "http", "https":
-			return flag != "catalog-name"
-		case "unity+http", "unity+https":
-			return !slices.Contains([]string{"catalog-name", "catalog-prefix", "catalog-sigv4"}, flag)
-		case "glue":
-			return flag == "warehouse"
-		case "s3tables":
-			return false
+	uri := c.address()
+	if profile.IsName(uri) {
+		named, err := profile.Read(uri)
+		if err != nil {
+			return err
 		}
-		return !isURI || flag == "warehouse" || flag == "catalog-name"
+		uri = named.URI
 	}
 	given := c.settings()
 	given["catalog-header"] = new(strings.Join(slices.Collect(maps.Keys(c.options.Headers)), ""))
 	for _, flag := range slices.Sorted(maps.Keys(given)) {
-		if *given[flag] != "" && !used(flag) {
+		if *given[flag] != "" && !profile.Uses(uri, strings.TrimPrefix(flag, "catalog-")) {
 			return usagef("--%s does nothing with this kind of catalog; leave it out", flag)
 		}
 	}

@@ -54,6 +54,9 @@ func AtPath(path string, env Env) (*Handle, error) {
 
 // InCatalog returns the handle of a name in a catalog.
 func InCatalog(in catalog.Catalog, name catalog.Name, env Env) *Handle {
+	if speller, is := in.(catalog.Speller); is {
+		name = speller.Spell(name)
+	}
 	h := AtEntry(name.String(), env, in.Entry(name, env.Store))
 	h.unname = func(ctx context.Context, purge bool) (bool, error) { return in.Drop(ctx, name, purge) }
 	return h

@@ -51,6 +51,11 @@ func (f *Follower) topicNamed(ctx context.Context, name string) (t *topic, err e
 	if t.handle, err = f.root.Table(ctx, name); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	for _, other := range f.topics {
+		if other.handle.Name() == t.handle.Name() {
+			return nil, option.Errorf("%s and %s would both be %s in the catalog; leave one out with {exclude-topics}", other.name, name, t.handle.Name())
+		}
+	}
 	t.stream, f.topics[name] = f.Served.Add(name, name), t
 	return t, nil
 }

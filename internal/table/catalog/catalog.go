@@ -34,6 +34,12 @@ type Catalog interface {
 	Close() error
 }
 
+// Speller is a catalog in which several spellings are one name.
+type Speller interface {
+	// Spell returns the one that it keeps.
+	Spell(name Name) Name
+}
+
 // ErrNameTaken means that a catalog has a table of that name already.
 var ErrNameTaken = errors.New("the name is taken")
 

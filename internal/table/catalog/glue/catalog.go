@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/retry"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/base/web"
@@ -81,18 +82,20 @@ func (c *Catalog) Folder(ctx context.Context, namespace []string, st store.Store
 	return store.Dir(location), nil
 }
 
+// Spell implements catalog.Speller.
+func (c *Catalog) Spell(name catalog.Name) catalog.Name {
+	return catalog.Name{Namespace: lists.Map(name.Namespace, strings.ToLower), Table: strings.ToLower(name.Table)}
+}
+
 // Tables implements catalog.Catalog.
 func (c *Catalog) Tables(ctx context.Context, namespace []string) ([]catalog.Name, error) {
 	databases := []string{strings.ToLower(strings.Join(namespace, "."))}
+	var err error
 	if len(namespace) == 0 {
-		all, err := c.list(ctx, "GetDatabases", object{})
-		if err != nil {
-			return nil, err
-		}
-		databases = nil
-		for _, database := range all.DatabaseList {
-			databases = append(databases, database.Name)
-		}
+		databases, err = c.databases(ctx)
+	}
+	if err != nil {
+		return nil, err
 	}
 	var names []catalog.Name
 	for _, database := range databases {
@@ -101,12 +104,17 @@ func (c *Catalog) Tables(ctx context.Context, namespace []string) ([]catalog.Nam
 			return nil, err
 		}
 		for _, table := range all.TableList {
-			if table.isIceberg() || table.isDelta() {
+			if table.home() != "" {
 				names = append(names, catalog.Name{Namespace: []string{database}, Table: table.Name})
 			}
 		}
 	}
 	return names, nil
+}
+
+func (c *Catalog) databases(ctx context.Context) ([]string, error) {
+	all, err := c.list(ctx, "GetDatabases", object{})
+	return lists.Map(all.DatabaseList, func(database struct{ Name string }) string { return database.Name }), err
 }
 
 type page struct {

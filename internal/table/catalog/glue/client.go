@@ -22,6 +22,7 @@ type object = map[string]any
 const (
 	notFound = "EntityNotFoundException"
 	exists   = "AlreadyExistsException"
+	denied   = "AccessDeniedException"
 	modified = "ConcurrentModificationException"
 )
 
@@ -41,7 +42,11 @@ func (r *refusal) isThrottling() bool {
 
 // isBreakdown reports whether Glue failed somewhere on its way through the request.
 func (r *refusal) isBreakdown() bool {
-	return !r.isThrottling() && web.StatusPasses(r.status) || r.kind == "OperationTimeoutException" || r.kind == "InternalServiceException"
+	switch r.kind {
+	case "OperationTimeoutException", "InternalServiceException", "FederationSourceRetryableException":
+		return true
+	}
+	return !r.isThrottling() && web.StatusPasses(r.status)
 }
 
 func kindOf(err error) string {

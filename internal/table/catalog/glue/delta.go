@@ -77,7 +77,7 @@ func (e deltaEntry) Create(ctx context.Context, reserved *delta.Record, table *d
 		location = "file:" + location
 	}
 	made := record{
-		Name: e.table, TableType: "EXTERNAL_TABLE", Description: table.Comment,
+		Name: e.table, TableType: "EXTERNAL_TABLE", Description: fitted(table.Comment, maxDescription),
 		Parameters: map[string]string{
 			"EXTERNAL": "TRUE", typeParameter: "DELTA", providerParameter: "delta", "spark.sql.partitionProvider": "catalog",
 			"spark.sql.sources.schema": `{"type":"struct","fields":[]}`,
@@ -92,7 +92,7 @@ func (e deltaEntry) Create(ctx context.Context, reserved *delta.Record, table *d
 			}),
 		},
 	}
-	mayHaveRun, err := e.catalog.callOnce(ctx, "CreateTable", object{"DatabaseName": e.database, "TableInput": made.withColumnsOf(table)})
+	mayHaveRun, err := e.catalog.callOnce(ctx, "CreateTable", object{"DatabaseName": e.database, "TableInput": made.withColumnsOf(table).input()})
 	switch {
 	case err != nil && mayHaveRun:
 		return fmt.Errorf("%w: %w", format.ErrUnknownOutcome, err)
@@ -114,7 +114,7 @@ func (e deltaEntry) Describe(ctx context.Context, _ *delta.Record, before, after
 			return err
 		}
 		return e.catalog.call(ctx, "UpdateTable", object{
-			"DatabaseName": e.database, "VersionId": found.VersionID, "SkipArchive": true, "TableInput": found.withColumnsOf(after),
+			"DatabaseName": e.database, "VersionId": found.VersionID, "SkipArchive": true, "TableInput": found.withColumnsOf(after).input(),
 		}, nil)
 	})
 }
@@ -132,6 +132,6 @@ func (r record) withColumnsOf(table *delta.Description) record {
 	storage := map[string]json.RawMessage{}
 	maps.Copy(storage, r.StorageDescriptor)
 	storage["Columns"] = metadata.Marshal(columns)
-	r.VersionID, r.StorageDescriptor = "", storage
+	r.StorageDescriptor = storage
 	return r
 }

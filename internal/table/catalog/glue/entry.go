@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/table/delta"
@@ -43,7 +42,7 @@ func (e *entry) Reserve(ctx context.Context, _ *metadata.Update) (location, uuid
 	return location, "", err
 }
 
-// holdsAnother reports whether another table of the database lives in a folder.
+// holdsAnother reports whether another table lives in a folder.
 func (e *entry) holdsAnother(ctx context.Context, folder string) (bool, error) {
 	if taken, err := delta.Exists(ctx, e.store, folder); taken || err != nil {
 		return taken, err
@@ -52,14 +51,8 @@ func (e *entry) holdsAnother(ctx context.Context, folder string) (bool, error) {
 	if !used {
 		return false, err
 	}
-	all, err := e.catalog.list(ctx, "GetTables", object{"DatabaseName": e.database})
-	if kindOf(err) == notFound {
-		return false, nil
-	}
-	return slices.ContainsFunc(all.TableList, func(other record) bool {
-		file, _ := store.Canonical(other.file())
-		return other.Name != e.table && other.file() != "" && store.Dir(store.Dir(file)) == folder
-	}), err
+	tenants, err := e.tenantsOf(ctx, folder)
+	return len(tenants) > 0, err
 }
 
 func (e *entry) Swap(ctx context.Context, base *iceberg.State, update *metadata.Update) (*iceberg.State, error) {
@@ -74,7 +67,7 @@ func (e *entry) Swap(ctx context.Context, base *iceberg.State, update *metadata.
 		operation, request = "CreateTable", object{"DatabaseName": e.database}
 		err = e.createDatabase(ctx)
 	case current.VersionID == "":
-		err = fmt.Errorf("%w: Glue gives no version id for %s.%s", store.ErrNoConditionalWrite, e.database, e.table)
+		err = fmt.Errorf("%w: Glue gives no version id for %s", store.ErrNoConditionalWrite, e.place)
 	}
 	if err != nil {
 		return nil, err
@@ -83,7 +76,7 @@ func (e *entry) Swap(ctx context.Context, base *iceberg.State, update *metadata.
 	if err != nil {
 		return nil, err
 	}
-	request["TableInput"] = current.pointingTo(next)
+	request["TableInput"] = current.pointingTo(next).input()
 	mayHaveRun, err := e.catalog.callOnce(ctx, operation, request)
 	switch kind := kindOf(err); {
 	case err == nil:

@@ -41,11 +41,40 @@ func (p place) get(ctx context.Context) (*record, error) {
 	if kindOf(err) == notFound {
 		return nil, nil
 	}
+	if answer.Table != nil {
+		answer.Table.Name = p.table // for a resource link, Glue answers with its target
+	}
 	return answer.Table, err
 }
 
+func (p place) String() string { return p.database + "." + p.table }
+
+// tenantsOf returns, by name, the other tables that live in a canonical folder.
+// It looks in all databases that the caller may list, since a rename moves no file.
+func (p place) tenantsOf(ctx context.Context, folder string) (map[string]record, error) {
+	databases, err := p.catalog.databases(ctx)
+	if kindOf(err) == denied {
+		databases = []string{p.database}
+	} else if err != nil {
+		return nil, err
+	}
+	tenants := map[string]record{}
+	for _, database := range databases {
+		all, err := p.catalog.list(ctx, "GetTables", object{"DatabaseName": database})
+		if kind := kindOf(err); err != nil && kind != notFound && (kind != denied || database == p.database) {
+			return nil, err
+		}
+		for _, other := range all.TableList {
+			if name := database + "." + other.Name; name != p.String() && other.home() == folder {
+				tenants[name] = other
+			}
+		}
+	}
+	return tenants, nil
+}
+
 func (p place) notOf(formats string) error {
-	return fmt.Errorf("%s.%s is in Glue, but is no %s table; choose another name", p.database, p.table, formats)
+	return fmt.Errorf("%s is in Glue, but is no %s table; choose another name", p, formats)
 }
 
 // usualFolder places a table as Iceberg's libraries and Spark do.

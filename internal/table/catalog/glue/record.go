@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
+	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg/metadata"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
@@ -19,8 +21,10 @@ const (
 	typeParameter     = "table_type"
 	fileParameter     = "metadata_location"
 	previousParameter = "previous_metadata_location"
-	maxComment        = 255
 )
+
+// The longest texts that Glue takes.
+const maxName, maxComment, maxDescription, maxType = 255, 255, 2048, 131072
 
 // record is Glue's table, with the members that an update would otherwise erase.
 type record struct {
@@ -32,14 +36,42 @@ type record struct {
 	Description       string          `json:",omitempty"`
 	Owner             string          `json:",omitempty"`
 	Retention         int             `json:",omitempty"`
+	LastAccessTime    json.RawMessage `json:",omitempty"`
+	LastAnalyzedTime  json.RawMessage `json:",omitempty"`
 	PartitionKeys     json.RawMessage `json:",omitempty"`
+	// TargetTable is set for a resource link. An update goes to the target, and a deletion does not.
+	TargetTable *struct{ DatabaseName, Name string } `json:",omitempty"`
+}
+
+// input returns the record as a request takes it.
+func (r record) input() record {
+	r.VersionID, r.TargetTable = "", nil
+	if r.PartitionKeys == nil {
+		r.PartitionKeys = json.RawMessage("[]") // Athena needs a list
+	}
+	return r
+}
+
+// home returns the canonical folder of an Iceberg or Delta table, and "" for any other.
+func (r record) home() string {
+	var folder string
+	switch {
+	case r.isDelta() && r.folder() != "":
+		folder = r.folder()
+	case r.isIceberg() && r.file() != "":
+		folder = store.Dir(store.Dir(r.file()))
+	default:
+		return ""
+	}
+	canonical, _ := store.Canonical(folder) // it fails only without a working folder
+	return canonical
 }
 
 func (r record) isIceberg() bool { return strings.EqualFold(r.Parameters[typeParameter], "iceberg") }
 
 func (r record) file() string { return r.Parameters[fileParameter] }
 
-// pointingTo returns the record as Glue takes it for the table's next state.
+// pointingTo returns the record for the table's next state.
 func (r record) pointingTo(next *iceberg.State) record {
 	parameters := map[string]string{}
 	maps.Copy(parameters, r.Parameters)
@@ -54,7 +86,8 @@ func (r record) pointingTo(next *iceberg.State) record {
 	maps.Copy(storage, r.StorageDescriptor)
 	storage["Location"], storage["Columns"] = metadata.Marshal(next.Location), metadata.Marshal(columnsOf(next.Table, before))
 
-	r.VersionID, r.TableType, r.Parameters, r.StorageDescriptor = "", "EXTERNAL_TABLE", parameters, storage
+	r.TableType, r.Parameters, r.StorageDescriptor = "EXTERNAL_TABLE", parameters, storage
+	r.Description = cmp.Or(fitted(next.Properties["comment"], maxDescription), r.Description)
 	return r
 }
 
@@ -66,15 +99,36 @@ type column struct {
 }
 
 func named(name string) func(column) bool {
+	name = fitted(name, maxName)
 	return func(c column) bool { return strings.EqualFold(c.Name, name) }
 }
 
-// columnOf keeps a comment that was made in Glue.
+// fitted cuts a text to one line of a length that Glue takes. The table has it whole.
+func fitted(text string, limit int) string {
+	var line []rune
+	for _, r := range text {
+		limit -= utf16.RuneLen(r)
+		if limit < 0 {
+			break
+		}
+		if r < ' ' || r == '\uFFFE' || r == '\uFFFF' {
+			r = ' '
+		}
+		line = append(line, r)
+	}
+	return string(line)
+}
+
+// columnOf keeps a comment and parameters that were made in Glue.
 func columnOf(f schema.Field, before []column) column {
-	comment := []rune(strings.Join(strings.Fields(f.Doc), " "))
-	c := column{Name: f.Name, Type: hiveType(f.Type), Comment: string(comment[:min(len(comment), maxComment)])}
+	c := column{Name: fitted(f.Name, maxName), Type: hiveType(f.Type), Comment: fitted(f.Doc, maxComment), Parameters: map[string]string{}}
+	if len(c.Type) > maxType {
+		c.Type = "string" // a type that is cut would be none
+	}
+	c.Type = fitted(c.Type, maxType)
 	if at := slices.IndexFunc(before, named(f.Name)); at >= 0 {
 		c.Comment = cmp.Or(c.Comment, before[at].Comment)
+		maps.Copy(c.Parameters, before[at].Parameters)
 	}
 	return c
 }
@@ -89,11 +143,11 @@ func columnsOf(table *metadata.Table, before []column) []column {
 				continue
 			}
 			c := columnOf(f, before)
-			c.Parameters = map[string]string{
+			maps.Copy(c.Parameters, map[string]string{
 				"iceberg.field.id":       strconv.Itoa(f.ID),
 				"iceberg.field.optional": strconv.FormatBool(!f.Required),
 				"iceberg.field.current":  strconv.FormatBool(s.ID == table.SchemaID),
-			}
+			})
 			columns = append(columns, c)
 		}
 	}
