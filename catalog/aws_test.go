@@ -144,6 +144,8 @@ func TestATableBucketTakesWritesAndLeavesVacuumToItsService(t *testing.T) {
 	p.add(`{"id":2}`)
 	p.want(p.open(), "1", "2")
 	p.wantError(p.vacuum(p.open()), "S3 Tables", "itself removes")
+	_, err := p.open().Erase(t.Context(), "id = 1", lakeweir.EraseOptions{})
+	p.wantError(err, "not supported in S3 Tables")
 	done, err := lakeweir.Maintain(t.Context(), []*lakeweir.Table{p.open()}, lakeweir.MaintainOptions{})
 	if err != nil || done[0].FilesRewritten != 2 {
 		t.Errorf("the upkeep did %+v, %v", done, err)

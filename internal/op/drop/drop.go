@@ -189,7 +189,7 @@ func Table(ctx context.Context, opened table.Opened, o Options, unname table.Unn
 	purge := &Purge{env: opened.Env}
 	if !o.Purge {
 		result.MetadataFile = opened.MetadataFile()
-	} else if layout.NoVacuum == nil && !strings.HasSuffix(store.Bucket(layout.Location), "--table-s3/") {
+	} else if layout.NoVacuum == nil {
 		var err error
 		if purge, err = Plan(ctx, opened); err != nil {
 			return result, err

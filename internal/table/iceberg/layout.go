@@ -48,6 +48,9 @@ func layoutOf(table *metadata.Table, schemaID int, p paths) (*format.Layout, err
 		Rows:            format.RowRules{Checks: property.Constraints(settings)},
 		Retention:       settings.retention(),
 	}
+	if strings.HasSuffix(store.Bucket(p.folder), "--table-s3/") {
+		l.NoVacuum = fmt.Errorf("removing old files is %w in S3 Tables, which lists no files, and itself removes old snapshots and unused files", format.ErrUnsupported)
+	}
 	maps.DeleteFunc(l.Properties, func(key, _ string) bool { return isBookkeeping(key) })
 	known := describeColumns(l, table, schemaID)
 	l.Dropped = mapping.Alias(l.Dropped)

@@ -44,8 +44,14 @@ func (e *entry) Reserve(ctx context.Context, _ *metadata.Update) (location, uuid
 
 // holdsAnother reports whether another table lives in a folder.
 func (e *entry) holdsAnother(ctx context.Context, folder string) (bool, error) {
-	if taken, err := delta.Exists(ctx, e.store, folder); taken || err != nil {
-		return taken, err
+	hasLog, err := delta.Exists(ctx, e.store, folder)
+	if err != nil {
+		return false, err
+	}
+	if hasLog {
+		// The log may be derived from this very table, which another writer has just made.
+		made, err := e.get(ctx)
+		return made == nil || made.home() != folder, err
 	}
 	used, err := iceberg.Exists(ctx, e.store, folder)
 	if !used {
