@@ -176,3 +176,30 @@ def test_variants_and_identity_in_a_table_of_both_formats(lakeweir, spark, tmp_p
     lakeweir.run("sql", "UPDATE t SET v = '[2]' WHERE id = 2", "--table", f"t={delta}")
     want = {1: exact(VALUES[0]), 2: [[2]], 3: None, 4: [[4]]}
     assert ours(lakeweir, delta) == sparks(spark, delta) == sparks(spark, iceberg) == want
+
+
+@pytest.mark.parametrize("table_format", ["delta", "iceberg-v3"])
+def test_shredded_files_are_shown_in_both_formats(lakeweir, spark, table):
+    name = spark.name(table)
+    sides = [Table(table.location, side) for side in ("delta", "iceberg-v3")]
+    shreds = "delta.enableVariantShredding" if table.is_delta else "write.parquet.shred-variants"
+    lakeweir.run("create", table, *table.options, "--schema", "id long, v variant", "--key", "id")
+    lakeweir.run("alter", table, "--format", "both", "--property", f"{shreds}=true")
+    want = dict(enumerate(VALUES if table.is_delta else VALUES[:3]))
+    texts = pa.table({"id": list(want), "v": list(want.values())})
+    spark.session.createDataFrame(texts).coalesce(1).createOrReplaceTempView("texts")
+    with spark.settings(SHREDDING if table.is_delta else {}):
+        spark.sql(f"INSERT INTO {name} SELECT id, parse_json(v) FROM texts")
+    (file,) = data_files(table)
+    assert "typed_value" in str(pq.ParquetFile(file).schema)
+
+    if table.is_delta:
+        assert "compact --all" in lakeweir.refuses(
+            "sql", "INSERT INTO t (id) VALUES (9)", "--table", f"t={table}"
+        )
+        lakeweir.run("compact", table, "--all")
+    lakeweir.run("load", table, "-", stdin='{"id":1,"v":[5]}\n')
+    want = {n: exact(value) for n, value in (want | {1: "[5]"}).items()}
+    assert ours(lakeweir, table) == sparks(spark, sides[0]) == sparks(spark, sides[1]) == want
+    (features,) = spark.sql(f"DESCRIBE DETAIL {spark.name(sides[0])}")["tableFeatures"].to_pylist()
+    assert "variantShredding" in features

@@ -57,7 +57,7 @@ func (t *Table) admit(ctx context.Context, base format.Snapshot, change *format.
 		return err
 	}
 	t.remember(change)
-	_, err = t.describe(ctx, after, slices.Concat(change.Add, dataFiles(arriving)))
+	_, _, err = t.describe(ctx, after, slices.Concat(change.Add, dataFiles(arriving)))
 	return cmp.Or(checkDeletes(arriving), err)
 }
 

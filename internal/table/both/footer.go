@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/lakeweir/lakeweir/internal/base/parallel"
 	"github.com/lakeweir/lakeweir/internal/base/store"
@@ -17,16 +18,19 @@ import (
 // describe returns files with their rows and statistics, having made sure that readers of
 // both formats find the same values in them. The leading side's own statistics would not
 // do: Delta rounds its bounds, and Iceberg's readers answer min and max from theirs.
-func (t *Table) describe(ctx context.Context, layout *format.Layout, files []format.DataFile) ([]format.DataFile, error) {
-	return parallel.Map(ctx, filesAtOnce, files, func(ctx context.Context, file format.DataFile) (format.DataFile, error) {
+// It also reports whether a file has a shredded variant.
+func (t *Table) describe(ctx context.Context, layout *format.Layout, files []format.DataFile) ([]format.DataFile, bool, error) {
+	var shredded atomic.Bool
+	described, err := parallel.Map(ctx, filesAtOnce, files, func(ctx context.Context, file format.DataFile) (format.DataFile, error) {
 		if written, ours := t.written[file.Path]; ours {
 			return written, nil
 		}
 		err := withFooter(ctx, t.Store(), file.Path, func(footer *parquet.File) error {
-			return (&inspection{layout: layout, footer: footer, file: &file}).run(ctx)
+			return (&inspection{layout: layout, footer: footer, file: &file, shredded: &shredded}).run(ctx)
 		})
 		return file, err
 	})
+	return described, shredded.Load(), err
 }
 
 func withFooter(ctx context.Context, st store.Store, location string, use func(*parquet.File) error) error {
@@ -45,11 +49,12 @@ func withFooter(ctx context.Context, st store.Store, location string, use func(*
 // inspection is a look at a file of another writer. Delta's readers find its columns by
 // name, and Iceberg's by id if it has any, so the two must lead to the same place.
 type inspection struct {
-	layout *format.Layout
-	footer *parquet.File
-	file   *format.DataFile
-	hasIDs bool
-	stats  map[int]schema.Stats
+	layout   *format.Layout
+	footer   *parquet.File
+	file     *format.DataFile
+	hasIDs   bool
+	shredded *atomic.Bool
+	stats    map[int]schema.Stats
 }
 
 func (c *inspection) run(ctx context.Context) error {
@@ -143,6 +148,9 @@ func (c *inspection) checkLeaf(f schema.Field, stored schema.Type, path schema.P
 	switch {
 	case storage == parquet.Int96 && f.Type.Kind == schema.TimestampTZ:
 		return nil
+	case storage == parquet.Shredded && f.Type.Kind == schema.Variant && c.layout.Lead() == format.Iceberg:
+		// Spark's reader of Iceberg fails on the files that Delta's writers shred.
+		c.shredded.Store(true)
 	case !storage.ReadBySpark(c.layout.Lead() == format.Delta):
 		return fmt.Errorf("it stores column %q as %s", c.layout.Schema.NameOf(f.ID), storage)
 	case !format.ReadsInBoth(stored, f.Type):

@@ -100,7 +100,7 @@ func (t *Table) publish(ctx context.Context, view format.View, latest format.Sna
 	} else if err := t.compare(ctx, view, since, p); err != nil {
 		return err
 	}
-	if p.Add, err = t.describe(ctx, latest.Layout(), p.Add); err != nil {
+	if p.Add, p.Shredded, err = t.describe(ctx, latest.Layout(), p.Add); err != nil {
 		return err
 	}
 	p.ID, p.Operation = uuid.NewString(), since.operation(&p.Change)

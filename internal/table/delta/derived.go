@@ -246,6 +246,9 @@ func (d *draft) derive(ctx context.Context, p *format.Publication) (err error) {
 	if format.HasVariant(c.fields) {
 		needs = needs.with(variantType)
 	}
+	if p.Shredded {
+		needs = needs.with(variantShredding)
+	}
 	if m.SchemaString, err = c.encode(); err != nil {
 		return err
 	}

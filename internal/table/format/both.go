@@ -74,6 +74,8 @@ type Publication struct {
 	Change
 	// Afresh says that Add is all of Lead's files, and that none of the view's stays.
 	Afresh bool
+	// Shredded says that a file of Add has a shredded variant.
+	Shredded bool
 }
 
 // Shown is a state of the leading side. The derived side stores it with each version.
