@@ -36,9 +36,9 @@ def rows(read):
     return sorted(tuple(row.values()) for row in read.select(["id", "email", "note"]).to_pylist())
 
 
-def erase(lakeweir, table):
+def erase(lakeweir, table, where=f"email = '{EMAIL}'"):
     assert holding(table)
-    lakeweir.run("erase", table, "--where", f"email = '{EMAIL}'", "--yes", "--grace", "0s")
+    lakeweir.run("erase", table, "--where", where, "--yes", "--grace", "0s")
     assert holding(table) == []
     lakeweir.run("verify", table, "--deep")
 
@@ -80,7 +80,7 @@ def test_a_table_that_spark_has_deleted_from(lakeweir, spark, table):
     spark.sql(f"DELETE FROM {name} WHERE email = '{EMAIL}' AND id = 7")
     spark.sql(f"INSERT INTO {name} VALUES (2, 'c@x', 'n')")
 
-    erase(lakeweir, table)
+    erase(lakeweir, table, "id IN (7, 8)")
     spark.sql(f"INSERT INTO {name} VALUES (3, 'c@x', 'n')")
     want = [(1, "b@x", "n"), (2, "c@x", "n"), (3, "c@x", "n")]
     assert rows(spark.read(table)) == rows(read_peer(table)) == rows(lakeweir.scan(table)) == want

@@ -2,6 +2,7 @@ package test
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"flag"
 	"fmt"
@@ -189,6 +190,73 @@ func TestEraseSparesARowThatNoLongerMatches(t *testing.T) {
 		l.Append("id,email", "1,new@x")
 		mustErase(l, isPerson)
 		l.Want("1,new@x")
+	})
+}
+
+func TestEraseComesBackForAStateThatATagKept(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Load(withFeed(lakeweir.Definition{Key: []string{"id"}}), "id,email,note", "2,b@x,n", "1,old@x,zzz-private")
+		_, err := l.Open().Tag(l.Context(), "audit", nil)
+		l.Check(err)
+		l.Append("id,email,note", "1,"+person+",n")
+		for range 2 {
+			_, err = l.Open().Erase(l.Context(), isPerson, atOnce)
+			l.WantError(err, "tag audit")
+			_, err = l.Open().Erase(l.Context(), "id = 99", atOnce)
+			l.Check(err)
+		}
+		_, err = l.Open().DeleteTag(l.Context(), "audit", lakeweir.DeleteRefOptions{})
+		l.Check(err)
+		mustErase(l, isPerson)
+		l.Want("2,b@x,n")
+	})
+}
+
+func TestEraseByIdTakesWhatAnEarlierDeleteLeft(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Load(withFeed(lakeweir.Definition{PartitionBy: "email"}), "id,email", "1,"+person, "2,b@x")
+		_, err := l.Open().WithMessage("asked for zzz-private").Delete(l.Context(), isPerson, lakeweir.DeleteOptions{})
+		l.Check(err)
+		vacuumed := l.Clone()
+		_, err = vacuumed.Open().Vacuum(l.Context(), lakeweir.VacuumOptions{Retain: new(time.Duration(0)), Force: true})
+		l.Check(err)
+		for _, l := range []*lake.Lake{l, vacuumed} {
+			mustErase(l, "id = 1")
+			l.Want("2,b@x")
+		}
+	})
+}
+
+func TestEraseNamesManifestsOutsideTheFolder(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		if l.Leader() != lakeweir.Iceberg {
+			return
+		}
+		l.Append("id,email", "1,"+person, "2,b@x")
+		l.EditIceberg(func(metadata lake.Object) {
+			metadata["properties"] = lake.Object{"write.metadata.path": "/elsewhere"}
+		})
+		l.Append("id,email", "3,"+person)
+		done, err := l.Open().Erase(l.Context(), isPerson, atOnce)
+		l.WantError(err, "/elsewhere/")
+		for _, holder := range done.Holders {
+			l.Check(l.Store.Delete(l.Context(), holder.Name))
+		}
+		mustErase(l, isPerson)
+		l.Want("2,b@x")
+	})
+}
+
+func TestEraseSearchesCompressedText(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Append("id,email", "1,"+person)
+		var export bytes.Buffer
+		packer := gzip.NewWriter(&export)
+		_, err := packer.Write(bytes.Repeat([]byte("1,"+person+"\n"), 100))
+		l.Check(errors.Join(err, packer.Close()))
+		l.Check(l.Store.Put(l.Context(), lake.Location+"/export.csv.gz", export.Bytes()))
+		_, err = l.Open().Erase(l.Context(), isPerson, atOnce)
+		l.WantError(err, "export.csv.gz")
 	})
 }
 

@@ -247,7 +247,7 @@ func (l *look) commit(ctx context.Context) error {
 }
 
 func (l *look) clean(ctx context.Context) error {
-	if err := l.pending.replace(ctx, l.env, l.location, l.released()); err != nil {
+	if err := l.notePending(ctx, l.released()); err != nil {
 		return err
 	}
 	l.changed = true
@@ -260,7 +260,7 @@ func (l *look) clean(ctx context.Context) error {
 }
 
 func (l *look) finish(ctx context.Context, swept *sweep) error {
-	if err := errors.Join(l.pending.replace(ctx, l.env, l.location, swept.foreign), l.removeEmptyFolders(ctx)); err != nil {
+	if err := errors.Join(l.notePending(ctx, swept.foreign), l.removeEmptyFolders(ctx)); err != nil {
 		return err
 	}
 	live := lists.Set(l.live, func(f format.LiveFile) string { return f.Path })

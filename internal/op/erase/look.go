@@ -103,6 +103,7 @@ func (l *look) searchFiles(ctx context.Context, named []format.NamedFile) error 
 	searched := map[string]bool{}
 	add := func(c candidate) {
 		if !searched[c.Path] {
+			c.listed = l.pending.rows[c.Path]
 			searched[c.Path], l.files = true, append(l.files, &c)
 		}
 	}
@@ -190,7 +191,8 @@ func (l *look) mark(ctx context.Context, named []format.NamedFile) error {
 }
 
 // markHidden marks the files of each partition that only the erased rows ever had, since
-// its values are theirs. A file of deletes may name such a file, and serve others too.
+// its values are theirs. A file that is gone counts as theirs if it may have had them. A file
+// of deletes may name such a file, and serve others too.
 func (l *look) markHidden(named []format.NamedFile) {
 	partitionOf := func(f *format.DataFile) string { return fmt.Sprint(f.SpecID, " ", f.Partition.Key()) }
 	shared := lists.Set(l.live, func(f format.LiveFile) string { return partitionOf(&f.DataFile) })
@@ -201,7 +203,8 @@ func (l *look) markHidden(named []format.NamedFile) {
 		case file.Deletes != "" || file.Stray || file.Unplaced || len(file.Partition) == 0:
 		case !l.marks.Held[file.Path]:
 			shared[key] = true
-		case l.holds(file.Path) || l.wanted.filter.MustMatch(l.layout.SpecByID(file.SpecID), file.PartitionStats(), nil):
+		case l.holds(file.Path) || l.findingOf(file.Path).missing ||
+			l.wanted.filter.MustMatch(l.layout.SpecByID(file.SpecID), file.PartitionStats(), nil):
 			theirs[key] = true
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 
 	"github.com/google/uuid"
@@ -17,20 +18,31 @@ import (
 
 // Once the metadata has forgotten a file, nothing tells it from one of a running write, and
 // nothing leads to one outside the table's folder. So an erasure lists its files before
-// that, and keeps the list until they are gone.
+// that, and keeps the list until they are gone. And once the rows that match are gone, nothing
+// leads to their other states, which a tag may keep for a later run. So it lists those too.
 const pendingKind = "erasure"
 
 type pendingList struct {
 	// Paths are relative where they are in the table's folder.
 	Paths []string `json:"paths"`
+	// Rows has the positions of the rows that go for their key alone, by path.
+	Rows map[string][]uint64 `json:"rows,omitempty"`
 }
 
 // pending is what the lists of a table hold.
 type pending struct {
 	lists, paths []string
+	rows         map[string][]uint64
 }
 
 func readPending(ctx context.Context, st store.Store, location string) (p pending, err error) {
+	whole := func(path string) string {
+		if canonical, err := store.Canonical(path); err != nil || canonical != path {
+			return store.Join(location, path)
+		}
+		return path
+	}
+	p.rows = map[string][]uint64{}
 	stored, err := store.ListAll(ctx, st, store.Join(location, table.ErasingFolder))
 	if err != nil {
 		return p, err
@@ -51,11 +63,9 @@ func readPending(ctx context.Context, st store.Store, location string) (p pendin
 			return p, fmt.Errorf("%s: %w", info.Location, err)
 		}
 		p.lists = append(p.lists, info.Location)
-		for _, path := range list.Paths {
-			if canonical, err := store.Canonical(path); err != nil || canonical != path {
-				path = store.Join(location, path)
-			}
-			p.paths = append(p.paths, path)
+		p.paths = append(p.paths, lists.Map(list.Paths, whole)...)
+		for path, positions := range list.Rows {
+			p.rows[whole(path)] = append(p.rows[whole(path)], positions...)
 		}
 	}
 	slices.Sort(p.paths)
@@ -63,22 +73,41 @@ func readPending(ctx context.Context, st store.Store, location string) (p pendin
 	return p, nil
 }
 
-// replace leaves one list of the paths, or none.
-func (p pending) replace(ctx context.Context, env table.Env, location string, paths []string) error {
-	if slices.Equal(p.paths, slices.Sorted(slices.Values(paths))) {
+// notePending leaves one list of the paths and of the rows that go for their key, or none.
+func (l *look) notePending(ctx context.Context, paths []string) error {
+	rows := l.rowsByKey()
+	if slices.Equal(l.pending.paths, slices.Sorted(slices.Values(paths))) && maps.EqualFunc(l.pending.rows, rows, slices.Equal) {
 		return nil
 	}
-	if len(paths) > 0 {
-		body, err := envelope.Seal(pendingKind, pendingList{lists.Map(paths, func(path string) string {
-			relative, _ := store.Within(location, path)
-			return relative
-		})})
+	if len(paths)+len(rows) > 0 {
+		list := pendingList{Paths: lists.Map(paths, l.relative), Rows: map[string][]uint64{}}
+		for path, positions := range rows {
+			list.Rows[l.relative(path)] = positions
+		}
+		body, err := envelope.Seal(pendingKind, list)
 		if err == nil {
-			err = env.Store.Put(ctx, store.Join(location, table.ErasingFolder, uuid.NewString()), body)
+			err = l.env.Store.Put(ctx, store.Join(l.location, table.ErasingFolder, uuid.NewString()), body)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return env.Delete(ctx, p.lists...)
+	return l.env.Delete(ctx, l.pending.lists...)
+}
+
+// rowsByKey keeps what an earlier run has listed, if this one does not go by keys.
+func (l *look) rowsByKey() map[string][]uint64 {
+	rows := map[string][]uint64{}
+	for _, c := range l.files {
+		f, positions := l.findingOf(c.Path), c.listed
+		if l.kin != nil {
+			byKey := l.rowsIn(c.Path)
+			byKey.AndNot(f.matches)
+			positions = byKey.ToArray()
+		}
+		if len(positions) > 0 && !f.missing {
+			rows[c.Path] = positions
+		}
+	}
+	return rows
 }

@@ -54,6 +54,8 @@ type candidate struct {
 	format.NamedFile
 	// partial lists its columns, if it has only those that name a row.
 	partial []int
+	// listed are the rows that an earlier run has found by their key.
+	listed []uint64
 }
 
 // finding is what a file holds.
@@ -195,7 +197,10 @@ func (s *searcher) open(c *candidate) (*format.Layout, []format.LiveFile, error)
 // search makes a finding for each of the files.
 func (s *searcher) search(ctx context.Context, files []*candidate) error {
 	const filesAtOnce = 4
-	if err := parallel.Each(ctx, filesAtOnce, files, s.findMatches); err != nil || s.kin == nil || len(s.kin.tuples) == 0 {
+	if err := parallel.Each(ctx, filesAtOnce, files, s.findMatches); err != nil || s.kin == nil {
+		return err
+	}
+	if err := parallel.Each(ctx, filesAtOnce, files, s.recallKin); err != nil || len(s.kin.tuples) == 0 {
 		return err
 	}
 	ofKin := sieve{s.kin.filter(s.layout.Schema), s.kin}
@@ -240,6 +245,25 @@ func (s *searcher) findMatches(ctx context.Context, c *candidate) error {
 		}
 	}
 	f.passed = err == nil
+	return f.note(ctx, err)
+}
+
+// recallKin learns the keys of the listed rows.
+func (s *searcher) recallKin(ctx context.Context, c *candidate) error {
+	f := s.findingOf(c.Path)
+	if len(c.listed) == 0 || f.kinOf > 0 || f.missing || f.unreadable != nil {
+		return nil
+	}
+	listed, every := dv.Of(c.listed...), sieve{filter: expr.And()}
+	layout, file, err := s.open(c)
+	if err == nil {
+		err = every.each(ctx, s.env, layout, file, scan.Options{Columns: s.kinIDs()}, func(row scan.Origin, key partition.Tuple) error {
+			if !listed.Contains(uint64(row.Position())) {
+				return nil
+			}
+			return s.kin.add(key)
+		})
+	}
 	return f.note(ctx, err)
 }
 

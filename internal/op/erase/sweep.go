@@ -2,6 +2,7 @@ package erase
 
 import (
 	"bufio"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/option"
@@ -46,6 +49,7 @@ type sweep struct {
 var (
 	errRunning = option.Errorf("a write that has not committed has it; commit or abort that write, or add {force} if none is running")
 	errForeign = errors.New("it is not the table's own file, so it stays; remove it yourself")
+	errOutside = errors.New("it lies outside the table's folder, or behind a link, so it stays; remove it yourself")
 )
 
 // isSettled reports whether no running write can commit a file.
@@ -83,7 +87,7 @@ func (l *look) sweep(ctx context.Context) (*sweep, error) {
 			return nil, err
 		}
 	}
-	if err := l.sweepOutside(ctx, s); err != nil {
+	if err := l.sweepOutside(ctx, s, released); err != nil {
 		return nil, err
 	}
 	s.removed = l.folder.WithChecksums(s.removed)
@@ -158,24 +162,47 @@ func (l *look) quotedIn(ctx context.Context, location string) (bool, error) {
 		return false, err
 	}
 	defer file.Close()
-	text := bufio.NewReaderSize(io.NewSectionReader(file, 0, file.Size()), window+l.quoted.longest)
+	plain, release := decompressed(io.NewSectionReader(file, 0, file.Size()), location)
+	defer release()
+	text := bufio.NewReaderSize(plain, window+l.quoted.longest)
 	for {
 		piece, err := text.Peek(window + l.quoted.longest)
 		if found := l.quoted.in(string(piece)); found || errors.Is(err, io.EOF) {
 			return found, nil
 		}
 		if err != nil {
-			return false, err
+			return false, fmt.Errorf("%s cannot be searched; move it out of the table's folder: %w", location, err)
 		}
 		_, _ = text.Discard(window) // it has been peeked at
 	}
 }
 
-// sweepOutside names the files outside the table's folder that it had, and that still have the rows.
-func (l *look) sweepOutside(ctx context.Context, s *sweep) error {
+// decompressed goes by a file's name.
+func decompressed(file *io.SectionReader, location string) (plain io.Reader, release func()) {
+	switch path.Ext(location) {
+	case ".gz":
+		if reader, err := gzip.NewReader(file); err == nil {
+			return reader, func() {}
+		}
+	case ".zst":
+		if reader, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1)); err == nil {
+			return reader, reader.Close
+		}
+	}
+	return io.NewSectionReader(file, 0, file.Size()), func() {}
+}
+
+// sweepOutside names the files that the table had, that the listing of its folder lacks, and that
+// still have the rows or, as manifests, their bounds.
+func (l *look) sweepOutside(ctx context.Context, s *sweep, released map[string]bool) error {
+	suspects := maps.Clone(released)
 	for _, file := range l.files {
-		location := file.Path
-		if _, inside := store.Within(l.location, location); inside || l.cleaning.Needed[location] || !l.holds(location) {
+		if _, inside := store.Within(l.location, file.Path); !inside && !l.cleaning.Needed[file.Path] {
+			suspects[file.Path] = true
+		}
+	}
+	for _, location := range slices.Sorted(maps.Keys(suspects)) {
+		if _, listed := l.stored[location]; listed || !l.holds(location) && path.Ext(location) != ".avro" {
 			continue
 		}
 		_, err := l.env.Store.Stat(ctx, location)
@@ -185,7 +212,7 @@ func (l *look) sweepOutside(ctx context.Context, s *sweep) error {
 		if err != nil {
 			return err
 		}
-		s.holders, s.foreign = append(s.holders, Holder{Name: location, Remedy: errForeign}), append(s.foreign, location)
+		s.holders, s.foreign = append(s.holders, Holder{Name: location, Remedy: errOutside}), append(s.foreign, location)
 	}
 	return nil
 }
@@ -207,14 +234,11 @@ func (l *look) sweepUploads(ctx context.Context, s *sweep, expiry *format.Expiry
 }
 
 func (l *look) remove(ctx context.Context, s *sweep) error {
-	paths := lists.Map(s.removed, func(f store.Info) string { return f.Location })
-	// Files that match go last, since the keys of the others are learnt from them.
-	matching := func(location string) bool { return !l.findingOf(location).matches.IsEmpty() }
-	others := slices.DeleteFunc(slices.Clone(paths), matching)
-	for _, part := range [][]string{others, slices.DeleteFunc(paths, func(location string) bool { return !matching(location) })} {
-		if _, err := l.removal.Remove(ctx, part); err != nil {
-			return err
-		}
+	if err := l.notePending(ctx, l.pending.paths); err != nil {
+		return err
+	}
+	if _, err := l.removal.Remove(ctx, lists.Map(s.removed, func(f store.Info) string { return f.Location })); err != nil {
+		return err
 	}
 	for _, upload := range s.uploads {
 		if err := upload.Abort(ctx); err != nil {

@@ -21,7 +21,7 @@ type cleaner struct {
 
 	// checkpoints are the versions that get one, the latest first.
 	checkpoints []int64
-	scrubbed    []logFile
+	scrubbed    []*record
 	removed     []string
 }
 
@@ -77,7 +77,7 @@ func (c *cleaner) reveals(m mention) bool {
 }
 
 func (c *cleaner) isMarked(r *record) bool {
-	_, quotes := withoutQuotes(r.info, c.Quotes)
+	_, quotes := c.scrubInfo(r)
 	return quotes || slices.ContainsFunc(r.mentions, c.reveals)
 }
 
@@ -90,7 +90,7 @@ func (c *cleaner) chooseRecords() {
 		switch {
 		case !c.isMarked(r):
 		case r.kind == commitFile:
-			c.scrubbed = append(c.scrubbed, r.logFile)
+			c.scrubbed = append(c.scrubbed, r)
 		case r.kind == compactedFile:
 			c.removed = append(c.removed, r.Location)
 		default:
@@ -143,9 +143,10 @@ func (c *cleaner) followVersions() {
 		}
 		hasCheckpoint = false
 	}
-	// A checksum may list its version's files, with their statistics.
+	// A checksum may list its version's files, with their statistics, and outlast its commit.
 	for _, f := range c.log.files {
-		if f.kind == checksumFile && lost[f.version] && len(c.scrubbed)+len(c.removed) > 0 {
+		isLost, known := lost[f.version]
+		if f.kind == checksumFile && (isLost || !known && f.version < c.base.version) && len(c.scrubbed)+len(c.removed) > 0 {
 			c.removed = append([]string{f.Location}, c.removed...)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/table/format"
@@ -35,7 +36,7 @@ func (e *entry) erases() bool { return e.info.Own != nil && e.info.Own.Operation
 func (s *snapshot) followsErasure() bool { return slices.ContainsFunc(s.tail, (*entry).erases) }
 
 // scrub writes a commit anew, with the same actions and without what is marked.
-func (c *cleaner) scrub(ctx context.Context, f logFile) error {
+func (c *cleaner) scrub(ctx context.Context, f *record) error {
 	st := c.base.table.store
 	body, err := st.ReadAll(ctx, f.Location)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -46,7 +47,7 @@ func (c *cleaner) scrub(ctx context.Context, f logFile) error {
 	}
 	var clean []byte
 	for line := range bytes.Lines(body) {
-		scrubbed, err := c.scrubLine(bytes.TrimSpace(line))
+		scrubbed, err := c.scrubLine(f, bytes.TrimSpace(line))
 		if err != nil {
 			return damaged(f.Location, err)
 		}
@@ -62,7 +63,7 @@ func (c *cleaner) scrub(ctx context.Context, f logFile) error {
 }
 
 // scrubLine keeps the members that it does not know.
-func (c *cleaner) scrubLine(line []byte) ([]byte, error) {
+func (c *cleaner) scrubLine(of *record, line []byte) ([]byte, error) {
 	var members map[string]json.RawMessage
 	if len(line) == 0 {
 		return line, nil
@@ -70,8 +71,10 @@ func (c *cleaner) scrubLine(line []byte) ([]byte, error) {
 	if err := json.Unmarshal(line, &members); err != nil {
 		return nil, err
 	}
-	if info, quotes := withoutQuotes(members["commitInfo"], c.Quotes); quotes {
-		return marshal(object{"commitInfo": info})
+	if members["commitInfo"] != nil {
+		if info, changed := c.scrubInfo(of); changed {
+			return marshal(object{"commitInfo": info})
+		}
 	}
 	for _, kind := range []string{"add", "remove", "cdc"} {
 		fields, _ := decodeObject(string(members[kind]))
@@ -110,30 +113,39 @@ var fixedMembers = []string{
 	"mode", "partitionBy", "properties", "version",
 }
 
-// withoutQuotes returns a commitInfo without the texts that quote a value, and whether it had any.
-func withoutQuotes(encoded []byte, quotes func(string) bool) (info object, changed bool) {
-	var clean func(value any) any
-	clean = func(value any) any {
+var messageMembers = []string{"userMetadata", "message", "label"}
+
+// scrubInfo returns a commitInfo without the texts that quote a value, and whether it had any.
+// A commit that has touched the rows may name them by any other of their values: in its
+// predicates and, if it is about single rows, in its message.
+func (c *cleaner) scrubInfo(r *record) (info object, changed bool) {
+	info, _ = decodeObject(string(r.info))
+	touches := !r.erasure && slices.ContainsFunc(r.mentions, func(m mention) bool { return c.Held[m.location] })
+	picksRows := info["operation"] == "DELETE" || info["operation"] == "UPDATE"
+	mayName := func(member string) bool {
+		return strings.Contains(strings.ToLower(member), "predicate") || picksRows && slices.Contains(messageMembers, member)
+	}
+	var clean func(member string, value any) any
+	clean = func(member string, value any) any {
 		switch value := value.(type) {
 		case object:
-			for name, member := range value {
+			for name, inner := range value {
 				if !slices.Contains(fixedMembers, name) {
-					value[name] = clean(member)
+					value[name] = clean(name, inner)
 				}
 			}
 		case []any:
 			for i, item := range value {
-				value[i] = clean(item)
+				value[i] = clean(member, item)
 			}
 		case string:
-			if value != erasedText && quotes(value) {
+			if value != erasedText && value != "[]" && (touches && mayName(member) || c.Quotes(value)) {
 				changed = true
 				return erasedText
 			}
 		}
 		return value
 	}
-	info, _ = decodeObject(string(encoded))
-	clean(info)
+	clean("", info)
 	return info, changed
 }

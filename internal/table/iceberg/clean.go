@@ -104,6 +104,12 @@ func (c *cleaner) listsLostPartition(s *metadata.Snapshot) bool {
 	return false
 }
 
+// mayNameRows is true of a delete or an update with a message, which may have any value of its rows.
+func mayNameRows(s *metadata.Snapshot) bool {
+	operation := format.Operation(s.Summary[summaryOperation])
+	return (operation == format.Delete || operation == format.Update) && s.Summary[summaryNote]+s.Summary[summaryLabel] != ""
+}
+
 // noteFolders takes each ending of the folders of the files that are needed.
 func (c *cleaner) noteFolders() {
 	c.folders = map[string]bool{}
@@ -263,7 +269,7 @@ func (c *cleaner) quotedInFile(ctx context.Context, file string) (bool, error) {
 	}
 	all, _ := earlier.Snapshots() // nobody reads a damaged one
 	return slices.ContainsFunc(all, func(s *metadata.Snapshot) bool {
-		return !c.base.state.HasSnapshot(s.ID) && (c.quotedIn(s) || c.listsLostPartition(s))
+		return !c.base.state.HasSnapshot(s.ID) && (c.quotedIn(s) || c.listsLostPartition(s) || mayNameRows(s))
 	}), nil
 }
 
