@@ -247,6 +247,31 @@ func TestEraseNamesManifestsOutsideTheFolder(t *testing.T) {
 	})
 }
 
+func TestEraseTakesPartitionStatistics(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		if l.Leader() != lakeweir.Iceberg {
+			return
+		}
+		put := func(snapshot any) lake.Object {
+			location := fmt.Sprint(lake.Location, "/metadata/partition-stats-", snapshot, "-508463f9-9cda-44dc-865b-fb776eff09d5.parquet")
+			l.Check(l.Store.Put(l.Context(), location, []byte(person)))
+			return lake.Object{"snapshot-id": snapshot, "statistics-path": location, "file-size-in-bytes": len(person)}
+		}
+		put(12345)
+		l.Load(withFeed(lakeweir.Definition{PartitionBy: "email"}), "id,email", "1,"+person, "2,b@x")
+		_, err := l.Open().Delete(l.Context(), "id = 1", lakeweir.DeleteOptions{})
+		l.Check(err)
+		_, err = l.Open().Delete(l.Context(), "id = 2", lakeweir.DeleteOptions{})
+		l.Check(err)
+		l.Append("id,email", "3,c@x")
+		l.EditIceberg(func(metadata lake.Object) {
+			metadata["partition-statistics"] = []any{put(metadata["current-snapshot-id"])}
+		})
+		mustErase(l, isPerson)
+		l.Want("3,c@x")
+	})
+}
+
 func TestEraseSearchesCompressedText(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
 		l.Append("id,email", "1,"+person)

@@ -3,6 +3,7 @@ package iceberg
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"net/url"
@@ -126,9 +127,17 @@ func (c *cleaner) chooseSnapshots(context.Context) error {
 	if err != nil {
 		return state.damaged(err)
 	}
+	statistics, err := state.StatisticsFiles()
+	if err != nil {
+		return state.damaged(err)
+	}
 	var earliestKept, latestRemoved *metadata.Snapshot
+	var anyMarked bool
 	for _, s := range all {
-		marked := c.isMarked(s)
+		// Statistics that are brought up to date go on listing a partition that has lost its files.
+		listsHidden := anyMarked && len(c.Hidden) > 0 && slices.ContainsFunc(statistics[s.ID], isPartitionStatistics)
+		marked := c.isMarked(s) || listsHidden
+		anyMarked = anyMarked || marked
 		refs := c.refsAt(s.ID)
 		if marked {
 			c.plan.Refs = append(c.plan.Refs, refs...)
@@ -212,6 +221,8 @@ func (c *cleaner) chooseStrays(ctx context.Context) error {
 		_, readable := c.mentions[stray.Location]
 		goes := useless(stray.Location)
 		switch {
+		case isPartitionStatistics(stray.Location):
+			goes = !c.plan.Needed[stray.Location] && c.describesLostSnapshot(stray.Location)
 		case path.Ext(stray.Location) != ".avro" || !containsUUID(store.Base(stray.Location)) || readable:
 		case time.Since(stray.Modified) > commitLasts:
 			goes = len(c.Held) > 0
@@ -228,6 +239,12 @@ func (c *cleaner) chooseStrays(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (c *cleaner) describesLostSnapshot(statistics string) bool {
+	var id metadata.SnapshotID
+	_, err := fmt.Sscanf(store.Base(statistics), partitionStatisticsPrefix+"%d-", &id)
+	return err == nil && !c.base.state.HasSnapshot(id)
 }
 
 // chooseMetadataFiles takes the earlier ones that quote a value, or a partition, in the summary of a

@@ -280,10 +280,16 @@ func isLeftover(relative string) bool {
 		return false
 	}
 	inMetadata := folder == metadataFolder+"/" || folder == metadataFolder+"/"+runsFolder+"/"
-	if inMetadata && (IsMetadataFile(name) || slices.Contains([]string{".avro", ".stats", ".puffin"}, path.Ext(name))) {
+	if inMetadata && (IsMetadataFile(name) || isPartitionStatistics(name) || slices.Contains([]string{".avro", ".stats", ".puffin"}, path.Ext(name))) {
 		return true
 	}
 	return strings.HasSuffix(name, "-deletes.parquet") || strings.HasSuffix(name, "-deletes.puffin")
+}
+
+const partitionStatisticsPrefix = "partition-stats-"
+
+func isPartitionStatistics(location string) bool {
+	return strings.HasPrefix(path.Base(location), partitionStatisticsPrefix)
 }
 
 func containsUUID(name string) bool {
