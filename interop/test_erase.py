@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import deltalake
 import pyarrow.fs
 import pyarrow.parquet
 import pytest
@@ -84,6 +85,23 @@ def test_a_table_that_spark_has_deleted_from(lakeweir, spark, table):
     spark.sql(f"INSERT INTO {name} VALUES (3, 'c@x', 'n')")
     want = [(1, "b@x", "n"), (2, "c@x", "n"), (3, "c@x", "n")]
     assert rows(spark.read(table)) == rows(read_peer(table)) == rows(lakeweir.scan(table)) == want
+    assert holding(table) == []
+
+
+@pytest.mark.parametrize("table_format", ["delta"])
+def test_a_write_that_began_before_a_partition_was_erased(lakeweir, table):
+    text = f"id,email,note\n1,b@x,n\n7,{EMAIL},{NOTE}\n"
+    lakeweir.run("load", table, "-", "--partition-by", "email", *table.options, stdin=text)
+    replacement = pyarrow.table({"id": [2], "email": ["c@x"], "note": ["n"]})
+
+    def slowly():
+        yield from replacement.to_batches()
+        erase(lakeweir, table)
+
+    batches = pyarrow.RecordBatchReader.from_batches(replacement.schema, slowly())
+    with pytest.raises(deltalake.exceptions.CommitFailedError):
+        deltalake.write_deltalake(table.path, batches, mode="overwrite")
+    assert rows(read_peer(table)) == [(1, "b@x", "n")]
     assert holding(table) == []
 
 

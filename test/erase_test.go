@@ -396,6 +396,35 @@ func TestWritesThatBeganBeforeAnErasure(t *testing.T) {
 	})
 }
 
+func TestWritesThatBeganBeforeAPartitionWasErased(t *testing.T) {
+	lake.EachUpdating(t, func(deleting *lake.Lake) {
+		byEmail := lakeweir.WriteOptions{Definition: lakeweir.Definition{PartitionBy: "email"}}
+		deleting.Load(byEmail, "id,email", "1,"+person, "2,"+person, "3,b@x")
+		appending, forced := deleting.Clone(), atOnce
+		forced.Force = true
+		for _, l := range []*lake.Lake{deleting, appending} {
+			loseRace(l, func() {
+				_, err := l.Open().Erase(l.Context(), isPerson, forced)
+				l.Check(err)
+			})
+		}
+		_, err := deleting.Open().Delete(deleting.Context(), "id = 1", lakeweir.DeleteOptions{})
+		if !errors.Is(err, lakeweir.ErrConflict) {
+			deleting.Check(err)
+		}
+		deleting.Want("3,b@x")
+		deleting.WantNowhere(secrets...)
+		deleting.WantSound()
+
+		// Iceberg has expired the version at which the write began.
+		_, err = appending.TryLoad(lakeweir.WriteOptions{}, appending.CSV("id,email", "4,d@x"))
+		if appending.Leader() == lakeweir.Iceberg && errors.Is(err, lakeweir.ErrConflict) {
+			appending.Append("id,email", "4,d@x")
+		}
+		appending.Want("3,b@x", "4,d@x")
+	})
+}
+
 var everyEraseFault = flag.Bool("erase.all", false, "try each fault at each step of an erasure, and not just one at each that writes")
 
 func TestEraseCanBeRepeatedAfterAFaultAtEveryStep(t *testing.T) {

@@ -53,6 +53,15 @@ func (c *cleaner) scrub(ctx context.Context, f *record) error {
 		}
 		clean = append(append(clean, scrubbed...), '\n')
 	}
+	if restated := c.metadataToRestate(f); restated != nil {
+		line, err := marshal(action{Metadata: restated})
+		if err != nil {
+			return err
+		}
+		// commitInfo must stay first.
+		first, rest, _ := bytes.Cut(clean, []byte("\n"))
+		clean = slices.Concat(first, []byte("\n"), bytes.TrimSpace(line), []byte("\n"), rest)
+	}
 	if err := format.PutHint(ctx, st, f.Location, clean); err != nil {
 		return err
 	}
@@ -60,6 +69,21 @@ func (c *cleaner) scrub(ctx context.Context, f *record) error {
 		_ = os.Chtimes(f.Location, f.Modified, f.Modified) // Spark takes it for the commit's time, but can do without
 	}
 	return nil
+}
+
+// metadataToRestate returns the unchanged metaData for a commit whose removes lose their paths.
+// A writer that began before it finds its conflicts by those, and would bring the files back.
+// With metaData in the commit, every engine takes it for a conflict.
+func (c *cleaner) metadataToRestate(commit *record) (restated *metadata) {
+	if commit.metadata != nil || !slices.ContainsFunc(commit.mentions, func(m mention) bool { return m.removes && c.Hidden[m.location] }) {
+		return nil
+	}
+	for _, r := range c.records {
+		if r.metadata != nil && r.kind != compactedFile && r.version >= 0 && r.version <= commit.version {
+			restated = r.metadata
+		}
+	}
+	return restated
 }
 
 // scrubLine keeps the members that it does not know.

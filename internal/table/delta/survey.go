@@ -42,6 +42,8 @@ type record struct {
 	// info is a commit's line of commitInfo.
 	info    []byte
 	erasure bool
+	// metadata is its metaData action, if it has one.
+	metadata *metadata
 }
 
 // mention is an action that names a file.
@@ -145,7 +147,7 @@ func (v *survey) read(ctx context.Context, r *record) error {
 	if err := r.checkpoint.readHead(ctx, &state); err != nil {
 		return err
 	}
-	v.noteMetadata(state.metadata)
+	v.noteMetadata(r, state.metadata)
 	return r.checkpoint.streamed(ctx, func(f fileState) error {
 		v.noteState(r, f, false)
 		return nil
@@ -167,7 +169,7 @@ func (v *survey) readCommit(ctx context.Context, r *record) error {
 	}
 	r.erasure = e.erases()
 	for i := range e.others {
-		v.noteMetadata(e.others[i].Metadata)
+		v.noteMetadata(r, e.others[i].Metadata)
 	}
 	for line := range bytes.Lines(body) {
 		if err := v.readLine(r, line); err != nil {
@@ -231,10 +233,10 @@ func (v *survey) note(r *record, m mention, values partitionValues, added *add) 
 	r.mentions = append(r.mentions, m)
 }
 
-func (v *survey) noteMetadata(m *metadata) {
+func (v *survey) noteMetadata(r *record, m *metadata) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if m != nil {
-		v.formerly[m.SchemaString] = m
+		r.metadata, v.formerly[m.SchemaString] = m, m
 	}
 }
