@@ -164,6 +164,35 @@ func TestAddedFileKeepsItsValuesAfterARename(t *testing.T) {
 	})
 }
 
+func TestADroppedColumnStaysAwayAfterItsSchemaHasExpired(t *testing.T) {
+	for _, adder := range []string{"we", "another engine"} {
+		l := lake.New(t, lake.BothKinds["both-led-by-iceberg"])
+		l.Append("id,v", "1,dropped")
+		l.Check(alter(l, lakeweir.Alteration{DropColumns: []string{"v"}}))
+		l.Append("id", "2")
+		l.EditIceberg(func(metadata lake.Object) {
+			current := metadata["schemas"].([]any)[1].(lake.Object)
+			metadata["schemas"] = []any{current}
+			for _, snapshot := range metadata["snapshots"].([]any) {
+				snapshot.(lake.Object)["schema-id"] = current["schema-id"]
+			}
+			if adder != "we" {
+				current["fields"] = append(current["fields"].([]any), lake.Object{"id": 3, "name": "v", "type": "string", "required": false})
+				metadata["last-column-id"] = 3
+			}
+		})
+		_, err := l.TryLoad(lakeweir.WriteOptions{Evolve: true}, l.CSV("id,v", "3,new"))
+		l.WantError(err, "compact --all")
+		if got := l.DerivedRows(""); !slices.Equal(got, []string{"1", "2"}) {
+			t.Errorf("%s added it, and Delta has %q", adder, got)
+		}
+		_, err = l.Open().Compact(l.Context(), lakeweir.CompactOptions{All: true})
+		l.Check(err)
+		l.Load(lakeweir.WriteOptions{Evolve: true}, "id,v", "3,new")
+		l.Want("1,null", "2,null", "3,new")
+	}
+}
+
 func TestAnotherEnginesRollbackIsCarriedOver(t *testing.T) {
 	lake.EachBoth(t, func(l *lake.Lake) {
 		first := l.Load(keyedBy("id"), "id", "1", "2", "3").Version

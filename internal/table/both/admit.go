@@ -52,7 +52,7 @@ func (t *Table) admit(ctx context.Context, base format.Snapshot, change *format.
 	if err := accepts(side, after); err != nil {
 		return err
 	}
-	arriving, err := t.arriving(ctx, base, change, converts)
+	arriving, err := t.arriving(ctx, base, change, converts || mayUncover(before, after))
 	if err != nil {
 		return err
 	}
@@ -88,13 +88,18 @@ func (t *Table) checkVacant(ctx context.Context, side format.Derived, lead forma
 	return fmt.Errorf("%s has the derived side of another table; if that table was dropped, remove its files", layout.Location)
 }
 
-// arriving returns the files of earlier commits that the derived side gets with a change.
-func (t *Table) arriving(ctx context.Context, base format.Snapshot, change *format.Change, converts bool) (files []format.LiveFile, err error) {
+// mayUncover reports whether a new field could have the name of a dropped one that is still in files.
+func mayUncover(before, after *format.Layout) bool {
+	return before != nil && after.Files.ForgottenFields && len(format.Evolution(before.Schema, after.Schema).Added) > 0
+}
+
+// arriving returns the files of earlier commits that the derived side gets with a change, or all.
+func (t *Table) arriving(ctx context.Context, base format.Snapshot, change *format.Change, all bool) (files []format.LiveFile, err error) {
 	if change.Takes != nil {
 		if base, err = t.At(ctx, change.Takes.Number()); err != nil {
 			return nil, err
 		}
-	} else if !converts || base.Layout() == nil {
+	} else if !all || base.Layout() == nil {
 		return nil, nil
 	}
 	files, err = base.Files(ctx, format.FileQuery{})

@@ -76,6 +76,11 @@ func (t *Table) showOnce(ctx context.Context, side format.Derived, wanted format
 		}
 	}
 	continues := view.Continues(latest)
+	if continues && latest.Layout().Files.ForgottenFields && t.shown.Columns != format.ShownOf(latest).Columns {
+		if err := t.inspectAll(ctx, latest); err != nil {
+			return err
+		}
+	}
 	err = t.publish(ctx, view, latest, !continues)
 	if continues && errors.Is(err, fs.ErrNotExist) {
 		// Somebody has removed files of the derived side.
@@ -83,6 +88,15 @@ func (t *Table) showOnce(ctx context.Context, side format.Derived, wanted format
 	}
 	if err == nil {
 		t.shown = format.ShownOf(latest)
+	}
+	return err
+}
+
+// inspectAll makes sure that the files which are shown already also suit a version's columns.
+func (t *Table) inspectAll(ctx context.Context, latest format.Snapshot) error {
+	files, err := latest.Files(ctx, format.FileQuery{})
+	if err == nil {
+		_, _, err = t.describe(ctx, latest.Layout(), dataFiles(files))
 	}
 	return err
 }

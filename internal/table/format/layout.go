@@ -99,6 +99,9 @@ type FileRules struct {
 	// OnlyAliases says that in a file without ids a field is found by its Aliases
 	// alone: its own name may there be that of a column which has been dropped.
 	OnlyAliases bool `json:"only_aliases,omitempty"`
+	// ForgottenFields says that files may hold dropped fields whose names the table no longer
+	// knows. A reader that goes by names would take one for a new field of that name.
+	ForgottenFields bool `json:"-"`
 	// Widens says that a file may hold a field in a narrower type than the schema's.
 	Widens bool `json:"-"`
 	// PartitionsInMetadata says that identity partition values are read from

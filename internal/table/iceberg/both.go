@@ -63,6 +63,18 @@ func readBoth(l *format.Layout, table *metadata.Table) {
 	})
 }
 
+// hasForgottenFields reports whether an id that was given out is in no schema, as after
+// Java's expiry of snapshots with cleanExpiredMetadata.
+func hasForgottenFields(table *metadata.Table) bool {
+	known := map[int]bool{}
+	for _, s := range table.Schemas {
+		for _, f := range schema.Schema(s.Readable()).All() {
+			known[f.ID] = true
+		}
+	}
+	return len(known) < table.LastColumnID
+}
+
 // storedNames returns each field's name in files, by which Delta's readers find it. That
 // is its name in the first schema, or else when it was added, unless another field has had it.
 func storedNames(table *metadata.Table, first int) map[int]string {

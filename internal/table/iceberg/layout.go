@@ -68,6 +68,7 @@ func layoutOf(table *metadata.Table, schemaID int, p paths) (*format.Layout, err
 	l.Files = settings.fileRules(l)
 	l.Files.Widens = true
 	l.Files.OnlyAliases = onlyAliases
+	l.Files.ForgottenFields = l.Format == format.Both && hasForgottenFields(table)
 	l.Files.Folder = p.resolve(cmp.Or(settings.dataFolder(), store.Join(p.recorded, "data")))
 	if table.FormatVersion >= 3 {
 		l.Lineage = &format.Lineage{
