@@ -15,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/lakeweir/lakeweir"
 )
 
 type registry struct {
@@ -76,6 +78,34 @@ func TestAvroIsReadByItsSchemas(t *testing.T) {
 		if got := f.once(); got.RowsRejected != 4 {
 			f.Fatalf("got %+v and %s", got, &report)
 		}
+	})
+}
+
+func TestALogicalTypeOnAWrongTypeIsIgnored(t *testing.T) {
+	f := oneKind(t)
+	const text = `{"type":"record","name":"R","fields":[{"name":"v","type":{"type":"long","logicalType":"date"}}]}`
+	f.produce(&kgo.Record{Value: f.registry().avro("t-value", text, map[string]any{"v": int64(5)})})
+	f.once()
+	f.want("5")
+}
+
+func TestAFieldThatChangesItsTypeChangesNoValue(t *testing.T) {
+	eachFormat(t, func(f *fixture) {
+		r := f.registry()
+		send := func(subject, kind string, value any) {
+			text := `{"type":"record","name":"R","fields":[{"name":"v","type":"` + kind + `"}]}`
+			f.produce(&kgo.Record{Value: r.avro(subject, text, map[string]any{"v": value})})
+		}
+		send("first", "int", 1)
+		f.once()
+		send("second", "string", "007")
+		f.refuses("offset 1", `column "v"`, "--retype-column")
+		_, err := f.table("t").Alter(f.Context(), lakeweir.Alteration{RetypeColumns: []string{"v string"}})
+		f.check(err)
+		f.once()
+		f.want("1", "007")
+		send("third", "bytes", []byte("hi"))
+		f.refuses("offset 2", "binary")
 	})
 }
 

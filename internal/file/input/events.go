@@ -24,9 +24,10 @@ const DeletedColumn = "__lakeweir_deleted"
 // Events says that the files hold events of change, in the order of their names.
 type Events struct {
 	Envelope *message.Envelope
-	// Columns and Key are the table's, as far as they are known.
+	// Columns, Key and Order are the table's, as far as they are known.
 	Columns schema.Schema
 	Key     []string
+	Order   string
 }
 
 // Changes is what the events have turned out to need of a write.
@@ -162,6 +163,7 @@ func (c *converter) convertEvent(f *file, text []byte, line int64) error {
 		return nil
 	}
 	rows, err := c.Events.Envelope.Rows(event, c.assumed)
+	err = cmp.Or(err, event.CheckBefore(c.Events.Key, c.Events.Order))
 	moves := rows.After != nil && rows.MovesKey(c.Events.Key)
 	switch {
 	case err != nil:

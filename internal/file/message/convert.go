@@ -151,14 +151,25 @@ func appendUnscaled(to, encoded []byte, scale int) ([]byte, error) {
 	return append(append(to, digits...), '"'), nil
 }
 
-// appendEither relies on a decimal's text having all the digits of its scale, and so a point.
+// appendEither reads a value such as 1000, which is base64 too, as the column's others are spelled.
 func (t *Type) appendEither(to, value, text []byte) ([]byte, error) {
-	if _, err := decodeBase64(text); err != nil {
-		return append(to, value...), nil // It is the decimal's text
-	}
-	if _, isNumber := literal.ScanNumber(text); isNumber && t.Scale == 0 {
+	_, err := decodeBase64(text)
+	_, isNumber := literal.ScanNumber(text)
+	isText := err != nil
+	switch seen := &t.spellings; {
+	case isText && isNumber:
+		seen.text.Store(true)
+	case isText: // Its column refuses it.
+	case !isNumber:
+		seen.base64.Store(true)
+	case seen.text.Load() == seen.base64.Load():
 		return to, option.Errorf("%s may be a number or base64; have the connector send its schemas, or give the column "+
 			"the type long or string with {column-type}", literal.Quote(text))
+	default:
+		isText = seen.text.Load()
+	}
+	if isText {
+		return append(to, value...), nil
 	}
 	return appendUnscaled(to, text, t.Scale)
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/file/json"
 	"github.com/lakeweir/lakeweir/internal/value/literal"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
+	"github.com/lakeweir/lakeweir/internal/value/source"
 )
 
 // Op is the kind of one of Debezium's events.
@@ -142,6 +144,40 @@ func (e *Event) check() error {
 	}
 }
 
+// CheckBefore refuses a delete in which a column that it needs only has a filler. PostgreSQL usually
+// logs the primary key alone, and Debezium then sends zero for each column that cannot be null.
+func (e Event) CheckBefore(key []string, order string) error {
+	if e.Op != Delete || string(Member(e.source, "connector")) != `"postgresql"` {
+		return nil
+	}
+	filled := ""
+	if value := Member(e.Before.JSON, order); value != nil && isFiller(value) && e.hasOnlyFillersBeside(key) {
+		filled = order
+	}
+	if len(key) == 1 && string(Member(e.Before.JSON, key[0])) == `""` {
+		filled = key[0]
+	}
+	if filled == "" {
+		return nil
+	}
+	return &source.RowError{Column: filled, Err: errors.New("a delete needs it, and Debezium has only sent a filler; " +
+		"REPLICA IDENTITY FULL makes it send the value")}
+}
+
+func (e Event) hasOnlyFillersBeside(key []string) bool {
+	only := true
+	_ = json.Members(e.Before.JSON, func(name, value []byte) bool { // It has been read as a row.
+		only = isFiller(value) || slices.ContainsFunc(key, func(column string) bool { return strings.EqualFold(column, string(name)) })
+		return only
+	})
+	return only
+}
+
+func isFiller(value []byte) bool {
+	text := strings.TrimPrefix(strings.Trim(string(value), `"`), "1970-01-01")
+	return strings.Trim(text, "0.:-TZ[]{}") == "" || text == "null" || text == "false" || text == "AA=="
+}
+
 // Rows are those of an event, converted. One that it lacks is nil.
 type Rows struct {
 	Before, After []byte
@@ -230,6 +266,10 @@ type Mark struct {
 // Mark is only good for comparing with a truncation's, which no open transaction spans.
 func (e Event) Mark() Mark {
 	mark := Mark{Nanos: e.nanos}
+	// Such a row is read beside the log, and the place that it names may be blank.
+	if string(Member(e.source, "snapshot")) == `"incremental"` {
+		return mark
+	}
 	// PostgreSQL's, MySQL's and Oracle's.
 	for _, names := range [][]string{{"lsn"}, {"file", "pos"}, {"scn"}} {
 		for _, name := range names {

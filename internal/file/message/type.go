@@ -7,6 +7,8 @@ package message
 
 import (
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/lakeweir/lakeweir/internal/value/schema"
@@ -56,7 +58,12 @@ type Type struct {
 	// Names are those of a struct's Fields. A list or a map has one field, for its values.
 	Names  []string
 	Fields []*Type
+
+	spellings spellings
 }
+
+// spellings are those that the values of a MaybeUnscaled column have shown. They alone change with use.
+type spellings struct{ text, base64 atomic.Bool }
 
 // Of returns a Plain type.
 func Of(kind schema.Kind) *Type { return &Type{Column: schema.Of(kind)} }
@@ -122,6 +129,38 @@ func (t *Type) column() (_ schema.Type, known bool) {
 		return schema.ListOf(schema.Field{Type: values}), known
 	}
 	return schema.MapOf(schema.Field{Type: schema.Of(schema.String)}, schema.Field{Type: values}), known
+}
+
+// Respelled finds a field of text or bytes whose column would read it as something else, as an int does 007.
+// Its kind is empty if there is none.
+func (t *Type) Respelled(columns schema.Schema) (name string, given schema.Kind) {
+	for i := 0; t != nil && i < len(t.Names); i++ {
+		if at := columns.Index(t.Names[i]); at >= 0 {
+			if inner, given := t.Fields[i].respelledIn(columns[at]); given != "" {
+				return strings.TrimSuffix(t.Names[i]+"."+inner, "."), given
+			}
+		}
+	}
+	return "", ""
+}
+
+func (t *Type) respelledIn(field schema.Field) (name string, given schema.Kind) {
+	if t == nil || field.Guess == schema.Blank {
+		return "", ""
+	}
+	column := field.Type
+	isText := t.Form == Plain && t.Column.Kind == schema.String
+	switch kind := column.Kind; {
+	case kind == schema.Struct:
+		return t.Respelled(column.Fields)
+	case t.Form == Nested && kind == t.Column.Kind:
+		return t.Fields[0].respelledIn(column.Fields[len(column.Fields)-1])
+	case isText && (column.IsInteger() || column.IsFloating() || kind == schema.Boolean || kind == schema.Binary),
+		t.Form == Base64 && kind == schema.String:
+		return "", t.Column.Kind
+	default:
+		return "", ""
+	}
 }
 
 // Named returns the type that Kafka Connect or Debezium means by a schema's name, or nil

@@ -8,7 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -169,6 +172,28 @@ func (c *cluster) skipEmpty(ctx context.Context, topic string, s sight, partitio
 		return from, judge(fetched.Err)
 	}
 	return max(from, next), nil
+}
+
+// tombstoneLife returns how long a compacted topic keeps tombstones. It is 0 for any other, and
+// if this user may not know.
+func (c *cluster) tombstoneLife(ctx context.Context, topic string) (time.Duration, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	described, err := c.admin.DescribeTopicConfigs(ctx, topic)
+	if errors.As(err, new(*kadm.AuthError)) {
+		return 0, nil
+	}
+	settings := map[string]string{}
+	for _, resource := range described {
+		for _, setting := range resource.Configs {
+			settings[setting.Key] = setting.MaybeValue()
+		}
+	}
+	millis, parseErr := strconv.ParseInt(settings["delete.retention.ms"], 10, 64)
+	if parseErr != nil || !strings.Contains(settings["cleanup.policy"], "compact") {
+		return 0, judge(err)
+	}
+	return time.Duration(min(max(millis, 1), math.MaxInt64/int64(time.Millisecond))) * time.Millisecond, nil
 }
 
 // tell stores offsets as a consumer group's.

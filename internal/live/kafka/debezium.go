@@ -38,19 +38,31 @@ func (r *reader) readEvent(ctx context.Context, c *change, value message.Value) 
 	}
 	if event.Op == message.Delete {
 		c.op, c.of = stream.Delete, event.Before.Type
-		c.row, err = r.identity(ctx, c.record, rows.Before)
-		return err
+		c.row, err = r.identity(ctx, c, rows.Before)
+		return cmp.Or(err, event.CheckBefore(r.key, r.order))
 	}
 	c.op, c.more = stream.Insert, &particulars{kept: rows.Unavailable}
-	if c.row, err = r.complete(ctx, c.record, rows.After); err != nil {
+	if c.row, err = r.complete(ctx, c, rows.After); err != nil {
 		return err
 	}
 	if rows.MovesKey(r.key) {
-		c.more.replaced, err = r.identity(ctx, c.record, rows.Before)
+		c.more.replaced, err = r.identity(ctx, c, rows.Before)
 	} else if event.Op == message.Create && len(rows.Unavailable) > 0 {
 		err = &source.RowError{Column: rows.Unavailable[0], Err: message.ErrNewRowLacksValue}
 	}
 	return err
+}
+
+var errDeleteCompacted = option.Errorf("compaction has removed the delete before this tombstone, which alone had the table's key or order column; " +
+	"read the topic anew with {copy-again}, or to keep the row run once with {skip-lost}")
+
+// needsDeleteEvent reports whether a tombstone lacks columns that the delete before it has.
+func (r *reader) needsDeleteEvent(ctx context.Context, c *change) bool {
+	if r.order != "" && !r.isRecordColumn(r.order) {
+		return true
+	}
+	names, err := r.keyColumns(ctx, c.record)
+	return err == nil && !allAmong(slices.DeleteFunc(slices.Clone(r.key), r.isRecordColumn), names)
 }
 
 // readKeyless takes the change of a table in which only the whole row tells one from another.
@@ -72,7 +84,7 @@ func (r *reader) readKeyless(ctx context.Context, c *change, op message.Op, rows
 		c.more = &particulars{replaced: rows.Before}
 	}
 	c.op = stream.Insert
-	c.row, err = r.complete(ctx, c.record, rows.After)
+	c.row, err = r.complete(ctx, c, rows.After)
 	return err
 }
 

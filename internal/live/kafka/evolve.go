@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
+	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/base/parallel"
 	"github.com/lakeweir/lakeweir/internal/engine/project"
 	"github.com/lakeweir/lakeweir/internal/file/guess"
@@ -19,6 +20,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/live/follow"
 	"github.com/lakeweir/lakeweir/internal/live/stream"
 	"github.com/lakeweir/lakeweir/internal/op/txn"
+	"github.com/lakeweir/lakeweir/internal/op/update"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 	"github.com/lakeweir/lakeweir/internal/value/source"
@@ -164,7 +166,8 @@ func (t *topic) withoutTable(runs []*run) {
 
 // lesson is what some runs want of their table.
 type lesson struct {
-	types []*message.Type
+	// types has the first change of each type that is new.
+	types []*change
 	// unknown have a field that it lacks or, without a type yet, has only had nulls in.
 	unknown []*change
 	misfit  *change
@@ -178,8 +181,8 @@ func (t *topic) lessonOf(layout *format.Layout, runs []*run) (l lesson) {
 	for _, r := range runs {
 		for i := range r.changes {
 			c := &r.changes[i]
-			if c.of != last && c.of != nil && !t.evolved[c.of] && !slices.Contains(l.types, c.of) {
-				l.types = append(l.types, c.of)
+			if c.of != last && c.of != nil && !t.evolved[c.of] && !slices.ContainsFunc(l.types, func(other *change) bool { return other.of == c.of }) {
+				l.types = append(l.types, c)
 			}
 			last = c.of
 			if c.fault == nil || errors.As(c.fault, new(lasting)) {
@@ -226,11 +229,11 @@ func (t *topic) learn(ctx context.Context, s *stream.Stream, layout *format.Layo
 	if len(t.evolved) > maxEvolved {
 		clear(t.evolved)
 	}
-	for _, of := range l.types {
-		if err := t.evolve(ctx, s, of.Columns()); err != nil {
-			return false, fmt.Errorf("the table cannot take a new schema of the topic: %w", err)
+	for _, c := range l.types {
+		if err := t.takeSchema(ctx, s, c.of); err != nil {
+			return false, fmt.Errorf("partition %d, offset %d: the table cannot take the record's schema: %w", c.record.Partition, c.record.Offset, err)
 		}
-		t.evolved[of] = true
+		t.evolved[c.of] = true
 	}
 	if changed() {
 		return true, nil
@@ -254,7 +257,7 @@ func (t *topic) learn(ctx context.Context, s *stream.Stream, layout *format.Layo
 	}
 	bad, _ := errors.AsType[*source.RowError](l.misfit.fault)
 	misfit, _ := errors.AsType[*guess.Misfit](l.misfit.fault)
-	err = s.Evolve(ctx, nil, map[string]schema.Type{bad.Column: misfit.Needs})
+	err = widen(ctx, s, bad.Column, misfit.Needs)
 	if err != nil && !isRefusal(err) || changed() {
 		return true, err
 	}
@@ -262,11 +265,36 @@ func (t *topic) learn(ctx context.Context, s *stream.Stream, layout *format.Layo
 	return true, nil
 }
 
+// takeSchema gives the table the columns of a record's type.
+func (t *topic) takeSchema(ctx context.Context, s *stream.Stream, of *message.Type) error {
+	undeclared := slices.DeleteFunc(slices.Clone(s.Layout().Schema), func(f schema.Field) bool { return t.wanted.Definition.Schema.Index(f.Name) >= 0 })
+	if column, given := of.Respelled(undeclared); given != "" {
+		return option.Errorf("it has %s for the column %q, which would change its values; give the column that type with alter {retype-column}, "+
+			"or to convert them name its own with {column-type}", given, column)
+	}
+	err := t.evolve(ctx, s, of.Columns())
+	if isRefusal(err) {
+		return option.Errorf("%w; alter {retype-column} can rewrite the table for a new type", err)
+	}
+	return err
+}
+
+// widen gives a column the type that a value needs or, if that would change a stored one, the type that this one needs.
+func widen(ctx context.Context, s *stream.Stream, column string, needs schema.Type) error {
+	err := s.Evolve(ctx, nil, map[string]schema.Type{column: needs})
+	if stored, isStored := errors.AsType[*update.StoredError](err); isStored {
+		if misfit, isMisfit := errors.AsType[*guess.Misfit](stored.Row); isMisfit {
+			return s.Evolve(ctx, nil, map[string]schema.Type{column: misfit.Needs})
+		}
+	}
+	return err
+}
+
 // maxEvolved bounds the memory of a topic in which every value has its own schema.
 const maxEvolved = 10_000
 
 func isRefusal(err error) bool {
-	return errors.Is(err, stream.ErrInvalid) || errors.Is(err, format.ErrUnsupported)
+	return errors.Is(err, stream.ErrInvalid) || errors.Is(err, format.ErrUnsupported) || errors.As(err, new(*update.StoredError))
 }
 
 // evolve gives the table the fields of a record, but for those whose types have been declared.

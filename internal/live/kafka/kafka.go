@@ -108,7 +108,7 @@ const (
 
 // New checks the options. It reads certificates, and does no other I/O.
 func New(url, folder string, o Options) (f *Follower, err error) {
-	o.Start, o.Group = cmp.Or(o.Start, beginning), cmp.Or(o.Group, "lakeweir")
+	o.Group = cmp.Or(o.Group, "lakeweir")
 	if o.Share == 0 && o.Shares == 0 {
 		o.Share, o.Shares = 1, 1
 	}
@@ -175,7 +175,7 @@ func (o Options) check() error {
 }
 
 func (f *Follower) parseStart() error {
-	if f.Start == beginning || f.Start == end {
+	if f.Start == "" || f.Start == beginning || f.Start == end {
 		return nil
 	}
 	moment, err := literal.ParseMoment([]byte(f.Start))

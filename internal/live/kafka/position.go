@@ -47,6 +47,12 @@ type position struct {
 	Envelope  string      `json:"envelope,omitempty"`
 	Columns   []string    `json:"columns,omitempty"`
 	Truncated *truncation `json:"truncated,omitempty"`
+	// Began is the time, in milliseconds, before which the table has left records out.
+	Began int64 `json:"began,omitempty"`
+	// Current is when the table last had all of the topic, or else when it was begun.
+	Current int64 `json:"current,omitempty"`
+	// ForeignKeys is set while the records' keys are not those of their rows.
+	ForeignKeys bool `json:"foreign_keys,omitempty"`
 }
 
 // truncation is the latest in a topic of several partitions.

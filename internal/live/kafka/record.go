@@ -29,6 +29,10 @@ type change struct {
 	row []byte
 	// of is the row's type, if it came with one.
 	of *message.Type
+	// key is a hash of the row's, or 0.
+	key uint64
+	// afterGap is set if the record before this one is gone.
+	afterGap bool
 	// more is nil for most.
 	more  *particulars
 	fault error
@@ -106,26 +110,32 @@ func (r *reader) read(ctx context.Context, c *change) error {
 	if c.row, err = value.Convert(); err != nil {
 		return err
 	}
-	c.row, err = r.complete(ctx, c.record, c.row)
+	c.row, err = r.complete(ctx, c, c.row)
 	return err
 }
 
 func (r *reader) readTombstone(ctx context.Context, c *change) (err error) {
-	// Debezium's follows a delete, which alone has the columns of the row.
-	lacksOrder := r.envelope != nil && r.order != "" && !r.isRecordColumn(r.order)
 	switch {
-	case len(r.key) > 0 && !lacksOrder:
+	case len(r.key) > 0 && r.at.ForeignKeys:
+		return errForeignKey
+	case len(r.key) > 0 && r.envelope != nil && r.needsDeleteEvent(ctx, c):
+		// A table that this run has begun has no row from before the compaction.
+		if c.afterGap && !r.SkipLost && !r.copied {
+			return errDeleteCompacted
+		}
+	case len(r.key) > 0:
 		c.op = stream.Delete
-		c.row, err = r.identity(ctx, c.record, nil)
+		c.row, err = r.identity(ctx, c, nil)
 	case len(r.key) == 0 && r.envelope == nil && slices.Contains(r.at.Columns, "key"):
 		c.op = stream.Insert
-		c.row, err = r.complete(ctx, c.record, []byte("{}"))
+		c.row, err = r.complete(ctx, c, []byte("{}"))
 	}
 	return err
 }
 
 // complete adds to a row the columns of the key that only its record's key has, and those of the record.
-func (r *reader) complete(ctx context.Context, record *kgo.Record, row []byte) ([]byte, error) {
+func (r *reader) complete(ctx context.Context, c *change, row []byte) ([]byte, error) {
+	record := c.record
 	// open is the row without its closing brace, once it needs more.
 	var open []byte
 	extend := func() bool {
@@ -134,11 +144,11 @@ func (r *reader) complete(ctx context.Context, record *kgo.Record, row []byte) (
 		}
 		return open != nil
 	}
-	identified := len(r.key) == 0
+	identified, hash := len(r.key) == 0, uint64(0)
 	for _, name := range r.key {
 		value := message.Member(row, name)
 		if value == nil && r.isRecordColumn(name) {
-			identified = true
+			identified, hash = true, addToHash(hash, recordPart(record, name))
 			continue
 		}
 		if value == nil {
@@ -151,8 +161,9 @@ func (r *reader) complete(ctx context.Context, record *kgo.Record, row []byte) (
 			}
 			open = append(json.AppendName(open, name), value...)
 		}
-		identified = identified || string(value) != "null"
+		identified, hash = identified || string(value) != "null", addToHash(hash, bytes.Trim(value, `"`))
 	}
+	c.key = hash
 	if !identified {
 		return nil, &source.RowError{Column: r.key[0], Err: errors.New("it is null, and is needed to identify a row")}
 	}
@@ -174,14 +185,14 @@ func (t *topic) isRecordColumn(column string) bool {
 }
 
 // identity returns what a delete needs: the key and the order column. before may be nil.
-func (r *reader) identity(ctx context.Context, record *kgo.Record, before []byte) ([]byte, error) {
+func (r *reader) identity(ctx context.Context, c *change, before []byte) ([]byte, error) {
 	row := []byte{'{'}
 	for _, name := range append(slices.Clip(r.key), r.order) {
 		if value := (message.Value{JSON: message.Member(before, name)}); name != "" && !value.IsNull() {
 			row = append(json.AppendName(row, name), value.JSON...)
 		}
 	}
-	return r.complete(ctx, record, append(row, '}'))
+	return r.complete(ctx, c, append(row, '}'))
 }
 
 const recordPrefix = "_kafka_"

@@ -18,6 +18,8 @@ import (
 // run is consecutive records of one partition, on their way to being events.
 type run struct {
 	records []*kgo.Record
+	// first is the offset that the first record has if none is gone before it.
+	first int64
 	// refused has the faults, by offset, that only the table could find.
 	refused map[int64]error
 	changes []change
@@ -30,11 +32,14 @@ type run struct {
 // read leaves out the marks that end transactions.
 func (r *run) read(ctx context.Context, from *reader) error {
 	r.changes = r.changes[:0]
+	next := r.first
 	for _, record := range r.records {
+		afterGap := record.Offset > next
+		next = record.Offset + 1
 		if record.Attrs.IsControl() {
 			continue
 		}
-		r.changes = append(r.changes, change{record: record})
+		r.changes = append(r.changes, change{record: record, afterGap: afterGap})
 		c := &r.changes[len(r.changes)-1]
 		if c.fault = from.read(ctx, c); c.fault == nil {
 			continue
@@ -174,8 +179,8 @@ func (t *topic) cut(partitions [][]*kgo.Record) []*run {
 			if count == len(t.runs) {
 				t.runs = append(t.runs, &run{})
 			}
-			t.runs[count].records, t.runs[count].refused = records[:n], nil
-			count, records = count+1, records[n:]
+			t.runs[count].records, t.runs[count].first, t.runs[count].refused = records[:n], from, nil
+			count, from, records = count+1, records[n-1].Offset+1, records[n:]
 		}
 	}
 	return t.runs[:count]

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/base/store"
@@ -23,7 +25,7 @@ func lost(cause string, args ...any) error {
 func (t *topic) positionAt(offset func(partition int) int64) position {
 	p := position{
 		Version: positionVersion, Topic: t.name, Cluster: t.sight.cluster, ID: t.sight.identity(),
-		Shares: t.Shares, Envelope: t.Envelope, Columns: t.RecordColumns,
+		Shares: t.Shares, Envelope: t.Envelope, Columns: t.RecordColumns, Current: t.sight.time.UnixMilli(),
 	}.clone()
 	for i := range t.sight.partitions {
 		p.Next[int32(i)] = offset(i)
@@ -37,13 +39,20 @@ func (t *topic) atBeginning() position {
 
 // atEnd is before any open transaction, whose records are yet to be committed.
 func (t *topic) atEnd() position {
-	return t.positionAt(func(i int) int64 { return t.sight.partitions[i].stable })
+	p := t.positionAt(func(i int) int64 { return t.sight.partitions[i].stable })
+	p.Began = t.sight.time.UnixMilli()
+	return p
+}
+
+// startsBefore reports whether the options ask for records that a table has left out.
+func (t *topic) startsBefore(p position) bool {
+	return p.Began > 0 && t.Start != "" && t.Start != end && t.since.UnixMilli() < p.Began
 }
 
 // atStart returns where the options say to begin now.
 func (t *topic) atStart(ctx context.Context, c *cluster) (position, error) {
 	switch t.Start {
-	case beginning:
+	case "", beginning:
 		return t.atBeginning(), nil
 	case end:
 		return t.atEnd(), nil
@@ -52,7 +61,9 @@ func (t *topic) atStart(ctx context.Context, c *cluster) (position, error) {
 	if err != nil {
 		return position{}, err
 	}
-	return t.positionAt(func(i int) int64 { return offsets[i] }), nil
+	p := t.positionAt(func(i int) int64 { return offsets[i] })
+	p.Began = t.since.UnixMilli()
+	return p, nil
 }
 
 // A table is made from its first records. Until then the end that was asked for is kept
@@ -81,7 +92,9 @@ func (t *topic) firstStart(ctx context.Context, c *cluster) (position, error) {
 	if !kept.isOf(t.sight) {
 		return t.atBeginning(), nil
 	}
-	return t.positionAt(func(i int) int64 { return kept.Next[int32(i)] }), nil
+	p := t.positionAt(func(i int) int64 { return kept.Next[int32(i)] })
+	p.Began = kept.Began
+	return p, nil
 }
 
 func (t *topic) keepStart(ctx context.Context) (position, error) {
@@ -129,6 +142,35 @@ func (t *topic) checkOffsets(p position) (position, error) {
 		}
 	}
 	return p, nil
+}
+
+// checkGaps looks for a gap that may have had a tombstone. Compaction removes those after a
+// while, and a table that has been behind for longer would keep their rows for good.
+func (t *topic) checkGaps(ctx context.Context, brokers *cluster, runs []*run) error {
+	// A table that this attempt has begun, or has brought up to date, has missed nothing.
+	if s := t.stream.Load(); s == nil || len(s.Layout().Key) == 0 || t.at.Current == 0 || t.at.Current >= t.prepared.UnixMilli() {
+		return nil
+	}
+	for _, r := range runs {
+		i := slices.IndexFunc(r.changes, func(c change) bool { return c.afterGap })
+		if i < 0 {
+			continue
+		}
+		life, err := brokers.tombstoneLife(ctx, t.name)
+		if record := r.changes[i].record; life > 0 && min(time.Since(time.UnixMilli(t.at.Current)), time.Since(record.Timestamp)) > life {
+			err = t.lose("compaction may have removed tombstones before offset %d of partition %d, "+
+				"since the table has been behind for longer than delete.retention.ms", record.Offset, record.Partition)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// hasAll reports whether a position is at the end that the topic had at the last look.
+func (t *topic) hasAll(p position) bool {
+	return !slices.ContainsFunc(t.partitions(), func(partition int32) bool { return p.Next[partition] < t.sight.partitions[partition].stable })
 }
 
 // lose returns nil if the loss is to be passed over.

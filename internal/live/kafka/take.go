@@ -37,6 +37,9 @@ func (t *topic) take(ctx context.Context, brokers *cluster, partitions [][]*kgo.
 			return t.explain(err)
 		}
 	}
+	if err := t.checkGaps(ctx, brokers, runs); err != nil {
+		return err
+	}
 	if err := t.truncateAcross(ctx, brokers, runs); err != nil {
 		return err
 	}
@@ -62,7 +65,11 @@ func (t *topic) parse(ctx context.Context, s *stream.Stream, runs []*run) error 
 		if err != nil {
 			return err
 		}
-		if again, err := t.learn(ctx, s, layout, runs); !again || err != nil {
+		again, err := t.learn(ctx, s, layout, runs)
+		if err == nil && !again && len(from.key) > 0 {
+			again, err = from.judgeKeys(ctx, someRows(runs))
+		}
+		if err != nil || !again {
 			return err
 		}
 	}
@@ -84,6 +91,7 @@ func (t *topic) apply(ctx context.Context, runs []*run) error {
 	pending, next := t.rejects.Begin(), t.at.clone()
 	defer pending.Forget()
 	result := t.result
+	t.watchOrder()
 	for _, r := range runs {
 		if err := t.send(ctx, r); err != nil {
 			return t.explain(err)
@@ -97,6 +105,9 @@ func (t *topic) apply(ctx context.Context, runs []*run) error {
 			case c.op == 0:
 				result.RowsSkipped++
 			default:
+				if err := t.checkOrder(c); err != nil {
+					return err
+				}
 				result.Changes++
 			}
 		}
@@ -106,6 +117,9 @@ func (t *topic) apply(ctx context.Context, runs []*run) error {
 		if last.LeaderEpoch >= 0 {
 			next.Epochs[last.Partition] = last.LeaderEpoch
 		}
+	}
+	if t.hasAll(next) {
+		next.Current = t.sight.time.UnixMilli()
 	}
 	if err := pending.Deliver(t.Rejects); err != nil {
 		return err

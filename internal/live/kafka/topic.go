@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/option"
@@ -37,6 +38,10 @@ type topic struct {
 	told   string
 	// evolved has the types of values that the table has been given the columns for.
 	evolved map[*message.Type]bool
+	// prepared is the time of the look with which this attempt began.
+	prepared time.Time
+	// sightings are of this attempt, since the next may read records again.
+	sightings *sightings
 	// runs is kept for its memory.
 	runs   []*run
 	result TableResult
@@ -87,6 +92,7 @@ func (t *topic) prepare(ctx context.Context, c *cluster) error {
 		return err
 	}
 	t.Served.Join(t.name)
+	t.prepared, t.sightings = t.sight.time, nil
 	return t.advance(ctx, checked)
 }
 
@@ -170,6 +176,9 @@ func (t *topic) decide(ctx context.Context, c *cluster, held holding) (next posi
 	case !was.isOf(t.sight):
 		next, err = t.atBeginning(), t.lose("it was made anew, or this is another cluster (check the URL)")
 		next.Columns = was.Columns
+	case t.startsBefore(was):
+		err = option.Errorf("the table of %s began at %s, and lacks earlier records; to read from {start %s} run once with {copy-again}, or else leave it out",
+			t.name, time.UnixMilli(was.Began).UTC().Format(time.RFC3339), t.Start)
 	case was.Shares != t.Shares:
 		next, next.Shares = was, t.Shares
 	default:

@@ -19,10 +19,13 @@ func (l *loader) expectEvents(opened table.Opened) error {
 	if l.Options.Events == nil {
 		return nil
 	}
-	events := input.Events{Envelope: l.Options.Events.Envelope, Columns: o.Definition.Schema}
+	events := input.Events{Envelope: l.Options.Events.Envelope, Columns: o.Definition.Schema, Order: o.OrderColumn}
 	events.Key = lists.Map(o.Definition.Key, func(name string) string { return strings.Join(schema.SplitName(name), ".") })
 	if layout := opened.Snapshot.Layout(); opened.Exists() {
 		events.Columns = layout.Schema
+		if layout.OrderColumn != 0 {
+			events.Order = layout.Schema.NameOf(layout.OrderColumn)
+		}
 		if len(layout.Key) > 0 {
 			events.Key = lists.Map(layout.Key, layout.Schema.NameOf)
 		}

@@ -73,9 +73,24 @@ func (named avroTypes) typeOf(node *avro.SchemaNode, namespace string) *message.
 	return named[full]
 }
 
+// logicalTypeOf ignores a count of time on another type than its own, as the specification demands.
+func logicalTypeOf(node *avro.SchemaNode) string {
+	base := node.Type
+	switch logical := node.LogicalType; {
+	case logical == "date" || logical == "time-millis":
+		base = "int"
+	case strings.Contains(logical, "time"):
+		base = "long"
+	}
+	if base != node.Type {
+		return ""
+	}
+	return node.LogicalType
+}
+
 func (named avroTypes) describe(node *avro.SchemaNode, namespace string) *message.Type {
 	connectName, _ := node.Props["connect.name"].(string)
-	switch logical := node.LogicalType; {
+	switch logical := logicalTypeOf(node); {
 	case logical == "decimal" && (node.Type == "bytes" || node.Type == "fixed"):
 		return message.Decimal(message.Plain, node.Precision, node.Scale)
 	case logical == "big-decimal":
