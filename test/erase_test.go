@@ -409,16 +409,19 @@ func TestWritesThatBeganBeforeAPartitionWasErased(t *testing.T) {
 			})
 		}
 		_, err := deleting.Open().Delete(deleting.Context(), "id = 1", lakeweir.DeleteOptions{})
-		if !errors.Is(err, lakeweir.ErrConflict) {
+		// Iceberg has expired the version at which the writes began, and so cannot search its history for them.
+		cannotTell := func(err error) bool {
+			return deleting.Leader() == lakeweir.Iceberg && errors.Is(err, lakeweir.ErrUnknownOutcome)
+		}
+		if !cannotTell(err) {
 			deleting.Check(err)
+			deleting.WantNowhere(secrets...)
 		}
 		deleting.Want("3,b@x")
-		deleting.WantNowhere(secrets...)
 		deleting.WantSound()
 
-		// Iceberg has expired the version at which the write began.
 		_, err = appending.TryLoad(lakeweir.WriteOptions{}, appending.CSV("id,email", "4,d@x"))
-		if appending.Leader() == lakeweir.Iceberg && errors.Is(err, lakeweir.ErrConflict) {
+		if cannotTell(err) {
 			appending.Append("id,email", "4,d@x")
 		}
 		appending.Want("3,b@x", "4,d@x")
