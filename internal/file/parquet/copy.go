@@ -94,8 +94,8 @@ func (f *File) readToCopy(ctx context.Context, group int, o ReadOptions) (arrow.
 	}
 	o.Columns, o.Copy, o.BatchBytes = append([]int{}, lists.Pick(positions, others)...), nil, o.Copy.MostDecoded
 	rest, err := f.readWhole(ctx, group, o)
-	if rest == nil {
-		return nil, err
+	if err != nil || rest == nil {
+		return nil, ctx.Err() // in batches, a fault is told with the rows that have it
 	}
 	defer rest.Release()
 	all := slices.Clone(columns)

@@ -37,6 +37,7 @@ type fileFooter struct {
 	arrowSchema []byte
 	spark       map[string]string // the keys that describe its calendar
 	seals       []uint32          // of each chunk, if we wrote them
+	indexSums   []uint32          // likewise
 }
 
 type footerElement struct {
@@ -177,7 +178,9 @@ func (f *fileFooter) parseKeys(c *thriftCursor) {
 		case sparkVersionKey, sparkLegacyKey, sparkInt96Key, sparkZoneKey:
 			f.spark[string(key)] = string(value)
 		case encode.SealsKey:
-			f.seals = encode.ParseSeals(string(value))
+			f.seals = encode.ParseSums(string(value))
+		case encode.IndexSumsKey:
+			f.indexSums = encode.ParseSums(string(value))
 		case "ARROW:schema":
 			f.arrowSchema = value
 		}

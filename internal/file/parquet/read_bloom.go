@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
 	"math"
@@ -61,20 +60,12 @@ func (f *File) mayHold(rowGroup int, field *fileField, values []schema.Value) (b
 	return !sound, err
 }
 
-// CheckFilters returns an error if a bloom filter that we wrote is damaged.
-func (f *File) CheckFilters() error {
-	for _, group := range f.footer.groups {
-		for i := range group.chunks {
-			filter, err := f.openBloom(group.chunks[i].bloom, math.MaxInt32)
-			if filter != nil {
-				_, err = io.Copy(io.Discard, filter)
-			}
-			if err != nil {
-				return fmt.Errorf("column %q: %w", f.leaves[i].name, err)
-			}
-		}
+func (f *File) checkFilter(place extent) error {
+	filter, err := f.openBloom(place, math.MaxInt32)
+	if filter != nil {
+		_, err = io.Copy(io.Discard, filter)
 	}
-	return nil
+	return err
 }
 
 // openBloom returns a filter's bits, or nil if there is none that we can use.

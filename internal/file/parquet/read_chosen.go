@@ -58,10 +58,30 @@ func (r *leafReader) thin() (err error) {
 	}
 	r.unread -= int64(entries - r.page.entries)
 	// A list may go on in the next page, so only the start of another row ends it.
-	if c.passed > c.end || c.passed == c.end && r.rep == 0 {
+	if err == nil && (c.passed > c.end || c.passed == c.end && r.rep == 0) {
+		err = r.pages.countRest(r.unread - int64(r.page.entries))
 		r.unread = int64(r.page.entries)
 	}
 	return err
+}
+
+// countRest checks that the pages to come have so many values. A header has no checksum,
+// and a wrong count in one would give the chosen rows the values of their neighbours.
+func (s *pageStream) countRest(values int64) error {
+	for values > 0 && s.offset < s.end {
+		page, err := s.checkedHeader()
+		if err != nil {
+			return err
+		}
+		if page.holdsRows() {
+			values -= int64(page.values)
+		}
+		s.offset, s.ahead.ready = s.offset+int64(page.storedSize), false
+	}
+	if values != 0 {
+		return damaged("the pages do not hold as many values as the footer says")
+	}
+	return nil
 }
 
 // isFull reports whether the levels plainly say that each entry of the page has a value.

@@ -1,6 +1,12 @@
 package parquet
 
-import "github.com/lakeweir/lakeweir/internal/value/schema"
+import (
+	"errors"
+	"fmt"
+
+	"github.com/lakeweir/lakeweir/internal/file/parquet/encode"
+	"github.com/lakeweir/lakeweir/internal/value/schema"
+)
 
 // extent is a part of the file that the footer points to. Either number is 0 if it is not given.
 type extent struct{ offset, size int64 }
@@ -35,20 +41,15 @@ func (f *File) Pages(rowGroup, column int) ([]Page, error) {
 	if len(field.children) > 0 {
 		return nil, nil
 	}
-	chunk := &f.footer.groups[rowGroup].chunks[field.firstLeaf]
-	encoded, err := f.readExtent(chunk.columnIndex)
-	if err != nil || encoded == nil {
+	columnIndex, offsetIndex, err := f.readPageIndex(rowGroup, field.firstLeaf)
+	if errors.Is(err, errIndexDamaged) {
+		return nil, nil // the pages will tell
+	}
+	if err != nil {
 		return nil, err
 	}
-	recorded := parseColumnIndex(encoded)
-	if len(recorded) < 2 {
-		return nil, nil
-	}
-	if encoded, err = f.readExtent(chunk.offsetIndex); err != nil {
-		return nil, err
-	}
-	starts := append(parsePageStarts(encoded), f.groups[rowGroup].Rows)
-	if len(starts) != len(recorded)+1 || starts[0] != 0 {
+	recorded, starts := parseColumnIndex(columnIndex), append(parsePageStarts(offsetIndex), f.groups[rowGroup].Rows)
+	if len(recorded) < 2 || len(starts) != len(recorded)+1 || starts[0] != 0 {
 		return nil, nil
 	}
 	pages := make([]Page, len(recorded))
@@ -59,6 +60,39 @@ func (f *File) Pages(rowGroup, column int) ([]Page, error) {
 		pages[i] = Page{End: int(starts[i+1]), Stats: f.trustedStats(field.firstLeaf, recorded[i], starts[i+1]-starts[i])}
 	}
 	return pages, nil
+}
+
+var errIndexDamaged = damaged("a page index does not match its checksum")
+
+func (f *File) hasIndexSums() bool { return len(f.footer.indexSums) == len(f.groups)*len(f.leaves) }
+
+func (f *File) readPageIndex(group, leaf int) (columnIndex, offsetIndex []byte, _ error) {
+	chunk := &f.footer.groups[group].chunks[leaf]
+	columnIndex, columnErr := f.readExtent(chunk.columnIndex)
+	offsetIndex, offsetErr := f.readExtent(chunk.offsetIndex)
+	if err := errors.Join(columnErr, offsetErr); err != nil {
+		return nil, nil, err
+	}
+	if f.hasIndexSums() && encode.IndexSum(columnIndex, offsetIndex) != f.footer.indexSums[group*len(f.leaves)+leaf] {
+		return nil, nil, errIndexDamaged
+	}
+	return columnIndex, offsetIndex, nil
+}
+
+// CheckIndexes returns an error if a bloom filter or a page index that we wrote is damaged.
+func (f *File) CheckIndexes() error {
+	for group := range f.groups {
+		for leaf := range f.leaves {
+			err := f.checkFilter(f.footer.groups[group].chunks[leaf].bloom)
+			if err == nil && f.hasIndexSums() {
+				_, _, err = f.readPageIndex(group, leaf)
+			}
+			if err != nil {
+				return fmt.Errorf("column %q: %w", f.leaves[leaf].name, err)
+			}
+		}
+	}
+	return nil
 }
 
 // parseColumnIndex goes by the counts of nulls alone to tell a page without values. Writers

@@ -3,6 +3,7 @@ package parquet_test
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"encoding/hex"
 	"os"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/file/parquet"
+	"github.com/lakeweir/lakeweir/internal/file/parquet/encode"
 	"github.com/lakeweir/lakeweir/internal/testkit/corpus"
 	"github.com/lakeweir/lakeweir/internal/testkit/gen"
 	"github.com/lakeweir/lakeweir/internal/testkit/property"
@@ -131,13 +133,56 @@ func TestADamagedFilterHidesNoValueAndIsReported(t *testing.T) {
 		t.Fatalf("the filter is stored as %s", got)
 	}
 	f := got(openBytes(content))
-	if got(f.MayHold(0, 0, []schema.Value{schema.BytesValue("ab")})) || f.CheckFilters() != nil {
+	if got(f.MayHold(0, 0, []schema.Value{schema.BytesValue("ab")})) || f.CheckIndexes() != nil {
 		t.Error("the sound filter is not used")
 	}
 	clear(content[start : start+32])
 	f = got(openBytes(content))
 	checkIndexes(t, "damaged", f)
-	if err := f.CheckFilters(); err == nil || !strings.Contains(err.Error(), `column "s": the file is damaged`) {
+	if err := f.CheckIndexes(); err == nil || !strings.Contains(err.Error(), `column "s": the file is damaged`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// severalPages returns a file whose column has the numbers below so many, as text that sorts as they do.
+func severalPages(count int) []byte {
+	return writtenWithKeys(stringRows(lists.Map(lists.Positions(count), func(i int) string { return strconv.Itoa(1_000_000 + i) })))
+}
+
+func TestADamagedPageIndexHidesNoValueAndIsReported(t *testing.T) {
+	content := severalPages(150_000)
+	f := got(openBytes(content))
+	pages := got(f.Pages(0, 0))
+	if len(pages) < 2 || f.CheckIndexes() != nil {
+		t.Fatal("the sound index is not used")
+	}
+	content[bytes.LastIndex(content, []byte(pages[1].Stats.Min.Bytes()))+6]++
+	f = got(openBytes(content))
+	if got(f.Pages(0, 0)) != nil {
+		t.Error("the damaged index is used")
+	}
+	if err := f.CheckIndexes(); err == nil || !strings.Contains(err.Error(), "a page index does not match") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestStoredSumsOfPageIndexesAreRead(t *testing.T) {
+	sums := encode.ParseSums("1:2639f4cb")
+	if encode.IndexSumsKey != "lakeweir.index-sums" || !slices.Equal(sums, []uint32{encode.IndexSum([]byte("1234"), []byte("56789"))}) {
+		t.Errorf("got %x", sums)
+	}
+}
+
+func TestAWrongCountInASkippedPageIsAnError(t *testing.T) {
+	const rows = 150_000
+	content := severalPages(rows)
+	pages := got(got(openBytes(content)).Pages(0, 0))
+	// A data page's own header starts with the count, as a Thrift i32.
+	header := func(count int) []byte { return binary.AppendVarint([]byte{0x1C, 0x15}, int64(count)) }
+	chosen := parquet.NewRowSet(rows)
+	chosen.Add(pages[0].End + 5)
+	f := got(openBytes(bytes.Replace(content, header(pages[0].End), header(pages[0].End+1), 1)))
+	if _, err := readBatches(f, parquet.ReadOptions{Rows: chosen}); err == nil || !strings.Contains(err.Error(), "as many values") {
 		t.Errorf("got %v", err)
 	}
 }

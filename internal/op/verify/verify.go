@@ -122,7 +122,7 @@ func (c *checker) checkFooter(ctx context.Context, file format.LiveFile) (rows i
 		return 0, fmt.Errorf("it has %d rows, but the table records %d", footer.Rows(), file.Rows)
 	}
 	if c.deep {
-		c.fault(file.Path, footer.CheckFilters())
+		c.fault(file.Path, footer.CheckIndexes())
 	}
 	return footer.Rows(), nil
 }

@@ -17,7 +17,8 @@ const createdBy = "lakeweir version 1.0.0"
 type footer struct {
 	groups                                 []rowGroup
 	metadata, columnIndexes, offsetIndexes []byte
-	seals                                  []byte
+	seals, indexSums                       []byte
+	severalPages                           bool // in some chunk
 	chunks                                 int
 	sorting                                []sortingColumn
 }
@@ -32,7 +33,7 @@ type chunkPlace struct{ metadata, columnIndex, offsetIndex int }
 
 func (f *footer) size() int {
 	const perChunk = 20
-	return len(f.metadata) + len(f.columnIndexes) + len(f.offsetIndexes) + 2*len(f.seals) + perChunk*f.chunks
+	return len(f.metadata) + len(f.columnIndexes) + len(f.offsetIndexes) + 2*len(f.seals) + 2*len(f.indexSums) + perChunk*f.chunks
 }
 
 func (f *footer) held() int {
@@ -45,6 +46,7 @@ func (f *footer) free() { *f = footer{} }
 func (f *footer) addChunk(group *rowGroup, c *column, offset, filterAt int64) {
 	c.describe()
 	var t thrift
+	offsetIndexAt := len(f.offsetIndexes)
 	appendTo := func(part *[]byte, encode func()) (length int) {
 		t.out = *part
 		encode()
@@ -56,6 +58,8 @@ func (f *footer) addChunk(group *rowGroup, c *column, offset, filterAt int64) {
 		columnIndex: appendTo(&f.columnIndexes, func() { t.out = append(t.out, c.chunk.columnIndex...) }),
 		offsetIndex: appendTo(&f.offsetIndexes, func() { c.encodeOffsetIndex(&t, offset) }),
 	})
+	f.indexSums = le.AppendUint32(f.indexSums, IndexSum(c.chunk.columnIndex, f.offsetIndexes[offsetIndexAt:]))
+	f.severalPages = f.severalPages || len(c.chunk.pages) > 1
 	group.uncompressed += c.chunk.uncompressed
 	f.chunks++
 }
@@ -70,7 +74,10 @@ func (w *Writer) writeFooter() error {
 	metadata := map[string]string{}
 	maps.Copy(metadata, w.options.Metadata)
 	if len(w.footer.seals) > 0 {
-		metadata[SealsKey] = w.footer.encodedSeals()
+		metadata[SealsKey] = formatSums(w.footer.seals)
+	}
+	if w.footer.severalPages {
+		metadata[IndexSumsKey] = formatSums(w.footer.indexSums)
 	}
 	if len(metadata) > 0 {
 		t.list(5, thriftStruct, len(metadata))

@@ -15,9 +15,8 @@ import (
 // the bloom filter, in that order. Each header has the CRC of its page. The footer has, under
 // SealsKey, a version and then each chunk's seal as four little-endian bytes in hexadecimal.
 const (
-	SealsKey     = "lakeweir.seals"
-	sealsVersion = "1:"
-	sealBytes    = 4
+	SealsKey    = "lakeweir.seals"
+	sumsVersion = "1:"
 )
 
 // mostExpanded is the most bytes that a copied chunk may come to once it is decoded.
@@ -59,16 +58,25 @@ func (f *footer) addSeal(c *column) {
 	f.seals = le.AppendUint32(f.seals, seal)
 }
 
-func (f *footer) encodedSeals() string { return sealsVersion + hex.EncodeToString(f.seals) }
+// IndexSumsKey has each chunk's IndexSum, in the form of the seals, if some chunk has several pages.
+// Parquet gives the page index no checksum, and one damaged bit would hide a row from an upsert.
+const IndexSumsKey = "lakeweir.index-sums"
 
-// ParseSeals returns none for a version that it does not know.
-func ParseSeals(text string) (seals []uint32) {
-	digits, known := strings.CutPrefix(text, sealsVersion)
+// IndexSum is the CRC-32 of a chunk's ColumnIndex and then its OffsetIndex.
+func IndexSum(columnIndex, offsetIndex []byte) uint32 {
+	return crc32.Update(crc32.ChecksumIEEE(columnIndex), crc32.IEEETable, offsetIndex)
+}
+
+func formatSums(sums []byte) string { return sumsVersion + hex.EncodeToString(sums) }
+
+// ParseSums reads seals or sums of indexes. It returns none for a version that it does not know.
+func ParseSums(text string) (sums []uint32) {
+	digits, known := strings.CutPrefix(text, sumsVersion)
 	raw, err := hex.DecodeString(digits)
-	for ; known && err == nil && len(raw) >= sealBytes; raw = raw[sealBytes:] {
-		seals = append(seals, le.Uint32(raw))
+	for ; known && err == nil && len(raw) >= crc32.Size; raw = raw[crc32.Size:] {
+		sums = append(sums, le.Uint32(raw))
 	}
-	return seals
+	return sums
 }
 
 // Sealed is what a footer says of a chunk.
