@@ -402,3 +402,39 @@ func TestStoredTablesOfBothFormatsGoOn(t *testing.T) {
 		l.Want("1,d", "2,c")
 	}
 }
+
+// swapColumns has another engine give the places of x and y, and so their ids, to each other.
+func swapColumns(l *lake.Lake) {
+	const log = lake.Location + "/_delta_log/%020d.json"
+	first, err := l.Store.ReadAll(l.Context(), fmt.Sprintf(log, 0))
+	l.Check(err)
+	for line := range strings.Lines(string(first)) {
+		if strings.HasPrefix(line, `{"metaData"`) {
+			swapped := strings.NewReplacer(`\"x\"`, `\"y\"`, `\"y\"`, `\"x\"`).Replace(line)
+			l.Check(l.Store.Put(l.Context(), fmt.Sprintf(log, 1), []byte(swapped)))
+		}
+	}
+}
+
+func TestRowsInFlightKeepTheirColumnsWhenAnotherEngineMovesThem(t *testing.T) {
+	const columns = "id long, x string, y string"
+	l := lake.New(t, lake.BothKinds["both-v3"])
+	l.Create(columns, lakeweir.Definition{Key: []string{"id"}})
+	row := l.Batch(columns, `[{"id": 1, "x": "X", "y": "Y"}]`)
+	txn, err := l.Open().Begin(l.Context(), lakeweir.WriteOptions{})
+	l.Check(err)
+	writer, err := txn.State().NewWriter(l.Context(), 0)
+	l.Check(err)
+	l.Check(writer.Insert(l.Context(), row))
+	message, err := writer.Finish(l.Context())
+	l.Check(err)
+	stream, err := l.Open().Stream(l.Context(), lakeweir.StreamOptions{FlushEvery: -1})
+	l.Check(err)
+	send(l, stream, 1, row)
+
+	swapColumns(l)
+	_, err = txn.Commit(l.Context(), message)
+	l.WantError(err, `no column "x" as it was written`)
+	l.Check(stream.Close(l.Context()))
+	l.Want("1,Y,X")
+}

@@ -188,7 +188,7 @@ func (r *Rebased) sameField(written, current schema.Field, known schema.Schema) 
 	if written.ID != current.ID {
 		return false
 	}
-	if written.Name == current.Name {
+	if written.Name == current.Name || r.Layout.Files.MatchByName {
 		return written.StoredName() == current.StoredName()
 	}
 	path, _ := known.Find(written.ID)

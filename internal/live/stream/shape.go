@@ -49,7 +49,7 @@ type shapeText struct {
 }
 
 func textOf(layout *format.Layout) ([]byte, error) {
-	return json.Marshal(shapeText{layout.Schema, layout.Key, layout.Files.FieldIDs, layout.Rows, layout.OrderColumn})
+	return json.Marshal(shapeText{layout.Schema, layout.Key, layout.Files.IDsLast(), layout.Rows, layout.OrderColumn})
 }
 
 func parseShape(text []byte) (*shape, error) {
@@ -118,7 +118,7 @@ func (sh *shape) same(other *shape) bool { return sh == other || bytes.Equal(sh.
 // find returns the place among later fields of what was field in this shape, or -1.
 func (sh *shape) find(field schema.Field, later schema.Schema) int {
 	return slices.IndexFunc(later, func(f schema.Field) bool {
-		if sh.layout.Files.FieldIDs {
+		if sh.layout.Files.IDsLast() {
 			return cmp.Or(f.FirstID, f.ID) == cmp.Or(field.FirstID, field.ID)
 		}
 		return f.StoredName() == field.StoredName()

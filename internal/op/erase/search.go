@@ -122,7 +122,7 @@ func (s *searcher) follow(layout *format.Layout, earlier []*format.Layout) error
 
 // sameTypes lets a column be renamed meanwhile, where files go by ids.
 func sameTypes(a, b *format.Layout, ids []int) bool {
-	return a.Files.FieldIDs && !slices.ContainsFunc(ids, func(id int) bool {
+	return a.Files.IDsLast() && !slices.ContainsFunc(ids, func(id int) bool {
 		path, now := a.Schema.Find(id)
 		_, was := b.Schema.Find(id)
 		return path == nil || !now.Type.Equal(was.Type)

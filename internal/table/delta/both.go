@@ -44,6 +44,7 @@ func (s *shape) readBoth() {
 	l.Properties = maps.Clone(l.Properties)
 	delete(l.Properties, format.AlsoIcebergProperty)
 	l.Files.FieldIDs, l.Files.MatchByName, l.Files.OmitPartitionColumns = true, s.mappingMode() != "id", false
+	l.Files.IDsShift = !s.mapped
 }
 
 // takeFormat settles the version of the Iceberg side, which is 0 if there is to be none.

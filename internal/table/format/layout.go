@@ -96,6 +96,8 @@ type FileRules struct {
 	// MatchByName says that columns are found by their stored names even so,
 	// because older files may hold ids that mean something else.
 	MatchByName bool `json:"match_by_name,omitempty"`
+	// IDsShift says that an id is only a field's position, which another engine may change.
+	IDsShift bool `json:"-"`
 	// OnlyAliases says that in a file without ids a field is found by its Aliases
 	// alone: its own name may there be that of a column which has been dropped.
 	OnlyAliases bool `json:"only_aliases,omitempty"`
@@ -212,3 +214,6 @@ func (d *Definition) Impose(r *Reservation) {
 	maps.Copy(all, d.Properties)
 	d.Properties = all
 }
+
+// IDsLast reports whether an id means the same field in every version of the table.
+func (r *FileRules) IDsLast() bool { return r.FieldIDs && !r.IDsShift }
