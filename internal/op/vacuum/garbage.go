@@ -16,17 +16,18 @@ import (
 	"github.com/lakeweir/lakeweir/internal/table/format"
 )
 
-// listing is the files in a table's folder.
-type listing struct {
+// Listing is the files in a table's folder, for a vacuum and other jobs that remove files by its rules.
+type Listing struct {
 	location string
 	files    []store.Info
 	// nested holds the relative folders of other tables.
 	nested map[string]bool
 }
 
-func list(ctx context.Context, opened table.Opened) (*listing, error) {
+// List lists a table's folder.
+func List(ctx context.Context, opened table.Opened) (*Listing, error) {
 	st, location := opened.Env.Store, opened.Snapshot.Layout().Location
-	l := &listing{location: location, nested: map[string]bool{}}
+	l := &Listing{location: location, nested: map[string]bool{}}
 	formatsHere := map[string]bool{}
 	for info, err := range st.List(ctx, location, store.ListOptions{Recursive: true}) {
 		if err != nil {
@@ -47,7 +48,16 @@ func list(ctx context.Context, opened table.Opened) (*listing, error) {
 	return l, nil
 }
 
-func (l *listing) garbage(layout *format.Layout, expiry *format.Expiry, adopted map[string]bool, cutoff time.Time) []store.Info {
+// Own returns the files that are in no other table's folder.
+func (l *Listing) Own() []store.Info {
+	return slices.DeleteFunc(slices.Clone(l.files), func(file store.Info) bool {
+		relative, _ := store.Within(l.location, file.Location)
+		return l.inNestedTable(relative)
+	})
+}
+
+// Garbage returns the files that a vacuum would remove, with the orphans from before a cutoff.
+func (l *Listing) Garbage(layout *format.Layout, expiry *format.Expiry, adopted map[string]bool, cutoff time.Time) []store.Info {
 	// Metadata may reach a file through a link or an alias, but not under another name.
 	needed := make(map[string]bool, len(expiry.Needed))
 	// A folder such as bk/ is a random prefix only in a table that is seen to use those.
@@ -62,7 +72,7 @@ func (l *listing) garbage(layout *format.Layout, expiry *format.Expiry, adopted 
 		}
 	}
 	released := lists.Set(expiry.Released, func(location string) string { return location })
-	return l.withChecksums(slices.DeleteFunc(slices.Clone(l.files), func(file store.Info) bool {
+	return l.WithChecksums(slices.DeleteFunc(slices.Clone(l.files), func(file store.Info) bool {
 		relative, _ := store.Within(l.location, file.Location)
 		name := path.Base(relative)
 		switch {
@@ -77,8 +87,8 @@ func (l *listing) garbage(layout *format.Layout, expiry *format.Expiry, adopted 
 	}))
 }
 
-// withChecksums adds the checksums that Hadoop has left beside some of the files.
-func (l *listing) withChecksums(files []store.Info) []store.Info {
+// WithChecksums adds the checksums that Hadoop has left beside some of the files.
+func (l *Listing) WithChecksums(files []store.Info) []store.Info {
 	checksums := lists.Set(files, func(f store.Info) string { return format.HadoopChecksum(f.Location) })
 	for _, file := range l.files {
 		if checksums[file.Location] {
@@ -88,7 +98,7 @@ func (l *listing) withChecksums(files []store.Info) []store.Info {
 	return files
 }
 
-func (l *listing) inNestedTable(relative string) bool {
+func (l *Listing) inNestedTable(relative string) bool {
 	for folder := path.Dir(relative); folder != "."; folder = path.Dir(folder) {
 		if l.nested[folder] {
 			return true

@@ -11,9 +11,9 @@ import (
 	"github.com/lakeweir/lakeweir/internal/table/format"
 )
 
-// deadUploads returns the uploads of killed writers: those that would be orphans if
+// DeadUploads returns the uploads of killed writers: those that would be orphans if
 // they had been finished. A bucket keeps their parts, and bills for them.
-func (l *listing) deadUploads(
+func (l *Listing) DeadUploads(
 	ctx context.Context, env table.Env, layout *format.Layout, expiry *format.Expiry, cutoff time.Time,
 ) ([]store.Unfinished, error) {
 	uploads, err := env.Store.Unfinished(ctx, l.location)

@@ -85,7 +85,7 @@ func pass(ctx context.Context, opened table.Opened, o Options) (Report, error) {
 	}
 	cutoff, orphanCutoff := time.Now().Add(-retention), time.Now().Add(-orphanAge)
 	// The listing comes first: whatever is committed by the end of it is then seen as needed.
-	folder, err := list(ctx, opened)
+	folder, err := List(ctx, opened)
 	if err != nil {
 		return report, err
 	}
@@ -111,10 +111,10 @@ func pass(ctx context.Context, opened table.Opened, o Options) (Report, error) {
 			"file", lodger)
 		orphanCutoff = time.Time{}
 	}
-	report.Versions, report.Files = expiry.Versions, folder.garbage(layout, expiry, adopted, orphanCutoff)
+	report.Versions, report.Files = expiry.Versions, folder.Garbage(layout, expiry, adopted, orphanCutoff)
 	report.Outside = leftOutside(opened.Env.Log, layout, expiry)
 	paths := lists.Map(report.Files, func(file store.Info) string { return file.Location })
-	uploads, err := folder.deadUploads(ctx, opened.Env, layout, expiry, orphanCutoff)
+	uploads, err := folder.DeadUploads(ctx, opened.Env, layout, expiry, orphanCutoff)
 	for _, upload := range uploads {
 		report.Files = append(report.Files, upload.Info)
 	}
