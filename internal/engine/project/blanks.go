@@ -17,14 +17,7 @@ import (
 func Untyped(f schema.Field) bool { return f.Guess == schema.Blank && f.Type.Kind == schema.String }
 
 // HasUntyped reports whether a field at any depth is Untyped.
-func HasUntyped(columns schema.Schema) bool {
-	for _, field := range columns.All() {
-		if Untyped(field) {
-			return true
-		}
-	}
-	return false
-}
+func HasUntyped(columns schema.Schema) bool { return columns.Any(Untyped) }
 
 // TakingOnlyNulls makes any value a fault in the fields that wait for their type.
 func TakingOnlyNulls(columns schema.Schema) schema.Schema {

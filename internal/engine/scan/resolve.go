@@ -197,7 +197,7 @@ func naturalType(stored arrow.DataType) (schema.Type, error) {
 // each value survives is the cast's concern.
 func familyOf(t schema.Type) schema.Kind {
 	switch {
-	case t.IsInteger() || t.IsFloating() || t.Kind == schema.Decimal:
+	case t.IsNumber():
 		return schema.Decimal
 	case t.IsTimestamp() || t.Kind == schema.Date:
 		return schema.Timestamp

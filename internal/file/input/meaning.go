@@ -81,15 +81,7 @@ var (
 // wantsNanos reports whether a column of the target has nanoseconds, at any depth.
 func (r *reading) wantsNanos(column string) bool {
 	at := r.target.Index(column)
-	if at < 0 {
-		return false
-	}
-	for _, f := range r.target[at : at+1].All() {
-		if f.Type.Kind == schema.TimestampNs || f.Type.Kind == schema.TimestampTZNs {
-			return true
-		}
-	}
-	return false
+	return at >= 0 && r.target[at:at+1].Any(func(f schema.Field) bool { return f.Type.InNanos() })
 }
 
 // emitExact rejects the rows that have an inexact timestamp in one of the columns, and

@@ -66,7 +66,7 @@ func (d *delimited) Write(rows arrow.RecordBatch) error {
 
 func (d *delimited) cellsOf(t schema.Type, column arrow.Array) speller {
 	spell := spellerOf(t, column)
-	numeric := isNumeric(t)
+	numeric := t.IsNumber()
 	if !d.options.Spreadsheet && t.Kind != schema.String && t.Kind != schema.Binary && t.Comparable() {
 		return spell
 	}

@@ -132,7 +132,7 @@ func (g *grid) appendRow(cells []string) {
 	for i, cell := range cells {
 		cell = g.measure.Truncate(cell, g.limits[i], "…")
 		padding := max(0, g.widths[i]-g.measure.StringWidth(cell))
-		if isNumeric(g.schema[i].Type) {
+		if g.schema[i].Type.IsNumber() {
 			owed, padding = owed+padding, 0
 		}
 		if cell != "" {

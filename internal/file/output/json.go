@@ -68,7 +68,7 @@ func jsonValueOf(t schema.Type, column arrow.Array) speller {
 			}
 			return append(slices.Insert(dst, start, '"'), '"')
 		}
-	case isNumeric(t) || t.Kind == schema.Boolean || t.Kind == schema.Variant:
+	case t.IsNumber() || t.Kind == schema.Boolean || t.Kind == schema.Variant:
 		return spell
 	default:
 		return stringOf(spell)

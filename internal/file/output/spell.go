@@ -152,9 +152,5 @@ func appendUUID(dst, id []byte) []byte {
 	return hex.AppendEncode(dst, id)
 }
 
-func isNumeric(t schema.Type) bool {
-	return t.IsInteger() || t.IsFloating() || t.Kind == schema.Decimal
-}
-
 // endsInDigit tells a finite number's text from NaN and the infinities.
 func endsInDigit(text []byte) bool { return text[len(text)-1]-'0' <= 9 }

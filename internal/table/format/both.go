@@ -136,12 +136,7 @@ func (d Definition) BothVersion(has int) int {
 
 // HasVariant reports whether a field is of the type that, of those in both formats, only Iceberg v3 has.
 func HasVariant(columns schema.Schema) bool {
-	for _, f := range columns.All() {
-		if f.Type.Kind == schema.Variant {
-			return true
-		}
-	}
-	return false
+	return columns.Any(func(f schema.Field) bool { return f.Type.Kind == schema.Variant })
 }
 
 // MarkBoth makes the layout of the leading side that of the whole table.

@@ -33,10 +33,8 @@ func storable(columns, before schema.Schema, version int) schema.Schema {
 
 // lowestVersionFor returns the format version of a new table for which none is asked.
 func lowestVersionFor(columns schema.Schema) int {
-	for _, f := range columns.All() {
-		if f.Type.Opaque() {
-			return 3
-		}
+	if columns.Any(func(f schema.Field) bool { return f.Type.Opaque() }) {
+		return 3
 	}
 	return defaultFormatVersion
 }

@@ -20,7 +20,7 @@ func arithmetic(operator string) function {
 			return null(), nil
 		case left.typ.Kind == schema.Date && right.typ.IsInteger() && (operator == "+" || operator == "-"):
 			return apply(left.typ, onIntegers(operator, left.typ), args...), nil
-		case !isNumber(left.typ) || !isNumber(right.typ):
+		case !left.typ.IsNumber() || !right.typ.IsNumber():
 			return nil, fmt.Errorf("%s %s %s is %w", left.typ, operator, right.typ, ErrUnsupported)
 		}
 		result, err := commonType(left.typ, right.typ)
@@ -160,7 +160,7 @@ func ofNumber(most int, bind func(t schema.Type, args []*term) (*term, error)) f
 		switch {
 		case args[0].isNull():
 			return null(), nil
-		case !isNumber(args[0].typ):
+		case !args[0].typ.IsNumber():
 			return nil, fmt.Errorf("expected a number, found %s", args[0].typ)
 		default:
 			return bind(args[0].typ, args)

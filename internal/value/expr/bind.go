@@ -145,7 +145,7 @@ func (b *binder) isNaN(subject *term) (*term, error) {
 	switch {
 	case subject.typ.IsFloating():
 		test.set = newList([]schema.Value{schema.FloatValue(math.NaN())})
-	case !isNumber(subject.typ):
+	case !subject.typ.IsNumber():
 		return nil, errors.New("isnan needs a number")
 	}
 	return conditional(test), nil

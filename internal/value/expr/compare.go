@@ -120,11 +120,11 @@ func ordering(left, right schema.Type) (func(a, b schema.Value) int, error) {
 	case !left.Comparable() || !right.Comparable():
 	case left.Equal(right), left.IsInteger() && right.IsInteger(), isBytes(left) && isBytes(right):
 		return compareValues, nil
-	case isNumber(left) && isNumber(right) && (left.IsFloating() || right.IsFloating()):
+	case left.IsNumber() && right.IsNumber() && (left.IsFloating() || right.IsFloating()):
 		return func(a, b schema.Value) int {
 			return compareValues(schema.FloatValue(toDouble(left, a)), schema.FloatValue(toDouble(right, b)))
 		}, nil
-	case isNumber(left) && isNumber(right), isMoment(left) && isMoment(right):
+	case left.IsNumber() && right.IsNumber(), isMoment(left) && isMoment(right):
 		return func(a, b schema.Value) int { return measure(left, a).Cmp(measure(right, b)) }, nil
 	}
 	return nil, incomparable(left, right)
@@ -134,7 +134,7 @@ func incomparable(left, right schema.Type) error {
 	switch {
 	case !left.Comparable():
 		return fmt.Errorf("a %s can only be tested with IS NULL or IS NOT NULL", left.Kind)
-	case isNumber(right) && !isNumber(left):
+	case right.IsNumber() && !left.IsNumber():
 		return fmt.Errorf("cannot compare %s with a number; put dates and text in single quotes", left)
 	default:
 		return fmt.Errorf("cannot compare %s with %s", left, right)

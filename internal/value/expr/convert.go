@@ -44,7 +44,7 @@ func typeNamed(name string) (schema.Type, error) {
 
 // implicitCast is the cast of an argument or a result, which keeps numbers, times and booleans apart.
 func implicitCast(t *term, to schema.Type) (*term, error) {
-	if !t.isNull() && t.typ.Kind != schema.String && to.Kind != schema.String && isNumber(t.typ) != isNumber(to) {
+	if !t.isNull() && t.typ.Kind != schema.String && to.Kind != schema.String && t.typ.IsNumber() != to.IsNumber() {
 		return nil, fmt.Errorf("expected %s, found %s", to, t.typ)
 	}
 	return explicitCast(t, to)
@@ -71,11 +71,11 @@ func conversion(from, to schema.Type) operation {
 		return func(v, _, _ schema.Value) (schema.Value, error) { return parseAs(to, v.Bytes()) }
 	case to.Kind == schema.String:
 		return func(v, _, _ schema.Value) (schema.Value, error) { return toText(from, v) }
-	case isNumber(from) && isNumber(to):
+	case from.IsNumber() && to.IsNumber():
 		return numberConversion(from, to)
-	case from.Kind == schema.Boolean && isNumber(to):
+	case from.Kind == schema.Boolean && to.IsNumber():
 		return numberConversion(schema.Of(schema.Byte), to)
-	case isNumber(from) && to.Kind == schema.Boolean:
+	case from.IsNumber() && to.Kind == schema.Boolean:
 		return func(v, _, _ schema.Value) (schema.Value, error) { return schema.BoolValue(toDouble(from, v) != 0), nil }
 	case isMoment(from) && isMoment(to):
 		return rescale(to, nanosPerTick(from), nanosPerTick(to))
@@ -192,9 +192,9 @@ func commonType(a, b schema.Type) (schema.Type, error) {
 			return a, nil
 		}
 		return b, nil
-	case isNumber(a) && isNumber(b) && (a.IsFloating() || b.IsFloating()):
+	case a.IsNumber() && b.IsNumber() && (a.IsFloating() || b.IsFloating()):
 		return schema.Of(schema.Double), nil
-	case isNumber(a) && isNumber(b):
+	case a.IsNumber() && b.IsNumber():
 		a, b = asDecimal(a), asDecimal(b)
 		whole := max(a.Precision-a.Scale, b.Precision-b.Scale)
 		scale := min(max(a.Scale, b.Scale), schema.MaxPrecision-whole)

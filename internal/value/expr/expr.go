@@ -50,7 +50,7 @@ func ParseSpark(text string, s schema.Schema, result schema.Type, zone *time.Loc
 		}
 		if result.IsInstant() {
 			root = b.toInstant(root, root)
-		} else if !isNumber(result) {
+		} else if !result.IsNumber() {
 			root = b.toClock(root)
 		}
 		return implicitCast(root, result)

@@ -106,16 +106,16 @@ func (b *binder) place(c *term, t schema.Type, equality bool) (point, error) {
 	case !t.Comparable():
 	case c.isText():
 		return b.placeText(c.value.Bytes(), t)
-	case c.number != nil && isNumber(t):
+	case c.number != nil && t.IsNumber():
 		return b.placeNumber(c.number, t), nil
 	case c.number != nil && equality && b.dialect == standard && (t.Kind == schema.String || t.Kind == schema.Boolean):
 		return b.placeText(c.written, t)
 	case c.typ.Equal(t), c.typ.IsFloating() && t.IsFloating(), isBytes(c.typ) && isBytes(t):
 		return point{value: c.value}, nil
-	case c.typ.IsFloating() && isNumber(t) && !isFinite(c.value.Float()):
+	case c.typ.IsFloating() && t.IsNumber() && !isFinite(c.value.Float()):
 		beyond := new(big.Rat).SetFloat64(math.Copysign(math.MaxFloat64, c.value.Float()))
 		return placeMeasure(beyond, t), nil
-	case isNumber(c.typ) && isNumber(t):
+	case c.typ.IsNumber() && t.IsNumber():
 		return b.placeNumber(measure(c.typ, c.value), t), nil
 	case isMoment(c.typ) && isMoment(t):
 		return placeMeasure(measure(c.typ, c.value), t), nil
@@ -129,7 +129,7 @@ func (b *binder) placeText(text string, t schema.Type) (point, error) {
 		return point{value: schema.BytesValue(text)}, nil
 	case t.Kind == schema.Fixed:
 		t = schema.Of(schema.Binary)
-	case isNumber(t):
+	case t.IsNumber():
 		if number, _, err := exactNumber(text); err == nil {
 			return b.placeNumber(number, t), nil
 		}

@@ -17,8 +17,6 @@ const (
 	secondsPerDay  = 24 * secondsPerHour
 )
 
-func isNumber(t schema.Type) bool { return t.IsInteger() || t.IsFloating() || t.Kind == schema.Decimal }
-
 func isMoment(t schema.Type) bool { return t.Kind == schema.Date || t.IsTimestamp() }
 
 func isBytes(t schema.Type) bool {

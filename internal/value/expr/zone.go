@@ -66,7 +66,7 @@ func (b *binder) zonedCast(t *term, to schema.Type) (*term, error) {
 	switch {
 	case to.IsInstant():
 		t = b.toInstant(t, t)
-	case !isNumber(to):
+	case !to.IsNumber():
 		t = b.toClock(t)
 	}
 	return explicitCast(t, to)

@@ -105,6 +105,16 @@ func (s Schema) Index(name string) int {
 // child at each level below it.
 type Path []int
 
+// Any reports whether a field at any depth passes a test.
+func (s Schema) Any(test func(Field) bool) bool {
+	for _, f := range s.All() {
+		if test(f) {
+			return true
+		}
+	}
+	return false
+}
+
 // All yields every field, each parent before its children.
 func (s Schema) All() iter.Seq2[Path, Field] {
 	return func(yield func(Path, Field) bool) { walk(s, nil, yield) }

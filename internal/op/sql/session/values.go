@@ -27,7 +27,7 @@ const valuesAtOnce = 256
 // numeric column stays text, so that it is read once, into that column's type, as a
 // load would read it: DuckDB would make 0.1 a decimal, and round 1e30 to a double.
 func expression(v syntax.Value, t schema.Type) syntax.Text {
-	if v.Number != "" && (t.IsInteger() || t.IsFloating() || t.Kind == schema.Decimal) {
+	if v.Number != "" && t.IsNumber() {
 		return syntax.QuoteString(v.Number)
 	}
 	return syntax.Fill("(?)", v.Text)
