@@ -103,7 +103,7 @@ func define(table *metadata.Table, was *format.Layout, definition format.Definit
 		return nil, err
 	}
 	markBoth(wanted, both, table, update)
-	update.SetProperties, update.RemoveProperties = difference(table.Properties, wanted)
+	update.SetProperties, update.RemoveProperties = property.Difference(table.Properties, wanted)
 	return update, nil
 }
 
@@ -209,19 +209,4 @@ func extendMapping(settings map[string]string, mapping metadata.Mapping, columns
 		settings[metadata.MappingProperty] = string(text)
 	}
 	return taken
-}
-
-func difference(before, after map[string]string) (set map[string]string, removed []string) {
-	set = map[string]string{}
-	for key, value := range after {
-		if old, had := before[key]; !had || old != value {
-			set[key] = value
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(before)) {
-		if _, kept := after[key]; !kept {
-			removed = append(removed, key)
-		}
-	}
-	return set, removed
 }

@@ -125,7 +125,7 @@ func (s *snapshot) reversion(ctx context.Context, target *metadata.Snapshot) (up
 		update.Order = table.Order(then.Order)
 	}
 	wanted := property.Reverted(table.Properties, then.Properties, func(key string) bool { return goesBack(key) && !slices.Contains(then.Long, key) })
-	update.SetProperties, update.RemoveProperties = difference(table.Properties, wanted)
+	update.SetProperties, update.RemoveProperties = property.Difference(table.Properties, wanted)
 	return update, known, nil
 }
 

@@ -28,3 +28,19 @@ func Reverted(now, earlier map[string]string, goesBack func(key string) bool) ma
 	}
 	return reverted
 }
+
+// Difference returns what to set and what to remove, so that one set of properties becomes another.
+func Difference(before, after map[string]string) (set map[string]string, removed []string) {
+	set = map[string]string{}
+	for key, value := range after {
+		if old, had := before[key]; !had || old != value {
+			set[key] = value
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(before)) {
+		if _, kept := after[key]; !kept {
+			removed = append(removed, key)
+		}
+	}
+	return set, removed
+}

@@ -54,10 +54,8 @@ func (e *statusError) RetryAfter() time.Duration { return e.retryAfter }
 
 // statusOf returns the status of the answer behind an error, or 0 if there was none.
 func statusOf(err error) int {
-	if answer, ok := errors.AsType[*statusError](err); ok {
-		return answer.status
-	}
-	return 0
+	status, _ := Refusal(err)
+	return status
 }
 
 // unsent is a failure from before a request went out.

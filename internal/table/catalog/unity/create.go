@@ -19,6 +19,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/table/catalog/rest"
 	"github.com/lakeweir/lakeweir/internal/table/delta"
 	"github.com/lakeweir/lakeweir/internal/table/format"
+	"github.com/lakeweir/lakeweir/internal/table/property"
 )
 
 var errPlacesIceberg = option.Errorf("Unity Catalog chooses the place of an Iceberg table itself; leave {warehouse} out")
@@ -114,10 +115,11 @@ func (e *entry) Create(ctx context.Context, reserved *delta.Record, table *delta
 	if err != nil {
 		return err
 	}
+	properties, _ := property.Difference(nil, table.Properties)
 	request := object{
 		"name": e.name.Table, "location": uriOf(reserved.Location), "table-type": managedType, "columns": columns,
 		"partition-columns": append([]string{}, table.PartitionBy...), "protocol": protocol(table.Protocol),
-		"properties": changed(nil, table.Properties), "last-commit-timestamp-ms": table.Millis,
+		"properties": properties, "last-commit-timestamp-ms": table.Millis,
 	}
 	if table.Comment != "" {
 		request["comment"] = table.Comment

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"reflect"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/table/catalog/rest"
 	"github.com/lakeweir/lakeweir/internal/table/delta"
 	"github.com/lakeweir/lakeweir/internal/table/format"
+	"github.com/lakeweir/lakeweir/internal/table/property"
 )
 
 type protocol struct {
@@ -87,30 +87,13 @@ func changesBetween(before, after *delta.Description) ([]object, error) {
 	add(!slices.Equal(before.PartitionBy, after.PartitionBy), "set-partition-columns", "partition-columns", append([]string{}, after.PartitionBy...))
 	add(!reflect.DeepEqual(before.Protocol, after.Protocol), "set-protocol", "protocol", protocol(after.Protocol))
 	add(before.Comment != after.Comment, "set-table-comment", "comment", after.Comment)
-	set, removed := changed(before.Properties, after.Properties), gone(before.Properties, after.Properties)
+	set, removed := property.Difference(before.Properties, after.Properties)
 	add(len(set) > 0, "set-properties", "updates", set)
 	add(len(removed) > 0, "remove-properties", "removals", removed)
-	set, removed = changed(before.Domains, after.Domains), gone(before.Domains, after.Domains)
+	set, removed = property.Difference(before.Domains, after.Domains)
 	add(len(set) > 0, "set-domain-metadata", "updates", domainsOf(set))
 	add(len(removed) > 0, "remove-domain-metadata", "domains", removed)
 	return updates, nil
-}
-
-func changed(before, after map[string]string) map[string]string {
-	set := map[string]string{}
-	for key, value := range after {
-		if was, had := before[key]; !had || was != value {
-			set[key] = value
-		}
-	}
-	return set
-}
-
-func gone(before, after map[string]string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(before)), func(key string) bool {
-		_, stays := after[key]
-		return stays
-	})
 }
 
 // domainsOf keeps the members that the API knows. Spark writes others too.
