@@ -102,6 +102,21 @@ type ListOptions struct {
 	FolderLink func(location string) error
 }
 
+// WriteFile creates a file with what fill writes, and discards it after an error.
+func WriteFile(ctx context.Context, st Store, location string, fill func(io.Writer) error) error {
+	out, err := st.Create(ctx, location)
+	if err != nil {
+		return err
+	}
+	if err = fill(out); err == nil {
+		err = out.Close()
+	}
+	if err != nil {
+		out.Abort()
+	}
+	return err
+}
+
 // ListAll returns the files of a folder and of its subfolders.
 func ListAll(ctx context.Context, st Store, folder string) (files []Info, err error) {
 	for info, err := range st.List(ctx, folder, ListOptions{Recursive: true}) {

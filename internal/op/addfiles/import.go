@@ -72,25 +72,17 @@ func Copy(ctx context.Context, env table.Env, layout *format.Layout, imported Im
 
 func copyBytes(ctx context.Context, st store.Store, from store.File, to string) error {
 	const part = 4 << 20
-	out, err := st.Create(ctx, to)
-	if err != nil {
-		return err
-	}
-	buffer := make([]byte, max(min(part, from.Size()), 1))
-	for offset := int64(0); offset < from.Size() && err == nil; offset += part {
-		chunk := buffer[:min(part, from.Size()-offset)]
-		if _, err = io.ReadFull(io.NewSectionReader(from, offset, part), chunk); err == nil {
-			_, err = out.Write(chunk)
+	return store.WriteFile(ctx, st, to, func(out io.Writer) (err error) {
+		buffer := make([]byte, max(min(part, from.Size()), 1))
+		for offset := int64(0); offset < from.Size() && err == nil; offset += part {
+			chunk := buffer[:min(part, from.Size()-offset)]
+			if _, err = io.ReadFull(io.NewSectionReader(from, offset, part), chunk); err == nil {
+				_, err = out.Write(chunk)
+			}
+			err = errors.Join(err, ctx.Err())
 		}
-		err = errors.Join(err, ctx.Err())
-	}
-	if err == nil {
-		err = out.Close()
-	}
-	if err != nil {
-		out.Abort()
-	}
-	return err
+		return err
+	})
 }
 
 // CheckNew returns an error if one of the files, or a copy of it, is live. Each

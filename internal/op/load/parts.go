@@ -69,16 +69,7 @@ func (p *Part) Run(ctx context.Context, env table.Env, progress func(rows int64)
 }
 
 func storeRejects(ctx context.Context, st store.Store, path string, rejects *reject.Log) error {
-	out, err := st.Create(ctx, path)
-	if err != nil {
-		return err
-	}
-	err = rejects.Deliver(out)
-	if err == nil {
-		err = out.Close()
-	}
-	if err != nil {
-		out.Abort()
+	if err := store.WriteFile(ctx, st, path, rejects.Deliver); err != nil {
 		return err
 	}
 	return st.Sync(ctx, path)

@@ -135,12 +135,11 @@ func (t *Txn) ownFiles(ctx context.Context, claimPath string) ([]string, error) 
 		folders = append(folders, layout.Files.Folder)
 	}
 	for _, folder := range folders {
-		for info, err := range t.opened.Env.Store.List(ctx, folder, store.ListOptions{Recursive: true}) {
-			if err != nil {
-				return nil, err
-			}
-			files = append(files, info)
+		listed, err := store.ListAll(ctx, t.opened.Env.Store, folder)
+		if err != nil {
+			return nil, err
 		}
+		files = append(files, listed...)
 	}
 	var paths []string
 	for _, info := range files {

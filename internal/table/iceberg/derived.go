@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg/metadata"
@@ -202,14 +203,9 @@ func (d *Derived) Forget(ctx context.Context, publishAfresh func() error) error 
 	return deleteAll(ctx, d.table.Store(), earlier...)
 }
 
-func (d *Derived) ownFiles(ctx context.Context) (files []string, err error) {
-	for info, err := range d.table.Store().List(ctx, store.Join(d.table.folder, derivedFolder), store.ListOptions{Recursive: true}) {
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, info.Location)
-	}
-	return files, nil
+func (d *Derived) ownFiles(ctx context.Context) ([]string, error) {
+	files, err := store.ListAll(ctx, d.table.Store(), store.Join(d.table.folder, derivedFolder))
+	return lists.Map(files, func(file store.Info) string { return file.Location }), err
 }
 
 // IsOfDerivedSide reports whether a path, relative to a Delta table's folder, is of its Iceberg side.

@@ -3,6 +3,7 @@ package iceberg
 import (
 	"context"
 	"fmt"
+	"io"
 	"sync"
 
 	"github.com/google/uuid"
@@ -42,17 +43,10 @@ func (f *newFiles) put(ctx context.Context, location string, body []byte) {
 }
 
 func writeFile(ctx context.Context, st store.Store, location string, body []byte) error {
-	writer, err := st.Create(ctx, location)
-	if err != nil {
+	return store.WriteFile(ctx, st, location, func(out io.Writer) error {
+		_, err := out.Write(body)
 		return err
-	}
-	if _, err = writer.Write(body); err == nil {
-		err = writer.Close()
-	}
-	if err != nil {
-		writer.Abort()
-	}
-	return err
+	})
 }
 
 // sync waits for the files, and makes them durable.
