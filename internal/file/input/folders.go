@@ -1,7 +1,6 @@
 package input
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -200,12 +199,9 @@ func (r *reading) labelled(f *file, next splitter) (splitter, error) {
 		return nil, err
 	}
 	reject := r.reject(f)
-	return func() (source.Split, error) {
-		split, err := next()
-		return source.SplitFunc(func(ctx context.Context, emit func(source.Batch) error) error {
-			return split.Read(ctx, func(b source.Batch) error { return addConstants(b, constants, reject, emit) })
-		}), err
-	}, nil
+	return next.through(func(b source.Batch, emit func(source.Batch) error) error {
+		return addConstants(b, constants, reject, emit)
+	}), nil
 }
 
 func addConstants(b source.Batch, constants []constant, reject source.Reject, emit func(source.Batch) error) error {

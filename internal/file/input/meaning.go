@@ -1,7 +1,6 @@
 package input
 
 import (
-	"context"
 	"errors"
 	"slices"
 
@@ -53,18 +52,13 @@ func (r *reading) withoutRowNumbers(f *file, next splitter) splitter {
 	if f.encoding != nil || r.target.Index(rowNumbers) >= 0 {
 		return next
 	}
-	return func() (source.Split, error) {
-		split, err := next()
-		return source.SplitFunc(func(ctx context.Context, emit func(source.Batch) error) error {
-			return split.Read(ctx, func(b source.Batch) error {
-				if at := rowNumbersAt(b.Rows.Schema()); at >= 0 {
-					b.Rows = withoutColumn(b.Rows, at)
-					defer b.Rows.Release()
-				}
-				return emit(b)
-			})
-		}), err
-	}
+	return next.through(func(b source.Batch, emit func(source.Batch) error) error {
+		if at := rowNumbersAt(b.Rows.Schema()); at >= 0 {
+			b.Rows = withoutColumn(b.Rows, at)
+			defer b.Rows.Release()
+		}
+		return emit(b)
+	})
 }
 
 func withoutColumn(rows arrow.RecordBatch, at int) arrow.RecordBatch {

@@ -151,6 +151,14 @@ func (r *reading) split(ctx context.Context, f *file) (next splitter, err error)
 	return next, f.fault(err)
 }
 
+// through passes the rows of each split through a step.
+func (next splitter) through(step source.Step) splitter {
+	return func() (source.Split, error) {
+		split, err := next()
+		return source.MapSplit(split, step), err
+	}
+}
+
 // splitter keeps the file open for each split of next, and no longer.
 func (o *opened) splitter(next func() (source.SplitFunc, error)) splitter {
 	return func() (source.Split, error) {

@@ -1,7 +1,6 @@
 package input
 
 import (
-	"context"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -33,12 +32,7 @@ func (r *reading) inZone(f *file, next splitter) splitter {
 	if f.encoding != nil || r.in.csv.Notation.Zone == nil {
 		return next
 	}
-	return func() (source.Split, error) {
-		split, err := next()
-		return source.SplitFunc(func(ctx context.Context, emit func(source.Batch) error) error {
-			return split.Read(ctx, func(b source.Batch) error { return r.emitInZone(b, emit) })
-		}), err
-	}
+	return next.through(r.emitInZone)
 }
 
 func (r *reading) emitInZone(b source.Batch, emit func(source.Batch) error) error {

@@ -143,19 +143,17 @@ func (s *rankedSource) Next(ctx context.Context) (source.Split, error) {
 	rank := s.splits * rowsPerSplit
 	s.splits++
 	end := s.splits * rowsPerSplit
-	return source.SplitFunc(func(ctx context.Context, emit func(source.Batch) error) error {
-		return split.Read(ctx, func(b source.Batch) error {
-			first := rank
-			rank += b.Rows.NumRows()
-			switch {
-			case rank > end:
-				return fmt.Errorf("a piece of the input has more than %d rows; load it in several parts", int64(rowsPerSplit))
-			case s.deletes:
-				return s.intake.Delete(b, first)
-			default:
-				return s.intake.Upsert(b, first, emit)
-			}
-		})
+	return source.MapSplit(split, func(b source.Batch, emit func(source.Batch) error) error {
+		first := rank
+		rank += b.Rows.NumRows()
+		switch {
+		case rank > end:
+			return fmt.Errorf("a piece of the input has more than %d rows; load it in several parts", int64(rowsPerSplit))
+		case s.deletes:
+			return s.intake.Delete(b, first)
+		default:
+			return s.intake.Upsert(b, first, emit)
+		}
 	}), nil
 }
 

@@ -25,9 +25,14 @@ func (m mapped) Next(ctx context.Context) (Split, error) {
 	if err != nil {
 		return nil, err
 	}
+	return MapSplit(split, m.step), nil
+}
+
+// MapSplit is Map for one split.
+func MapSplit(split Split, step Step) Split {
 	return SplitFunc(func(ctx context.Context, emit func(Batch) error) error {
-		return split.Read(ctx, func(b Batch) error { return m.step(b, emit) })
-	}), nil
+		return split.Read(ctx, func(b Batch) error { return step(b, emit) })
+	})
 }
 
 // Size is that of a Sized.
