@@ -32,6 +32,18 @@ func Set[T any, K comparable](items []T, key func(T) K) map[K]bool {
 	return set
 }
 
+// SetOf returns the items themselves as a set.
+func SetOf[T comparable](items []T) map[T]bool { return Set(items, func(item T) T { return item }) }
+
+// By returns the items under their keys. Of several with one key, the last stays.
+func By[T any, K comparable](items []T, key func(T) K) map[K]T {
+	byKey := make(map[K]T, len(items))
+	for _, item := range items {
+		byKey[key(item)] = item
+	}
+	return byKey
+}
+
 // Sum adds up a number of each item.
 func Sum[T any, N int | int64](items []T, number func(T) N) (sum N) {
 	for _, item := range items {

@@ -34,6 +34,12 @@ func TestLoops(t *testing.T) {
 	if got := Set(words, length); !maps.Equal(got, map[int]bool{1: true, 2: true}) {
 		t.Errorf("Set gives %v", got)
 	}
+	if got := SetOf([]int{2, 1, 2}); !maps.Equal(got, map[int]bool{1: true, 2: true}) {
+		t.Errorf("SetOf gives %v", got)
+	}
+	if got := By(words, length); !maps.Equal(got, map[int]string{1: "a", 2: "cc"}) {
+		t.Errorf("By gives %v", got)
+	}
 	if got := Pick(words, append(Positions(2), 0)); !slices.Equal(got, []string{"a", "bb", "a"}) {
 		t.Errorf("Pick gives %v", got)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 )
@@ -103,10 +104,7 @@ func (in *Input) addFiles(ctx context.Context, names []string) error {
 // checkDistinct refuses names that overlap, which would double rows. So would a file beside
 // its compressed copy, unless the user has named each.
 func (in *Input) checkDistinct(names []string) error {
-	given, listed := map[string]string{}, map[string]bool{}
-	for _, f := range in.files {
-		listed[f.name] = true
-	}
+	given, listed := map[string]string{}, lists.SetOf(in.Names())
 	for _, f := range in.files {
 		identity := f.given
 		if f.spool == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/retry"
 )
 
@@ -151,10 +152,7 @@ func (r *readers) checkUnchanged(ctx context.Context, conn *pgconn.PgConn) (err 
 
 // readsLike allows for partitions and columns that were added since.
 func (d *description) readsLike(now *description) bool {
-	details := map[uint32]partDetails{}
-	for _, p := range now.Details {
-		details[p.OID] = p
-	}
+	details := lists.By(now.Details, func(p partDetails) uint32 { return p.OID })
 	for _, p := range d.Details {
 		if details[p.OID] != p {
 			return false

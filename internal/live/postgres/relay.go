@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/live/postgres/pgoutput"
 	"github.com/lakeweir/lakeweir/internal/live/postgres/pgrows"
 	"github.com/lakeweir/lakeweir/internal/live/stream"
@@ -70,11 +71,7 @@ func (f *relay) learnLabels(now *description) {
 	f.enums = f.enums[:0]
 	for i, c := range f.binding.Columns {
 		if labels, isEnum := now.Enums[c.Number]; isEnum {
-			enum := enumColumn{index: i, labels: map[string]bool{}}
-			for _, label := range labels {
-				enum.labels[label] = true
-			}
-			f.enums = append(f.enums, enum)
+			f.enums = append(f.enums, enumColumn{index: i, labels: lists.SetOf(labels)})
 		}
 	}
 }

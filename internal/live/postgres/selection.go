@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/live/follow"
 	"github.com/lakeweir/lakeweir/internal/live/root"
@@ -113,10 +114,7 @@ func (s *selection) find(ctx context.Context, db *database) (names []Name, err e
 	if err != nil {
 		return nil, err
 	}
-	listed := map[uint32]bool{}
-	for _, c := range candidates {
-		listed[c.Lineage[0].OID] = true
-	}
+	listed := lists.Set(candidates, func(c candidate) uint32 { return c.Lineage[0].OID })
 	for _, c := range candidates {
 		topmost := !slices.ContainsFunc(c.Lineage[1:], func(t relative) bool { return listed[t.OID] })
 		sent := p.entryOf(c.Lineage, c.Partitioned).OID != 0
@@ -131,10 +129,7 @@ func (s *selection) find(ctx context.Context, db *database) (names []Name, err e
 
 // enlist makes a mirror for each table that has none.
 func (f *Follower) enlist(ctx context.Context, names []Name) error {
-	known := map[Name]bool{}
-	for _, name := range slices.Concat(namesOf(f.mirrors), f.selection.excluded) {
-		known[name] = true
-	}
+	known := lists.SetOf(slices.Concat(namesOf(f.mirrors), f.selection.excluded))
 	var added []*mirror
 	for _, name := range names {
 		if !known[name] {
@@ -161,10 +156,7 @@ func (a *attempt) review(ctx context.Context) ([]*description, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := map[Name]bool{}
-	for _, name := range names {
-		found[name] = true
-	}
+	found := lists.SetOf(names)
 	for i, m := range a.mirrors {
 		m.selected = m.named || found[m.name]
 		m.counts = m.counts || m.selected

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/engine/project"
 	"github.com/lakeweir/lakeweir/internal/value/batch"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
@@ -23,10 +24,7 @@ func (sh *shape) keepNumbers(c *changes, given source.Batch) error {
 	if !sh.keyed() || c.rows == nil || len(sh.layout.Rows.Identity) == 0 {
 		return nil
 	}
-	byChange := map[int]kept{}
-	for _, k := range c.Kept {
-		byChange[k.Change] = k
-	}
+	byChange := lists.By(c.Kept, func(k kept) int { return k.Change })
 	for position, column := range sh.layout.Schema {
 		if !sh.layout.Rows.Numbers(column.ID) {
 			continue

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/op/update"
 	"github.com/lakeweir/lakeweir/internal/table"
@@ -108,10 +109,7 @@ func (c *committer) edit(ctx context.Context, snapshot format.Snapshot) (update.
 	if err != nil {
 		return edit, err
 	}
-	live := make(map[string]format.LiveFile, len(files))
-	for _, file := range files {
-		live[file.Path] = file
-	}
+	live := lists.By(files, func(f format.LiveFile) string { return f.Path })
 	reader, err := update.NewGoneReader(c.env, snapshot.Layout())
 	if err != nil {
 		return edit, err

@@ -71,7 +71,7 @@ func (l *Listing) Garbage(layout *format.Layout, expiry *format.Expiry, adopted 
 			folders = names().prefixedPartitions
 		}
 	}
-	released := lists.Set(expiry.Released, func(location string) string { return location })
+	released := lists.SetOf(expiry.Released)
 	return l.WithChecksums(slices.DeleteFunc(slices.Clone(l.files), func(file store.Info) bool {
 		relative, _ := store.Within(l.location, file.Location)
 		name := path.Base(relative)

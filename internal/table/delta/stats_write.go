@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
@@ -14,10 +15,7 @@ import (
 // statsFields returns the fields whose statistics are recorded, under their
 // physical names and within their structs.
 func (s *shape) statsFields() []schema.Field {
-	recorded := make(map[int]bool, len(s.layout.Files.Stats))
-	for _, id := range s.layout.Files.Stats {
-		recorded[id] = true
-	}
+	recorded := lists.SetOf(s.layout.Files.Stats)
 	return keepLeaves(s.physical(), func(f schema.Field) bool { return recorded[f.ID] })
 }
 

@@ -1,6 +1,9 @@
 package format
 
-import "github.com/lakeweir/lakeweir/internal/value/schema"
+import (
+	"github.com/lakeweir/lakeweir/internal/base/lists"
+	"github.com/lakeweir/lakeweir/internal/value/schema"
+)
 
 // FieldChange is one field before and after a change of schema.
 type FieldChange struct {
@@ -27,10 +30,7 @@ func Evolution(before, after schema.Schema) SchemaChanges {
 }
 
 func (c *SchemaChanges) compare(parent string, before, after []schema.Field) {
-	unmatched := make(map[int]schema.Field, len(before))
-	for _, old := range before {
-		unmatched[old.ID] = old
-	}
+	unmatched := lists.By(before, func(f schema.Field) int { return f.ID })
 	for _, field := range after {
 		old, existed := unmatched[field.ID]
 		delete(unmatched, field.ID)
