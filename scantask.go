@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lakeweir/lakeweir/internal/base/envelope"
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/engine/scan"
 	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/format"
@@ -45,11 +46,9 @@ func (s *Snapshot) PlanScan(ctx context.Context, options ScanOptions) ([]*ScanTa
 }
 
 func scanTasksOf(env table.Env, layout *format.Layout, files []format.LiveFile, o ScanOptions) []*ScanTask {
-	tasks := make([]*ScanTask, len(files))
-	for i, file := range files {
-		tasks[i] = &ScanTask{env: env, task: scanTask{layout, file, o.Columns, o.Where, o.Limit}}
-	}
-	return tasks
+	return lists.Map(files, func(file format.LiveFile) *ScanTask {
+		return &ScanTask{env: env, task: scanTask{layout, file, o.Columns, o.Where, o.Limit}}
+	})
 }
 
 // MarshalBinary encodes the task as one line of ASCII that starts with a format

@@ -6,6 +6,7 @@
 package column
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -152,12 +153,9 @@ func New(spec Spec) *Builder {
 
 // nullsLookPlain reports whether a loop could take a declared null for a value.
 func (b *Builder) nullsLookPlain() bool {
-	for _, null := range b.notation.Nulls {
-		if null != "" && (b.Form == String || b.Form == Bool || null[len(null)-1]-'0' <= 9) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(b.notation.Nulls, func(null string) bool {
+		return null != "" && (b.Form == String || b.Form == Bool || null[len(null)-1]-'0' <= 9)
+	})
 }
 
 // Len returns the number of values.
@@ -165,11 +163,7 @@ func (b *Builder) Len() int { return b.length }
 
 // Size returns the bytes that the values take.
 func (b *Builder) Size() int {
-	size := b.length*b.width + len(b.text)
-	for _, child := range b.Children {
-		size += child.Size()
-	}
-	return size
+	return b.length*b.width + len(b.text) + lists.Sum(b.Children, (*Builder).Size)
 }
 
 // Leaves returns the number of columns at any depth that have no children.

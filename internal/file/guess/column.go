@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/value/literal"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
@@ -143,11 +144,7 @@ func (c *Column) Width() int {
 	if c == nil {
 		return 0
 	}
-	width := len(c.Fields) + c.element.Width()
-	for _, field := range c.Fields {
-		width += field.Width()
-	}
-	return width
+	return len(c.Fields) + c.element.Width() + lists.Sum(c.Fields, (*Column).Width)
 }
 
 // Blank reports whether no value has been seen.
@@ -169,13 +166,7 @@ func (c *Column) Type() schema.Type {
 }
 
 // Schema returns the fields of an object.
-func (c *Column) Schema() schema.Schema {
-	fields := make(schema.Schema, len(c.Fields))
-	for i, field := range c.Fields {
-		fields[i] = field.field()
-	}
-	return fields
-}
+func (c *Column) Schema() schema.Schema { return lists.Map(c.Fields, (*Column).field) }
 
 func (c *Column) field() schema.Field {
 	f := schema.Field{Name: c.Name, Type: c.Type()}

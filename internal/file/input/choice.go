@@ -140,11 +140,7 @@ func compareNames(a, b string) int {
 }
 
 func leadingDigits(text string) string {
-	end := 0
-	for end < len(text) && '0' <= text[end] && text[end] <= '9' {
-		end++
-	}
-	return text[:end]
+	return strings.TrimSuffix(text, strings.TrimLeft(text, "0123456789"))
 }
 
 // inNumericOrder undoes what a shell does to part-*.csv, which puts part-10 before part-2.

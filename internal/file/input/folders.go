@@ -61,11 +61,7 @@ func errFileColumn(name string) error {
 }
 
 func namesOnly(names []string) schema.Schema {
-	columns := make(schema.Schema, len(names))
-	for i, name := range names {
-		columns[i].Name = name
-	}
-	return columns
+	return lists.Map(names, func(name string) schema.Field { return schema.Field{Name: name} })
 }
 
 func (f *file) labelOf(name string) int {

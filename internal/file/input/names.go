@@ -64,11 +64,8 @@ func Expand(ctx context.Context, st store.Store, names []string) ([]Found, error
 }
 
 // Names returns those of the files, as people are shown them.
-func (in *Input) Names() (names []string) {
-	for _, f := range in.files {
-		names = append(names, f.name)
-	}
-	return names
+func (in *Input) Names() []string {
+	return lists.Map(in.files, func(f *file) string { return f.name })
 }
 
 // addFiles finds the input's files.

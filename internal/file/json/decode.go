@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/file/column"
 	"github.com/lakeweir/lakeweir/internal/file/guess"
@@ -68,11 +69,7 @@ func (s *spelling) starts(data []byte) bool {
 }
 
 func newNode(b *column.Builder) node {
-	n := node{Builder: b, children: make([]node, len(b.Children)), ifOmitted: b.Field.IfOmitted}
-	for i, child := range b.Children {
-		n.children[i] = newNode(child)
-	}
-	return n
+	return node{Builder: b, children: lists.Map(b.Children, newNode), ifOmitted: b.Field.IfOmitted}
 }
 
 func (n *node) find(name []byte) int {

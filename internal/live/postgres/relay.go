@@ -54,10 +54,8 @@ func (f *relay) reshape(checkUTF8 bool) error {
 		return f.explain(err)
 	}
 	f.namer, f.builder = newRowNamer(f.name, &f.binding.shape), pgrows.NewBuilder(columns, checkUTF8)
-	f.texts, f.positions, f.fillings = make([][]byte, len(columns)), nil, nil
-	for _, c := range f.binding.Columns {
-		f.fillings = append(f.fillings, c.filling())
-	}
+	f.texts, f.positions = make([][]byte, len(columns)), nil
+	f.fillings = lists.Map(f.binding.Columns, column.filling)
 	return nil
 }
 

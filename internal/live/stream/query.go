@@ -89,10 +89,7 @@ func (q *query) tableSource(ctx context.Context) (source.Source, error) {
 		}
 		key = append(key, slices.Index(scanned, position))
 	}
-	ids, returned := make([]int, len(scanned)), make([]int, len(scanned))
-	for i, position := range scanned {
-		ids[i], returned[i] = layout.Schema[position].ID, i
-	}
+	ids := lists.Map(scanned, func(position int) int { return layout.Schema[position].ID })
 	scanner, err := scan.New(q.Env.Store, layout, scan.Options{Columns: ids, Filter: q.filter, Budget: q.Env.Budget})
 	if err != nil {
 		return nil, err
@@ -105,7 +102,7 @@ func (q *query) tableSource(ctx context.Context) (source.Source, error) {
 	if key == nil {
 		return scanner.Source(files), err
 	}
-	return source.Map(scanner.Source(files), q.hide(q.layers, key, returned[:len(q.columns)])), err
+	return source.Map(scanner.Source(files), q.hide(q.layers, key, lists.Positions(len(q.columns)))), err
 }
 
 // layerSource also reports whether the layer hides all that is below it.

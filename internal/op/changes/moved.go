@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/engine/scan"
 	"github.com/lakeweir/lakeweir/internal/op/update"
 	"github.com/lakeweir/lakeweir/internal/value/batch"
@@ -89,10 +90,7 @@ func (d *Difference) eachRow(ctx context.Context, side rowsOf, visit func(row di
 	if err != nil {
 		return err
 	}
-	var compared []int
-	for i := range d.layout.Schema {
-		compared = append(compared, i)
-	}
+	compared := lists.Positions(len(d.layout.Schema))
 	if withIDs {
 		compared = append(compared, len(d.layout.Schema))
 	}

@@ -3,6 +3,7 @@ package cast
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -21,10 +22,7 @@ func (c *caster) child(a arrow.Array, from arrow.Field, to schema.Field) (arrow.
 
 // matchFields returns the position among the input's fields of each of ours, or -1.
 func (c *caster) matchFields(from *arrow.StructType) ([]int, error) {
-	sources := make([]int, len(c.to.Fields))
-	for i := range sources {
-		sources[i] = -1
-	}
+	sources := slices.Repeat([]int{-1}, len(c.to.Fields))
 	for position, field := range from.Fields() {
 		i := schema.Schema(c.to.Fields).Index(field.Name)
 		if i < 0 {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 	"github.com/lakeweir/lakeweir/internal/value/variant"
 )
@@ -159,11 +160,7 @@ func (w *Writer) PendingRows() int64 { return w.pending }
 // Buffered returns the bytes of memory that the writer holds. FlushRowGroup
 // frees all but a few hundred for each column chunk.
 func (w *Writer) Buffered() int64 {
-	held := w.footer.held()
-	for _, c := range w.columns {
-		held += c.held()
-	}
-	return int64(held)
+	return int64(w.footer.held() + lists.Sum(w.columns, (*column).held))
 }
 
 // Size estimates the size of the file if it were closed now.

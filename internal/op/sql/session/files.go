@@ -11,6 +11,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/file/input"
 	"github.com/lakeweir/lakeweir/internal/op/sql/duck"
 	"github.com/lakeweir/lakeweir/internal/op/sql/syntax"
@@ -153,10 +154,7 @@ func (f *files) EstimateRows() (int64, error) {
 func (f *files) Read(positions []int) (duck.Batches, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	wanted := make(schema.Schema, len(positions))
-	for i, position := range positions {
-		wanted[i] = f.columns[position]
-	}
+	wanted := schema.Schema(lists.Pick(f.columns, positions))
 	like := wanted.Arrow()
 	rows := f.input.Source(f.columns, input.SourceOptions{Guessed: f.guessed, Only: wanted})
 	rows = source.Map(rows, func(b source.Batch, emit func(source.Batch) error) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/op/sql/duck"
 	"github.com/lakeweir/lakeweir/internal/op/sql/syntax"
 	"github.com/lakeweir/lakeweir/internal/value/batch"
@@ -71,10 +72,7 @@ func (n *numbered) Read(positions []int) (duck.Batches, error) {
 	if place < 0 {
 		return n.Table.Read(positions)
 	}
-	var wanted schema.Schema
-	for _, position := range positions {
-		wanted = append(wanted, columns[position])
-	}
+	wanted := schema.Schema(lists.Pick(columns, positions))
 	batches, err := n.Table.Read(slices.Delete(slices.Clone(positions), place, place+1))
 	return &numbering{Batches: batches, like: wanted.Arrow(), place: place}, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/literal"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
@@ -51,14 +52,12 @@ func NewSchema(id int, columns schema.Schema, identifiers []int) *Schema {
 }
 
 func encodeFields(fields []schema.Field) []field {
-	encoded := make([]field, len(fields))
-	for i, f := range fields {
-		encoded[i] = field{
+	return lists.Map(fields, func(f schema.Field) field {
+		return field{
 			ID: f.ID, Name: f.Name, Required: f.Required, Type: encodeType(f.Type), Doc: f.Doc,
 			Initial: encodeValue(f.Type, f.Initial), Default: encodeValue(f.Type, f.Default),
 		}
-	}
-	return encoded
+	})
 }
 
 func encodeType(t schema.Type) json.RawMessage {
