@@ -2,6 +2,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -55,9 +56,7 @@ type api struct {
 
 // New returns the handler of all routes.
 func New(o Options) http.Handler {
-	if o.MaxBody == 0 {
-		o.MaxBody = DefaultMaxBody
-	}
+	o.MaxBody = cmp.Or(o.MaxBody, DefaultMaxBody)
 	a := &api{
 		Options: o, metrics: newMetrics(o.Tables, o.Source),
 		lanes: newLanes(o.Env.Budget.Limit()),

@@ -41,9 +41,7 @@ func parseURL(url string) (*pgconn.Config, error) {
 		return nil, errors.New("the PostgreSQL URL cannot be read; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
 			"with signs in the password percent-encoded, and check its parameters and the files that they name")
 	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = 30 * time.Second
-	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 30*time.Second)
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "lakeweir"
 	}

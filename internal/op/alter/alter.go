@@ -2,6 +2,7 @@
 package alter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -132,9 +133,7 @@ func (e Edits) Apply(layout *format.Layout) (format.Definition, error) {
 		// A table that gets or loses a side has the version that goes with that.
 		definition.Format, definition.FormatVersion = e.Format, 0
 	}
-	if e.FormatVersion != 0 {
-		definition.FormatVersion = e.FormatVersion
-	}
+	definition.FormatVersion = cmp.Or(e.FormatVersion, definition.FormatVersion)
 	definition.Properties = e.properties(definition.Properties)
 	definition.Schema = e.guesses(layout, definition)
 	return definition, nil

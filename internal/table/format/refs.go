@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"time"
 )
@@ -38,9 +39,4 @@ type NamedRef struct {
 }
 
 // Number returns that by which Table.At finds the version.
-func (r Ref) Number() int64 {
-	if r.SnapshotID != 0 {
-		return r.SnapshotID
-	}
-	return r.Version
-}
+func (r Ref) Number() int64 { return cmp.Or(r.SnapshotID, r.Version) }

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -48,12 +49,7 @@ const (
 )
 
 // StoredName returns the field's name in data files.
-func (f Field) StoredName() string {
-	if f.Stored != "" {
-		return f.Stored
-	}
-	return f.Name
-}
+func (f Field) StoredName() string { return cmp.Or(f.Stored, f.Name) }
 
 func (f Field) typeText() string {
 	text := f.Type.String()
