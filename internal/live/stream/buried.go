@@ -73,5 +73,5 @@ func (f *flush) deletedKeys() (source.Source, error) {
 			return emit(source.Batch{Rows: loaded.keys})
 		}))
 	}
-	return &splitList{splits: splits}, nil
+	return source.Of(bufferName, -1, splits...), nil
 }

@@ -115,7 +115,7 @@ func (q *query) layerSource(l *layer, above []*layer) (rows source.Source, trunc
 			splits = append(splits, chunkSplit(c, q.shape, first, l.replaced))
 		}
 	}
-	rows = &splitList{splits: splits}
+	rows = source.Of(bufferName, -1, splits...)
 	if q.filter != nil {
 		rows = source.Map(rows, q.applyFilter)
 	}

@@ -3,7 +3,6 @@ package stream
 import (
 	"bytes"
 	"context"
-	"io"
 	"iter"
 	"slices"
 
@@ -288,7 +287,7 @@ func (f *flush) survivors(ctx context.Context) (rows source.Source, release func
 		if err != nil {
 			return nil, nil, err
 		}
-		return &splitList{splits: []source.Split{patcher}}, patcher.close, nil
+		return source.Of(bufferName, -1, patcher), patcher.close, nil
 	}
 	var size, count int64
 	for first, c := range numbered(f.chunks) {
@@ -298,7 +297,8 @@ func (f *flush) survivors(ctx context.Context) (rows source.Source, release func
 		}
 	}
 	size = size / max(count, 1) * max(count-int64(dead.GetCardinality()), 0)
-	return &splitList{splits: splits, size: size}, func() {}, nil
+	// The size, about that of the rows in memory, lets a large flush go straight to its files.
+	return source.Of(bufferName, size, splits...), func() {}, nil
 }
 
 func chunkSplit(c *chunk, sh *shape, first uint64, isDead func(change uint64) bool) source.Split {
@@ -319,22 +319,4 @@ func chunkSplit(c *chunk, sh *shape, first uint64, isDead func(change uint64) bo
 	})
 }
 
-type splitList struct {
-	splits []source.Split
-	// size is about that of the rows in memory, where it is known.
-	size int64
-}
-
-// Size lets the rows of a large flush go straight to their files.
-func (l *splitList) Size() int64 { return l.size }
-
-func (*splitList) Describe() string { return "a stream's buffer" }
-
-func (l *splitList) Next(context.Context) (source.Split, error) {
-	if len(l.splits) == 0 {
-		return nil, io.EOF
-	}
-	next := l.splits[0]
-	l.splits = l.splits[1:]
-	return next, nil
-}
+const bufferName = "a stream's buffer"

@@ -21,14 +21,13 @@ import (
 	"github.com/lakeweir/lakeweir/internal/value/source"
 )
 
-// pairing is a source of one split, which sorts the rows and then looks at neighbours.
+// pairing is one split, which sorts the rows and then looks at neighbours.
 type pairing struct {
 	*Difference
 	unsorted []source.Source
 	columns  schema.Schema
 	// identity and values are positions among those. Without an identity, the values are it.
 	identity, values []int
-	handed           bool
 }
 
 // pairer looks at the rows of one range of keys.
@@ -41,15 +40,7 @@ type pairer struct {
 
 func (p *pairing) Describe() string { return "the changes of " + p.layout.Location }
 
-func (p *pairing) Next(context.Context) (source.Split, error) {
-	if p.handed {
-		return nil, io.EOF
-	}
-	p.handed = true
-	return source.SplitFunc(p.read), nil
-}
-
-func (p *pairing) read(ctx context.Context, emit func(source.Batch) error) error {
+func (p *pairing) Read(ctx context.Context, emit func(source.Batch) error) error {
 	const leastRangeBytes = 1 << 20
 	sorter := extsort.New(p.columns.Arrow(), p.env.Budget, p.env.Threads)
 	defer sorter.Close()

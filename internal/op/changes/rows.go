@@ -42,7 +42,7 @@ func (d *Difference) Rows() (source.Source, error) {
 	if byID {
 		p.identity = []int{len(d.layout.Schema)}
 	}
-	return p, nil
+	return source.Of(p.Describe(), -1, p), nil
 }
 
 // haveIDs reports whether all rows of both sides have row ids.

@@ -160,7 +160,7 @@ func (g *Group) run(ctx context.Context, env table.Env, files []format.LiveFile,
 	}
 	job.Source, job.Carried = scanner.Source(files), scanner.OriginColumn()
 	if way == interleaved {
-		job.Source = &merged{Source: job.Source, scanner: scanner, layout: g.Layout, files: files}
+		job.Source = source.Of(job.Source.Describe(), -1, &merged{scanner: scanner, layout: g.Layout, files: files})
 	}
 	// Each thread that writes leaves a last file that is not full. So where there
 	// are not files enough for all, one thread writes, and the others only read.

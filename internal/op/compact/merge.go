@@ -5,7 +5,6 @@ import (
 	"container/heap"
 	"context"
 	"errors"
-	"io"
 	"iter"
 	"slices"
 
@@ -131,22 +130,12 @@ func (k *sortKeys) close() { batch.Release(k.columns) }
 
 // merged is the rows of sorted files in their common order, as one split.
 type merged struct {
-	source.Source
 	scanner *scan.Scanner
 	layout  *format.Layout
 	files   []format.LiveFile
-	started bool
 }
 
-func (m *merged) Next(context.Context) (source.Split, error) {
-	if m.started {
-		return nil, io.EOF
-	}
-	m.started = true
-	return source.SplitFunc(m.read), nil
-}
-
-func (m *merged) read(ctx context.Context, emit func(source.Batch) error) error {
+func (m *merged) Read(ctx context.Context, emit func(source.Batch) error) error {
 	const batchRows = 8192
 	var open cursors
 	out := gathering{schema: m.scanner.Schema().Arrow()}

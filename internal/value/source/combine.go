@@ -43,6 +43,30 @@ func (m mapped) Size() int64 {
 	return -1
 }
 
+// Of returns a source of the given splits. The size is that of a Sized.
+func Of(description string, size int64, splits ...Split) Source {
+	return &splitList{description: description, size: size, splits: splits}
+}
+
+type splitList struct {
+	description string
+	size        int64
+	splits      []Split
+}
+
+func (l *splitList) Describe() string { return l.description }
+
+func (l *splitList) Size() int64 { return l.size }
+
+func (l *splitList) Next(context.Context) (Split, error) {
+	if len(l.splits) == 0 {
+		return nil, io.EOF
+	}
+	next := l.splits[0]
+	l.splits = l.splits[1:]
+	return next, nil
+}
+
 // Concat returns the rows of each source in turn.
 func Concat(sources ...Source) Source { return &concatenation{sources: sources} }
 
