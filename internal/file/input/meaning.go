@@ -54,8 +54,7 @@ func (r *reading) withoutRowNumbers(f *file, next splitter) splitter {
 	}
 	return next.through(func(b source.Batch, emit func(source.Batch) error) error {
 		if at := rowNumbersAt(b.Rows.Schema()); at >= 0 {
-			b.Rows = withoutColumn(b.Rows, at)
-			defer b.Rows.Release()
+			return b.EmitAs(withoutColumn(b.Rows, at), emit)
 		}
 		return emit(b)
 	})

@@ -52,9 +52,7 @@ func (r *reading) emitInZone(b source.Batch, emit func(source.Batch) error) erro
 		defer columns[i].Release()
 		fields[i].Type = columns[i].DataType()
 	}
-	b.Rows = array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, b.Rows.NumRows())
-	defer b.Rows.Release()
-	return emit(b)
+	return b.EmitAs(array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, b.Rows.NumRows()), emit)
 }
 
 // needsZone reports whether a cast would choose a zone for some of the values.

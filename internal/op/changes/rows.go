@@ -67,9 +67,7 @@ func (d *Difference) read(side rowsOf, kind string, lineage bool) (source.Source
 	return source.Map(rows, func(b source.Batch, emit func(source.Batch) error) error {
 		typed := batch.Extend(like, b.Rows, batch.Repeat(update.ChangeType, schema.BytesValue(kind), int(b.Rows.NumRows())))
 		defer typed.Release()
-		b.Rows = batch.Plain(like, typed)
-		defer b.Rows.Release()
-		return emit(b)
+		return b.EmitAs(batch.Plain(like, typed), emit)
 	}), columns, nil
 }
 
@@ -89,8 +87,6 @@ func (d *Difference) convert(was *format.Layout) source.Step {
 				return fmt.Errorf("%w: column %q has been made anew, and cannot hold what it did: %w", ErrIncomparable, field.Name, err)
 			}
 		}
-		b.Rows = batch.New(like, columns, count)
-		defer b.Rows.Release()
-		return emit(b)
+		return b.EmitAs(batch.New(like, columns, count), emit)
 	}
 }

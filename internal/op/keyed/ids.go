@@ -134,9 +134,7 @@ func (k *idKeeper) rewrite(ctx context.Context, stretches []stretch) error {
 		for _, column := range columns {
 			column.Retain()
 		}
-		b.Rows = batch.New(like, slices.Insert(columns, len(columns)-1, idsOf(stretches, b.Rows)), int(b.Rows.NumRows()))
-		defer b.Rows.Release()
-		return emit(b)
+		return b.EmitAs(batch.New(like, slices.Insert(columns, len(columns)-1, idsOf(stretches, b.Rows)), int(b.Rows.NumRows())), emit)
 	})
 	ctx, closeFiles := context.WithCancel(ctx)
 	defer closeFiles()

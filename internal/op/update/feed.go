@@ -99,9 +99,7 @@ func (d *draft) copyChanges(ctx context.Context, changes feed) ([]format.DataFil
 	var sources []source.Source
 	for _, kind := range []string{Deleted, Preimage, Postimage, Inserted} {
 		label := func(b source.Batch, emit func(source.Batch) error) error {
-			b.Rows = batch.Extend(columns, b.Rows, batch.Repeat(ChangeType, schema.BytesValue(kind), int(b.Rows.NumRows())))
-			defer b.Rows.Release()
-			return emit(b)
+			return b.EmitAs(batch.Extend(columns, b.Rows, batch.Repeat(ChangeType, schema.BytesValue(kind), int(b.Rows.NumRows()))), emit)
 		}
 		sources = append(sources, source.Map(scanner.Source(changes[kind]), label))
 	}

@@ -158,9 +158,7 @@ func nullWords(from, to *format.Layout) source.Step {
 				fields[i].Type = columns[i].DataType()
 			}
 		}
-		b.Rows = array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, b.Rows.NumRows())
-		defer b.Rows.Release()
-		return emit(b)
+		return b.EmitAs(array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, b.Rows.NumRows()), emit)
 	}
 }
 

@@ -60,6 +60,13 @@ type Batch struct {
 	Omitted map[string][]int32
 }
 
+// EmitAs passes on b with other columns for the same rows, and then releases those.
+func (b Batch) EmitAs(rows arrow.RecordBatch, emit func(Batch) error) error {
+	defer rows.Release()
+	b.Rows = rows
+	return emit(b)
+}
+
 // Fault names the batch's file, if it has one, in an error that its rows are to blame for.
 func (b Batch) Fault(err error) error {
 	if b.Locate == nil || b.Rows.NumRows() == 0 || b.Locate(0).File == "" {

@@ -162,9 +162,7 @@ func (f *files) Read(positions []int) (duck.Batches, error) {
 		if err != nil {
 			return err
 		}
-		b.Rows = batch.New(like, columns, int(b.Rows.NumRows()))
-		defer b.Rows.Release()
-		return emit(b)
+		return b.EmitAs(batch.New(like, columns, int(b.Rows.NumRows())), emit)
 	})
 	return f.by.batchesOf(rows), nil
 }

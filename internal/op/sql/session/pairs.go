@@ -46,9 +46,7 @@ func (w *write) replacing(read *snapshot, columns int) source.Step {
 		origins, release := scan.Origins(b.Rows)
 		defer release()
 		return withoutOrigins(b, func(b source.Batch) error {
-			b.Rows = w.pairs.Label(b.Rows, origins, read.files, len(read.stored))
-			defer b.Rows.Release()
-			return emit(b)
+			return b.EmitAs(w.pairs.Label(b.Rows, origins, read.files, len(read.stored)), emit)
 		})
 	}
 }

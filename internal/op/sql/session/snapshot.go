@@ -234,17 +234,13 @@ func (v *snapshot) readRows(positions []int, only update.Rows) (duck.Batches, er
 
 func expand(plain *arrow.Schema) source.Step {
 	return func(b source.Batch, emit func(source.Batch) error) error {
-		b.Rows = batch.Plain(plain, b.Rows)
-		defer b.Rows.Release()
-		return emit(b)
+		return b.EmitAs(batch.Plain(plain, b.Rows), emit)
 	}
 }
 
 // choose returns a step that keeps the columns at some positions, in that order.
 func choose(positions []int) source.Step {
 	return func(b source.Batch, emit func(source.Batch) error) error {
-		b.Rows = batch.Select(b.Rows, positions)
-		defer b.Rows.Release()
-		return emit(b)
+		return b.EmitAs(batch.Select(b.Rows, positions), emit)
 	}
 }
