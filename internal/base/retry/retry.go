@@ -69,7 +69,7 @@ func (p *Pauses) Wait(ctx context.Context, cause error) {
 	if asker, asks := errors.AsType[Asker](cause); asks {
 		pause = max(pause, min(asker.RetryAfter(), longestAsked))
 	}
-	sleep(ctx, pause)
+	Sleep(ctx, pause)
 }
 
 // Elapsed returns the time since the first failure in a row.
@@ -87,12 +87,15 @@ func (p *Pauses) Reset() { *p = Pauses{} }
 // spreads racing writers out on a fast disk and a slow store alike.
 func Yield(ctx context.Context, took time.Duration, lostBefore int) {
 	limit := max(took, time.Millisecond) << min(lostBefore, 4)
-	sleep(ctx, rand.N(min(limit, longestYield)))
+	Sleep(ctx, rand.N(min(limit, longestYield)))
 }
 
-func sleep(ctx context.Context, pause time.Duration) {
+// Sleep pauses, and reports false if ctx has ended first.
+func Sleep(ctx context.Context, pause time.Duration) bool {
 	select {
 	case <-ctx.Done():
+		return false
 	case <-time.After(pause):
+		return true
 	}
 }

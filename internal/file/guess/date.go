@@ -43,7 +43,7 @@ func splitDate(text []byte) (d writtenDate, ok bool) {
 }
 
 func cutDatePart(text []byte) (part datePart, rest []byte, ok bool) {
-	part.digits = countDigits(text)
+	part.digits = literal.CountDigits(text)
 	if part.digits > 0 {
 		for _, c := range text[:min(part.digits, 4)] {
 			part.value = part.value*10 + int(c-'0')

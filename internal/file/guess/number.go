@@ -37,7 +37,7 @@ func (n *Notation) ungroup(dst, text []byte, decimal byte) (plain []byte, odd, o
 		dst, text, odd = append(dst, '-'), text[:last], true
 	}
 	group := ""
-	lead := countDigits(text)
+	lead := literal.CountDigits(text)
 	groupable := lead >= 1 && lead <= 3 && text[0] != '0'
 	dst, text = append(dst, text[:lead]...), text[lead:]
 	if groupable && len(text) > 0 && text[0] != decimal {
@@ -45,7 +45,7 @@ func (n *Notation) ungroup(dst, text []byte, decimal byte) (plain []byte, odd, o
 	}
 	for group != "" && hasPrefix(text, group) {
 		text = text[len(group):]
-		if countDigits(text) != 3 {
+		if literal.CountDigits(text) != 3 {
 			return nil, false, false
 		}
 		dst, text = append(dst, text[:3]...), text[3:]
@@ -71,14 +71,6 @@ func (n *Notation) groupAt(text []byte) string {
 
 func hasPrefix(text []byte, prefix string) bool {
 	return len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix
-}
-
-func countDigits(text []byte) int {
-	i := 0
-	for i < len(text) && text[i]-'0' <= 9 {
-		i++
-	}
-	return i
 }
 
 // plainNumber is ungroup for text that must be a number.

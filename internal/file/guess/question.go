@@ -35,7 +35,7 @@ func IsUnit(cell string) bool { return unit().MatchString(cell) }
 
 // isDayCount reports whether a number is what a spreadsheet counts for a day from 1982 to 2036.
 func isDayCount(text []byte) bool {
-	return countDigits(text) == 5 && (text[0] == '3' || text[0] == '4')
+	return literal.CountDigits(text) == 5 && (text[0] == '3' || text[0] == '4')
 }
 
 // Question returns what only the user can say about a settled column, whose guessed

@@ -107,12 +107,12 @@ func (t *tally) observeWord(text []byte) bool {
 func (t *tally) observeNumber(text []byte, given *Notation) bool {
 	var point, comma numbers
 	// The usual shapes are told apart first, since a survey sees every value.
-	switch whole := countDigits(text); {
+	switch whole := literal.CountDigits(text); {
 	case whole == len(text):
 		point = describe(text, Cell)
 		comma = point
 		t.integers++
-	case text[len(text)-1] != '-' && whole > 0 && text[whole] == '.' && countDigits(text[whole+1:]) != 3:
+	case text[len(text)-1] != '-' && whole > 0 && text[whole] == '.' && literal.CountDigits(text[whole+1:]) != 3:
 		point = describe(text, Cell)
 	case whole > 0 && whole+1 < len(text) && (text[whole] == '-' || text[whole] == '/'):
 	default:
@@ -150,7 +150,9 @@ func (t *tally) noteOddities(text []byte, point numbers, comma *numbers) {
 		t.firstComma = literal.Quote(text)
 	}
 	before, after, _ := bytes.Cut(text, []byte(","))
-	isItem := func(item []byte) bool { return len(item) > 0 && item[0] != '0' && countDigits(item) == len(item) }
+	isItem := func(item []byte) bool {
+		return len(item) > 0 && item[0] != '0' && literal.CountDigits(item) == len(item)
+	}
 	if !isItem(before) || !isItem(after) {
 		comma.traits |= unlisted
 	}
@@ -182,7 +184,7 @@ func (n *Notation) describeCell(text []byte, decimal byte) numbers {
 
 func (t *tally) observeMoment(text []byte, given *Notation, anyForm bool) bool {
 	moment, err := literal.ParseMoment(text)
-	ok := err == nil && countDigits(text) == 4
+	ok := err == nil && literal.CountDigits(text) == 4
 	if !ok && anyForm {
 		moment, ok = t.observeWrittenDate(text, given)
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"strings"
 	"time"
+
+	"github.com/lakeweir/lakeweir/internal/base/retry"
 )
 
 // watchEvery is about how long a statement of the application can wait for a copy.
@@ -23,12 +25,7 @@ FROM pg_locks, pg_blocking_pids(pid) AS blockers WHERE NOT granted AND pid <> AL
 func (r *readers) watch(ctx context.Context) error {
 	// Closing a socket does not wait for whoever is reading it to notice.
 	defer r.cutAll()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(watchEvery):
-		}
+	for retry.Sleep(ctx, watchEvery) {
 		waiting, err := askOne[struct{ Readers, Snapshot bool }](ctx, r.db, waitersSQL, r.pids(), r.from.pid)
 		switch {
 		case err != nil:
@@ -40,6 +37,7 @@ func (r *readers) watch(ctx context.Context) error {
 			r.cutAll()
 		}
 	}
+	return nil
 }
 
 // pids returns an array's text.

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
+	"github.com/lakeweir/lakeweir/internal/base/retry"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/file/input"
 	"github.com/lakeweir/lakeweir/internal/op/loaded"
@@ -255,10 +256,8 @@ func Watch(ctx context.Context, env table.Env, pause time.Duration, run func() e
 		case err != nil && ctx.Err() == nil:
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, pause) {
 			return nil
-		case <-time.After(pause):
 		}
 	}
 }

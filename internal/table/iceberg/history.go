@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -44,10 +45,7 @@ func (s *snapshot) Since(ctx context.Context, base format.Ref) ([]format.Commit,
 	if base.TableID != "" && base.TableID != s.state.UUID {
 		return nil, fmt.Errorf("the table has been replaced by another: %w", format.ErrHistoryGone)
 	}
-	id := metadata.SnapshotID(base.SnapshotID)
-	if id == 0 {
-		id = metadata.NoSnapshot
-	}
+	id := cmp.Or(metadata.SnapshotID(base.SnapshotID), metadata.NoSnapshot)
 	commits, reached, err := s.commitsAfter(ctx, id)
 	if err != nil {
 		return nil, err

@@ -59,12 +59,18 @@ func cutSign(text []byte) (negative bool, rest []byte) {
 	return false, text
 }
 
-func cutDigits(text []byte) (digits, rest []byte) {
+// CountDigits returns how many digits text starts with.
+func CountDigits(text []byte) int {
 	i := 0
 	for i < len(text) && text[i]-'0' <= 9 {
 		i++
 	}
-	return text[:i], text[i:]
+	return i
+}
+
+func cutDigits(text []byte) (digits, rest []byte) {
+	n := CountDigits(text)
+	return text[:n], text[n:]
 }
 
 // Significant returns the digits without the zeros at either end, in two runs,

@@ -68,16 +68,6 @@ func sizeOf[T any]() int {
 	return int(unsafe.Sizeof(element))
 }
 
-func fill(b []byte, value byte) {
-	if len(b) == 0 {
-		return
-	}
-	b[0] = value
-	for done := 1; done < len(b); done *= 2 {
-		copy(b[done:], b[:done])
-	}
-}
-
 // blocks holds finished pages. It grows without moving them.
 type blocks struct {
 	list       [][]byte

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/lakeweir/lakeweir/internal/value/schema"
@@ -42,13 +43,13 @@ func (p *page) addLevels(run slots, maxDef byte) {
 		p.rep.add(run.rep)
 	}
 	if run.n < run.count {
-		fill(p.def.extend(p.slots-len(p.def)), maxDef)
+		memory.Set(p.def.extend(p.slots-len(p.def)), maxDef)
 		levels := p.def.extend(run.count)
 		for i, level := range run.def[:len(levels)] {
 			levels[i] = byte(min(uint(level), uint(maxDef)))
 		}
 	} else if len(p.def) > 0 {
-		fill(p.def.extend(run.count), maxDef)
+		memory.Set(p.def.extend(run.count), maxDef)
 	}
 	p.rows, p.slots, p.present = p.rows+run.rows, p.slots+run.count, p.present+run.n
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
@@ -229,10 +230,10 @@ func (run slots) elements(s *scratch, offsets []int32, emptyLevel, repLevel byte
 	inner.selection, inner.count = run.selectElements(s, offsets)
 	inner.count += run.count - run.n
 	inner.rep = take[byte](s, inner.count)
-	fill(inner.rep, repLevel)
+	memory.Set(inner.rep, repLevel)
 	if inner.count > inner.n {
 		inner.def = take[byte](s, inner.count)
-		fill(inner.def, live)
+		memory.Set(inner.def, live)
 	} else {
 		inner.def = nil
 	}

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -37,12 +38,9 @@ func (t token) is(spellings ...string) bool {
 	if t.kind != word && t.kind != symbol {
 		return false
 	}
-	for _, spelling := range spellings {
-		if len(t.text) == len(spelling) && strings.EqualFold(t.text, spelling) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(spellings, func(spelling string) bool {
+		return len(t.text) == len(spelling) && strings.EqualFold(t.text, spelling)
+	})
 }
 
 func (t token) isName() bool { return t.kind == word || t.kind == quotedName }
