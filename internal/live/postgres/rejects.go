@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lakeweir/lakeweir/internal/file/json"
-
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/option"
+	"github.com/lakeweir/lakeweir/internal/file/json"
 	"github.com/lakeweir/lakeweir/internal/live/follow"
 	"github.com/lakeweir/lakeweir/internal/live/postgres/pgrows"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
@@ -82,10 +82,7 @@ func (n rowNamer) name(cell func(int) []byte) string {
 	if len(n.key) == 0 {
 		return fmt.Sprintf("%s, the row %.200s", n.table, n.raw(cell))
 	}
-	parts := make([]string, len(n.key))
-	for i, at := range n.key {
-		parts[i] = fmt.Sprintf("%s=%.100s", schema.QuoteName(n.columns[at]), cell(at))
-	}
+	parts := lists.Map(n.key, func(at int) string { return fmt.Sprintf("%s=%.100s", schema.QuoteName(n.columns[at]), cell(at)) })
 	return fmt.Sprintf("%s, key %s", n.table, strings.Join(parts, " "))
 }
 

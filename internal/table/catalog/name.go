@@ -3,6 +3,7 @@ package catalog
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/lakeweir/lakeweir/internal/base/store"
@@ -17,10 +18,8 @@ type Name struct {
 // ParseName reads namespace.table, where the namespace may have several levels.
 func ParseName(text string) (Name, error) {
 	levels := strings.Split(text, ".")
-	for _, level := range levels {
-		if level == "" || len(levels) < 2 || strings.ContainsAny(level, "/\\\x1F") {
-			return Name{}, fmt.Errorf("%q is not the name of a table in a catalog; write namespace.table", text)
-		}
+	if len(levels) < 2 || slices.Contains(levels, "") || strings.ContainsAny(text, "/\\\x1F") {
+		return Name{}, fmt.Errorf("%q is not the name of a table in a catalog; write namespace.table", text)
 	}
 	return Name{Namespace: levels[:len(levels)-1], Table: levels[len(levels)-1]}, nil
 }

@@ -263,12 +263,8 @@ func leaves(fields []schema.Field, visit func(schema.Field)) {
 
 // sqlName spells a field's name for Spark.
 func sqlName(fields schema.Schema, id int) string {
-	path, _ := fields.Find(id)
-	names := make([]string, len(path))
-	for depth, i := range path {
-		names[depth], fields = "`"+strings.ReplaceAll(fields[i].Name, "`", "``")+"`", fields[i].Type.Fields
-	}
-	return strings.Join(names, ".")
+	quote := func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+	return strings.Join(lists.Map(fields.NamesTo(id), quote), ".")
 }
 
 // marshal is json.Marshal without its escapes for HTML.

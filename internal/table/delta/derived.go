@@ -112,15 +112,12 @@ func IsOfDerivedSide(relative string) bool { return strings.HasPrefix(relative, 
 // Remove implements format.Derived.
 func (d *Derived) Remove(ctx context.Context) error {
 	for _, folder := range []string{logFolder, vectorFolder} {
-		var files []string
-		for info, err := range d.table.store.List(ctx, store.Join(d.table.location, folder), store.ListOptions{Recursive: true}) {
-			if err != nil {
-				return err
-			}
-			files = append(files, info.Location)
+		files, err := store.ListAll(ctx, d.table.store, store.Join(d.table.location, folder))
+		if err != nil {
+			return err
 		}
 		for _, file := range slices.Backward(files) {
-			if err := d.table.store.Delete(ctx, file); err != nil {
+			if err := d.table.store.Delete(ctx, file.Location); err != nil {
 				return err
 			}
 		}

@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"math/big"
+	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
@@ -42,10 +43,8 @@ func constantText(t *term, role string) (string, error) {
 // folded computes t at once if it depends on constants alone. An error is left
 // for the rows that reach it.
 func (t *term) folded(args ...*term) *term {
-	for _, arg := range args {
-		if !arg.constant {
-			return t
-		}
+	if slices.ContainsFunc(args, func(arg *term) bool { return !arg.constant }) {
+		return t
 	}
 	if t.constant || len(args) == 0 {
 		return t

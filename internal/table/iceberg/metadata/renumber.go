@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
@@ -19,10 +20,7 @@ func (u *Update) Renumber(given *Table) {
 		f.ID = ids[f.ID]
 		u.LastColumnID = max(u.LastColumnID, f.ID)
 	})
-	var identifiers []int
-	for _, id := range u.Schema.Identifiers {
-		identifiers = append(identifiers, ids[id])
-	}
+	identifiers := lists.Map(u.Schema.Identifiers, func(id int) int { return ids[id] })
 	slices.Sort(identifiers)
 	u.Schema = NewSchema(given.SchemaID, columns, identifiers)
 
