@@ -40,9 +40,13 @@ func TestTwoTopicsDoNotShareATable(t *testing.T) {
 	p := glueWith(t, glueserver.New())
 	cluster := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t", "T")))
 	defer cluster.Close()
-	follower := must(kafka.NewFollower("kafka://"+cluster.ListenAddrs()[0], "", kafka.Options{
-		Options: options, Namespace: p.connect().Namespace("a"), StateDir: p.TempDir(), Once: true, Topics: []kafka.Topic{{Name: "*"}},
-	}))
-	_, err := follower.Run(p.Context())
-	p.wantError(err, "would both be a.t")
+	follow := func(excluded ...string) error {
+		_, err := must(kafka.NewFollower("kafka://"+cluster.ListenAddrs()[0], "", kafka.Options{
+			Options: options, Namespace: p.connect().Namespace("a"), StateDir: p.TempDir(), Once: true,
+			Topics: []kafka.Topic{{Name: "*"}}, ExcludeTopics: excluded,
+		})).Run(p.Context())
+		return err
+	}
+	p.wantError(follow(), "would both be a.t in the catalog; leave one out with --exclude-topics")
+	p.check(follow("T"))
 }
