@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +26,9 @@ To undo a restore, restore the version before it.`,
   lakeweir restore lake/orders --to month-end`,
 		Args: takes,
 		RunE: a.tableAction(func(ctx context.Context, table *lakeweir.Table, _ []string) error {
+			if to.moment != nil && to.moment.After(time.Now()) {
+				return usagef("--to %s is still to come, so nothing would be undone; a time without a zone is UTC", to.text)
+			}
 			earlier, err := to.open(ctx, table)
 			if err != nil {
 				return err
