@@ -78,7 +78,7 @@ func (d *Difference) convert(was *format.Layout) source.Step {
 		columns, count := make([]arrow.Array, len(d.layout.Schema)), int(b.Rows.NumRows())
 		for i, field := range d.layout.Schema {
 			j := was.Schema.Index(field.Name)
-			if j < 0 && was.Files.FieldIDs {
+			if j < 0 && was.Files.IDsLast() {
 				j = slices.IndexFunc(was.Schema, func(old schema.Field) bool { return old.ID == field.ID })
 			}
 			if j < 0 {
