@@ -68,7 +68,7 @@ func readBoth(l *format.Layout, table *metadata.Table) {
 func hasForgottenFields(table *metadata.Table) bool {
 	known := map[int]bool{}
 	for _, s := range table.Schemas {
-		for _, f := range schema.Schema(s.Readable()).All() {
+		for _, f := range s.Readable().All() {
 			known[f.ID] = true
 		}
 	}
