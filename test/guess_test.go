@@ -310,13 +310,13 @@ func TestEvolveMakesNoTextByWhichRowsWouldBeMatchedWrongly(t *testing.T) {
 	lake.EachUpdating(t, func(l *lake.Lake) {
 		options := keyedBy("code")
 		options.OrderColumn = "at"
-		l.Load(options, "code,at", "110,9")
-		l.WantError(loadError(l, evolving, "code,at", "110,010"), `order column "at"`, "--retype-column")
+		l.Load(options, "code,at", "1.00000000000000000010,9")
+		l.WantError(loadError(l, evolving, "code,at", "1.00000000000000000010,010"), `order column "at"`, "--retype-column")
 		l.Check(retype(l, "at long"))
-		l.Load(evolving, "code,at", "110,010")
-		l.Want("110,10")
-		l.WantError(loadError(l, evolving, "code,at", "110,11", "015,11"), `key column "code"`, "--mode overwrite")
-		l.Load(lakeweir.WriteOptions{Evolve: true, Mode: lakeweir.Overwrite}, "code,at", "110,11", "015,11")
-		l.Want("110,11", "015,11")
+		l.Load(evolving, "code,at", "1.00000000000000000010,010")
+		l.Want("1.0000000000000000001,10")
+		l.WantError(loadError(l, evolving, "code,at", "1.00000000000000000010,11", "01.5,11"), `key column "code"`, "--mode overwrite")
+		l.Load(lakeweir.WriteOptions{Evolve: true, Mode: lakeweir.Overwrite}, "code,at", "1.00000000000000000010,11", "01.5,11")
+		l.Want("1.00000000000000000010,11", "01.5,11")
 	})
 }
