@@ -20,6 +20,14 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.pop("LAKEWEIR_CATALOG", None)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Marks the tests that use Spark, which CI runs beside the others."""
+    for item in items:
+        if "spark" in getattr(item, "fixturenames", ()):
+            item.add_marker("spark")
+
+
 @pytest.fixture(scope="session")
 def lakeweir(tmp_path_factory: pytest.TempPathFactory) -> Lakeweir:
     return cli.build(tmp_path_factory.mktemp("bin"))
