@@ -212,14 +212,24 @@ func (c *Catalog) Tables(ctx context.Context, namespace []string) ([]catalog.Nam
 	if err != nil {
 		return nil, err
 	}
+	isWithin := func(row []string) bool {
+		levels := strings.Split(row[1], ".")
+		return row[0] == c.name() && slices.Equal(levels[:min(len(levels), len(namespace))], namespace)
+	}
 	var names []catalog.Name
 	for _, row := range rows {
-		levels := strings.Split(row[1], ".")
-		if row[0] == c.name() && slices.Equal(levels[:min(len(levels), len(namespace))], namespace) {
-			names = append(names, catalog.Name{Namespace: levels, Table: row[2]})
+		if isWithin(row) {
+			names = append(names, catalog.Name{Namespace: strings.Split(row[1], "."), Table: row[2]})
 		}
 	}
-	return names, nil
+	if len(names) > 0 || len(namespace) == 0 {
+		return names, nil
+	}
+	rows, err = c.query(ctx, `SELECT DISTINCT catalog_name, namespace FROM iceberg_namespace_properties`)
+	if err == nil && !slices.ContainsFunc(rows, isWithin) {
+		err = fmt.Errorf("there is no namespace %s in %s; name none to take all its tables", strings.Join(namespace, "."), c.label)
+	}
+	return nil, err
 }
 
 // checkName refuses to go by the default name where the database's tables are all under

@@ -82,6 +82,13 @@ func TestListsTablesButNotViews(t *testing.T) {
 	if fmt.Sprint(got) != "[a.b.t a.t]" {
 		t.Errorf("got %v", got)
 	}
+	if _, err := c.Tables(t.Context(), []string{"a", "typo"}); err == nil || !strings.Contains(err.Error(), "no namespace a.typo") {
+		t.Errorf("a namespace that does not exist: %v", err)
+	}
+	must(c.db.ExecContext(t.Context(), `DELETE FROM iceberg_tables WHERE table_namespace = 'ab'`))
+	if got, err := c.Tables(t.Context(), []string{"ab"}); len(got) > 0 || err != nil {
+		t.Errorf("an empty namespace gives %v and %v", got, err)
+	}
 	if _, err := create(t, c, "a.view"); err == nil || !strings.Contains(err.Error(), "is a view") {
 		t.Errorf("a table in the place of a view: %v", err)
 	}
