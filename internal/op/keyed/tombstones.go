@@ -52,6 +52,13 @@ type tombstoneFile struct {
 	Newest int64 `json:"newest"`
 }
 
+func parseTombstones(payload []byte) (stored tombstones, _ error) {
+	if err := json.Unmarshal(payload, &stored); err != nil || stored.Version != tombstoneVersion {
+		return tombstones{}, fmt.Errorf("the table's record of deleted keys is %w by this release; upgrade lakeweir", format.ErrUnsupported)
+	}
+	return stored, nil
+}
+
 // tombstonesOf returns those that count for a write. base is the table that it builds on.
 func tombstonesOf(ctx context.Context, q Question, base format.Snapshot) (tombstones, error) {
 	t := tombstones{Version: tombstoneVersion}
@@ -70,9 +77,9 @@ func tombstonesOf(ctx context.Context, q Question, base format.Snapshot) (tombst
 	if err != nil || len(position.Payload) == 0 {
 		return t, err
 	}
-	var stored tombstones
-	if err := json.Unmarshal(position.Payload, &stored); err != nil || stored.Version != tombstoneVersion {
-		return t, fmt.Errorf("the table's record of deleted keys is %w by this release; upgrade lakeweir", format.ErrUnsupported)
+	stored, err := parseTombstones(position.Payload)
+	if err != nil {
+		return t, err
 	}
 	cutoff := time.Now().Add(-q.Layout.Retention).Unix()
 	for _, file := range stored.Files {

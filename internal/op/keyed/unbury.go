@@ -32,7 +32,7 @@ func BuriedIn(ctx context.Context, snapshot format.Snapshot) (Buried, error) {
 	b.Paths = lists.Map(position.Files, func(name string) string { return store.Join(folder, name) })
 	var stored tombstones
 	if err == nil && len(position.Payload) > 0 {
-		err = json.Unmarshal(position.Payload, &stored)
+		stored, err = parseTombstones(position.Payload)
 	}
 	for column := range strings.SplitSeq(stored.Columns, ";") {
 		number, _, _ := strings.Cut(column, " ")

@@ -72,6 +72,9 @@ func parseEntry(file logFile, body []byte) (*entry, error) {
 	if count == 0 {
 		return nil, damaged(file.Location, errors.New("it is empty"))
 	}
+	if own := e.info.Own; own != nil && own.Version > ownInfoVersion {
+		return nil, fmt.Errorf("%s was written by a later release of lakeweir; upgrade", file.Location)
+	}
 	e.files = sync.OnceValues(func() ([]action, error) { return parseFileActions(file.Location, fileLines) })
 	if err := e.checkWhole(count, found); err != nil {
 		return nil, damaged(file.Location, err)

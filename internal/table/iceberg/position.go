@@ -36,6 +36,25 @@ func isPositionKey(key string) bool {
 	return strings.HasPrefix(key, tokenPrefix) || strings.HasPrefix(key, positionPrefix)
 }
 
+// versioned is part of the JSON that we keep in summaries and properties. Version 1 leaves the field out.
+type versioned struct {
+	Version int `json:"version,omitempty"`
+}
+
+var errLaterRelease = errors.New("it was written by a later release of lakeweir; upgrade")
+
+func (v versioned) check() error {
+	if v.Version > 1 {
+		return errLaterRelease
+	}
+	return nil
+}
+
+type storedPosition struct {
+	versioned
+	format.Position
+}
+
 // positions is by application.
 type positions map[string]format.Position
 
@@ -48,18 +67,18 @@ func positionsIn(entries map[string]string) (positions, error) {
 			continue
 		}
 		n, err := strconv.ParseInt(text, 10, 64)
-		var whole format.Position
+		var whole storedPosition
 		if more, has := entries[positionPrefix+app]; has && err == nil {
 			err = json.Unmarshal([]byte(more), &whole)
 		}
-		if err != nil {
+		if err := cmp.Or(whole.check(), err); err != nil {
 			return nil, fmt.Errorf("%s: %w", key, err)
 		}
 		// An earlier release moves the number alone.
 		if whole.App != app || whole.N != n {
-			whole = format.Position{Token: format.Token{App: app, N: n}}
+			whole.Position = format.Position{Token: format.Token{App: app, N: n}}
 		}
-		found[app] = whole
+		found[app] = whole.Position
 	}
 	return found, nil
 }
@@ -75,12 +94,16 @@ func putPosition(entries map[string]string, p format.Position) {
 // whether it has every one.
 func (known positions) addOlder(summary map[string]string) (complete bool, err error) {
 	own, err := positionsIn(summary)
-	var carried []format.Position
+	var carried []storedPosition
 	text, complete := summary[summaryCarried]
 	if complete && err == nil {
 		err = json.Unmarshal([]byte(text), &carried)
 	}
-	for _, p := range slices.AppendSeq(carried, maps.Values(own)) {
+	all := make([]format.Position, len(carried))
+	for i, p := range carried {
+		all[i], err = p.Position, cmp.Or(p.check(), err)
+	}
+	for _, p := range slices.AppendSeq(all, maps.Values(own)) {
 		if _, isKnown := known[p.App]; !isKnown {
 			known[p.App] = p
 		}

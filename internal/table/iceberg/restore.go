@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,6 +42,7 @@ func predecessor(s *metadata.Snapshot) metadata.SnapshotID {
 
 // settings are those that go back with a restore, beside the schema.
 type settings struct {
+	versioned
 	Spec       int               `json:"spec,omitempty"`
 	Order      int               `json:"order,omitempty"`
 	Properties map[string]string `json:"properties,omitempty"`
@@ -65,7 +67,8 @@ func settingsOf(table *metadata.Table) *settings {
 func (s *snapshot) settingsAt(ctx context.Context, at *metadata.Snapshot) (*settings, error) {
 	if text, recorded := at.Summary[summarySettings]; recorded {
 		var found settings
-		if err := json.Unmarshal([]byte(text), &found); err != nil {
+		err := json.Unmarshal([]byte(text), &found)
+		if err := cmp.Or(found.check(), err); err != nil {
 			return nil, s.state.damaged(fmt.Errorf("%s: %w", summarySettings, err))
 		}
 		return &found, nil

@@ -56,7 +56,11 @@ func recordedInputs(ctx context.Context, write *step) (*inputs, error) {
 		return nil, err
 	}
 	found := newInputs()
-	if json.Unmarshal(position.Payload, found) != nil || found.Version != inputsVersion {
+	err = json.Unmarshal(position.Payload, found)
+	if found.Version > inputsVersion {
+		return nil, fmt.Errorf("the script's write to %s was committed by a later release of lakeweir; upgrade to resume it", write.target.Name())
+	}
+	if err != nil || found.Version != inputsVersion {
 		found = newInputs()
 		found.lost = cannotResume(write, "the table does not say what the statements before it read")
 	}
