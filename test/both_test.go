@@ -1,10 +1,9 @@
 package test
 
 import (
-	"archive/zip"
 	"errors"
-	"flag"
 	"fmt"
+	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
@@ -16,8 +15,6 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/store/storetest"
 	"github.com/lakeweir/lakeweir/internal/testkit/lake"
 )
-
-var storeBoth = flag.Bool("store-both", false, "write the archives of tables of both formats into testdata/stored")
 
 // derivedFolders hold the derived side, by the leading format.
 var derivedFolders = map[lakeweir.Format][]string{
@@ -379,28 +376,24 @@ func TestAVersionOpenedByItsFileLeavesTheDerivedSideAlone(t *testing.T) {
 }
 
 func TestStoredTablesOfBothFormatsGoOn(t *testing.T) {
-	for _, name := range []string{"both-v3", "both-led-by-iceberg"} {
-		path := filepath.Join("../testdata/stored/both/1", name+".zip")
-		if *storeBoth {
-			l := lake.New(t, lake.BothKinds[name])
-			l.Load(keyedBy("id"), "id,v", "1,a", "2,b")
-			l.Check(alter(l, lakeweir.Alteration{RenameColumns: map[string]string{"v": "w"}}))
-			l.Append("id,w", "2,c")
-			pack(l, fstest.MapFS{}, path)
-		}
-		l := lake.New(t, lake.BothKinds[name])
-		archive, err := zip.OpenReader(path)
-		l.Check(err)
-		unpack(l, archive)
-		l.Check(archive.Close())
+	write := func(l *lake.Lake, pack func(fstest.MapFS)) {
+		l.Load(keyedBy("id"), "id,v", "1,a", "2,b")
+		l.Check(alter(l, lakeweir.Alteration{RenameColumns: map[string]string{"v": "w"}}))
+		l.Append("id,w", "2,c")
+		pack(nil)
+	}
+	archives := lake.Archives{Folder: "both", Kinds: []string{"both-v3", "both-led-by-iceberg"}, Write: write}
+	archives.Each(t, func(l *lake.Lake, _ fs.FS) {
 		stored := l.Stored("")
 		l.Want("1,a", "2,c")
 		if !slices.Equal(l.Stored(""), stored) {
-			t.Errorf("%s: its derived side was not taken to be current", name)
+			l.Error("the derived side was not taken to be current")
 		}
+		later := withText(withText(l, `"form":1`, `"form":99`), `\"form\":1`, `\"form\":99`)
+		l.WantError(loadError(later, lakeweir.WriteOptions{}, "id,w", "1,d"), "newer lakeweir", "upgrade")
 		l.Append("id,w", "1,d")
 		l.Want("1,d", "2,c")
-	}
+	})
 }
 
 // swapColumns has another engine give the places of x and y, and so their ids, to each other.

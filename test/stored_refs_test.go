@@ -1,9 +1,7 @@
 package test
 
 import (
-	"archive/zip"
-	"flag"
-	"path/filepath"
+	"io/fs"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -12,26 +10,10 @@ import (
 	"github.com/lakeweir/lakeweir/internal/testkit/lake"
 )
 
-var storeRefsAs = flag.String("store-refs-as", "", "write tables with tags, branches and restores into this new subfolder of testdata/stored/refs")
-
 // Each archive holds a tag that has outlived its history, a restore, and in Iceberg a branch.
 func TestStoredTagsBranchesAndRestoresOpen(t *testing.T) {
-	if *storeRefsAs != "" {
-		for _, name := range []string{"iceberg-v2", "delta"} {
-			writeRefsArchive(lake.New(t, lake.Kinds[name]), filepath.Join("../testdata/stored/refs", *storeRefsAs, name+".zip"))
-		}
-	}
-	archives, _ := filepath.Glob("../testdata/stored/refs/*/*.zip")
-	if len(archives) < 2 {
-		t.Fatalf("found only the archives %q", archives)
-	}
-	for _, path := range archives {
-		l := lake.New(t, lakeweir.Definition{})
-		archive, err := zip.OpenReader(path)
-		l.Check(err)
-		unpack(l, archive)
-		l.Check(archive.Close())
-
+	archives := lake.Archives{Folder: "refs", Kinds: []string{"iceberg-v2", "delta"}, Write: writeRefsArchive}
+	archives.Each(t, func(l *lake.Lake, _ fs.FS) {
 		history, err := l.Snapshot().History(l.Context())
 		l.Check(err)
 		undone, restore := history[len(history)-2], history[len(history)-1]
@@ -48,10 +30,10 @@ func TestStoredTagsBranchesAndRestoresOpen(t *testing.T) {
 		l.Want("1")
 		wantTokens(l, "[{job 1}]")
 		wantSame(l, "the key", l.Snapshot().Definition().Key, "[id]")
-	}
+	})
 }
 
-func writeRefsArchive(l *lake.Lake, path string) {
+func writeRefsArchive(l *lake.Lake, pack func(fstest.MapFS)) {
 	l.Create("id int", lakeweir.Definition{Key: []string{"id"}, Properties: map[string]string{
 		"delta.checkpointInterval": "1", "delta.logRetentionDuration": "interval 0 seconds",
 	}})
@@ -69,5 +51,5 @@ func writeRefsArchive(l *lake.Lake, path string) {
 	_, err := loadInto(l, l.Open().WithMessage("undone"), lakeweir.WriteOptions{Token: lakeweir.Token{App: "job", N: 3}}, "id", "3")
 	l.Check(err)
 	l.RestoreTo(good)
-	pack(l, fstest.MapFS{}, path)
+	pack(nil)
 }
