@@ -52,6 +52,9 @@ func Bytes(n int) []byte {
 // Free recycles a slice that Bytes returned. Nothing may refer to it afterwards.
 func Free(b []byte) {
 	b = b[:cap(b)]
+	if len(b) > maxPooled {
+		giveBack(b)
+	}
 	if len(b) < minPooled || len(b) > maxPooled {
 		return
 	}

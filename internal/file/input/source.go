@@ -8,6 +8,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/lakeweir/lakeweir/internal/base/budget"
 	"github.com/lakeweir/lakeweir/internal/file/chunk"
 	"github.com/lakeweir/lakeweir/internal/file/column"
 	"github.com/lakeweir/lakeweir/internal/file/guess"
@@ -31,6 +32,8 @@ type SourceOptions struct {
 	Omissions bool
 	// Copy, if set, leaves deferred what the writer of the rows can copy. It excludes Only.
 	Copy *parquet.Copying
+	// Room, if set, is for Parquet's pages. The splits must then be read without waiting for each other.
+	Room *budget.Room
 	// Progress is told of each further piece of Size that is read, concurrently.
 	Progress func(bytes int64)
 }

@@ -128,7 +128,9 @@ func (r *reading) splitParquet(ctx context.Context, f *file) (splitter, error) {
 	if e := f.extent; e != nil {
 		groups, skipped = groups[e.From:e.To], int(e.From)
 	}
-	options := parquet.ReadOptions{Dictionaries: true, BatchBytes: 2 * int64(r.in.mostBytes), WindowBytes: 4 * int64(r.in.mostBytes)}
+	options := parquet.ReadOptions{
+		Dictionaries: true, BatchBytes: 2 * int64(r.in.mostBytes), WindowBytes: 4 * int64(r.in.mostBytes), Room: r.Room,
+	}
 	if r.Copy != nil {
 		options.Copy, options.Targets = r.Copy, r.targetsOf(reader.Arrow())
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lakeweir/lakeweir/internal/base/budget"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
@@ -146,6 +147,8 @@ type ReadOptions struct {
 	Dictionaries bool
 	// WindowBytes is about how much is requested ahead from an object store.
 	WindowBytes int64
+	// Room, if set, bounds the pages that several reads hold. Their emit must not wait for each other.
+	Room *budget.Room
 	// Copy, if set, is what the writer of the rows can copy. Targets has the field that each
 	// of the columns goes to there, or nil. Nested fields are matched by position.
 	Copy    *Copying

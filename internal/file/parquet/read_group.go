@@ -55,6 +55,7 @@ func newGroupReader(f *File, group int, o ReadOptions) (*groupReader, error) {
 			}
 		}
 	}
+	r.scratch.occupant = o.Room.Enter()
 	r.shareBytes(chunks, o)
 	if o.Rows != nil {
 		r.choose(o.Rows)
@@ -170,4 +171,5 @@ func (r *groupReader) close() {
 	}
 	r.scratch.stored.free()
 	r.scratch.storedAhead.free()
+	r.scratch.occupant.Leave()
 }

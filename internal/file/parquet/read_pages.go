@@ -6,6 +6,8 @@ import (
 	"io"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/lakeweir/lakeweir/internal/base/budget"
 )
 
 // A page header is usually far shorter than the guess, but may hold long bounds.
@@ -90,6 +92,8 @@ type readScratch struct {
 	indices             [2048]int32
 	chosen              []int32 // the values of a page that are kept
 	held                int64   // bytes of current pages and dictionaries
+	largestStored       int
+	occupant            *budget.Occupant
 }
 
 func (s *readScratch) hold(n int) error {
@@ -97,6 +101,7 @@ func (s *readScratch) hold(n int) error {
 	if s.held > maxHeldBytes {
 		return overLimit("the size in bytes of the pages that hold one row", maxHeldBytes)
 	}
+	s.occupant.Hold(s.held + int64(s.largestStored))
 	return nil
 }
 
@@ -160,6 +165,9 @@ func (s *pageStream) readBody(page storedPage) error {
 	if err != nil || packed.dst == nil {
 		return err
 	}
+	if page.storedSize > mostHeldAhead {
+		defer s.scratch.stored.free()
+	}
 	return packed.explain(decompress(s.codec, packed.dst, packed.src))
 }
 
@@ -183,6 +191,7 @@ func (s *pageStream) readStored(page storedPage, scratch, body *pooled) (packed 
 	into, size := body, page.storedSize
 	if compressed {
 		into, size = scratch, page.size
+		s.scratch.largestStored = max(s.scratch.largestStored, page.storedSize)
 	}
 	if err := s.scratch.hold(size - len(*body)); err != nil {
 		return packed, err

@@ -78,7 +78,7 @@ func (r *reader) write(ctx context.Context, state *txn.State, env table.Env, num
 			return rejects.Add(bad)
 		}
 	}
-	options := input.SourceOptions{Reject: task.Reject, Tally: task.Tally, Guessed: r.guessed}
+	options := input.SourceOptions{Reject: task.Reject, Tally: task.Tally, Guessed: r.guessed, Room: env.Budget.NewRoom()}
 	options.Copy, env.Threads = r.copying(state, env)
 	task.Progress, options.Progress = r.meter()
 	task.Source = r.source(state, options)

@@ -3,3 +3,5 @@
 package budget
 
 func prefault([]byte) {}
+
+func giveBack([]byte) {}

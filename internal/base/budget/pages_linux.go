@@ -9,3 +9,8 @@ const populateWrite = 23
 func prefault(b []byte) {
 	_ = syscall.Madvise(b, populateWrite) // also refused where b does not start a page
 }
+
+// giveBack unmaps the whole pages of b, which the collector would do only much later.
+func giveBack(b []byte) {
+	_ = syscall.Madvise(b[:len(b)-len(b)%syscall.Getpagesize()], syscall.MADV_DONTNEED)
+}
