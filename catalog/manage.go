@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/lakeweir/lakeweir"
@@ -12,6 +13,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/catalog"
+	"github.com/lakeweir/lakeweir/internal/table/format"
 )
 
 // ErrNameTaken means that the catalog has a table of that name already.
@@ -78,7 +80,27 @@ func (c *Catalog) Register(ctx context.Context, name, location string, options R
 	if twin := c.twinOf(ctx, opened, env); twin != "" {
 		return catalog.Twin(twin)
 	}
-	return c.inner.Register(ctx, parsed, env.Store, opened.Snapshot)
+	if err := c.inner.Register(ctx, parsed, env.Store, opened.Snapshot); err != nil {
+		return err
+	}
+	if err := shutFolder(ctx, table.InCatalog(c.inner, parsed, env)); err != nil {
+		return fmt.Errorf("%w: %s is registered, but its folder takes writes until the first one by that name: %w", lakeweir.ErrPartlyDone, parsed, err)
+	}
+	return nil
+}
+
+// shutFolder commits through the catalog, after which a job that still writes by path fails.
+func shutFolder(ctx context.Context, named *table.Handle) error {
+	opened, err := named.Latest(ctx)
+	if err != nil || !opened.FolderIsOpen() {
+		return err
+	}
+	request, err := commit.NewRequest(ctx, opened.Snapshot, format.Alter, nil)
+	if err != nil {
+		return err
+	}
+	_, err = commit.Run(ctx, opened, request, func(context.Context, commit.Attempt) (*format.Change, error) { return &format.Change{}, nil })
+	return err
 }
 
 // twinOf returns a name that the catalog has for a table, or "". Most catalogs cannot be asked

@@ -116,8 +116,8 @@ func TestOfARegisteredTablesTwoSidesTheFirstToCommitShutsTheOtherOut(t *testing.
 		server.Numbered = numbered
 		byFolder := must(lakeweir.Open(register(p, server), options))
 		p.check(p.load(byFolder, lakeweir.WriteOptions{}, `{"id":2}`))
-		p.wantError(p.load(p.open(), lakeweir.WriteOptions{}, `{"id":3}`), "register the table again")
-		p.wantError(p.vacuum(p.open()), "register the table again")
+		p.wantError(p.load(p.open(), lakeweir.WriteOptions{}, `{"id":3}`), "register it again")
+		p.wantError(p.vacuum(p.open()), "register it again")
 		p.want(byFolder, "1", "2")
 
 		p, server = onDisk(t)

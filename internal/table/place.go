@@ -27,3 +27,8 @@ func (o Opened) MetadataFile() string {
 func (o Opened) CheckRegistrable(ctx context.Context, force bool) error {
 	return iceberg.CheckRegistrable(ctx, o.Snapshot, force)
 }
+
+// FolderIsOpen reports whether a catalog's table could still take a commit by path, which the catalog would miss.
+func (o Opened) FolderIsOpen() bool {
+	return iceberg.IsFoldersVersion(o.Snapshot) && o.Snapshot.Writable() == nil
+}

@@ -17,8 +17,8 @@ import (
 
 // Only a catalog knows which of its table's metadata files have been committed. If the
 // folder were used too, neither side would see the other's commits, and a vacuum on one
-// would remove the other's rows. So a catalog's table is refused by its folder, and
-// where a folder's table is registered, whichever side commits first shuts the other out.
+// would remove the other's rows. So a catalog's table is refused by its folder, and where
+// other software has registered a folder's table, whichever side commits first shuts the other out.
 
 // managerProperty names the catalog of a table whose files may look like a folder's.
 const managerProperty = "lakeweir.catalog"
@@ -29,6 +29,12 @@ func MarkManaged(base *State, update *metadata.Update, catalog string) {
 	if base == nil || versionOf(base.File) > 0 && base.Properties[managerProperty] == "" && update.Snapshot != nil {
 		update.SetProperties[managerProperty] = catalog
 	}
+}
+
+// IsFoldersVersion reports whether a catalog's table is at a version that was committed by path.
+func IsFoldersVersion(of format.Snapshot) bool {
+	state := StateOf(of)
+	return state != nil && versionOf(state.File) > 0 && state.Properties[managerProperty] == ""
 }
 
 func ofCatalog(catalog, file string) error {
@@ -174,5 +180,5 @@ func folderOfFile(st store.Store, file string) (*folderPointer, error) {
 
 func overtaken(later string) error {
 	return fmt.Errorf("%s was committed by path after the table was registered, so writing through the catalog would lose it, "+
-		"and is %w; register the table again, at its latest version", later, format.ErrUnsupported)
+		"and is %w; drop its name, and register it again at its latest version", later, format.ErrUnsupported)
 }
