@@ -47,3 +47,11 @@ func TestRowsWithoutAKeyAreRefused(t *testing.T) {
 		c.wantRows("")
 	})
 }
+
+func TestRowsThatHaveLostTheirLineEndsAreRefused(t *testing.T) {
+	eachFormat(t, Options{}, func(c *client) {
+		c.want(400, "--data-binary", postRows, "id,vx,a")
+		c.want(200, "", postRows, "id,v\n")
+		c.wantRows("")
+	})
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/table/format"
-	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
 func (a *app) alterCommand() *cobra.Command {
@@ -44,8 +44,10 @@ they are compacted.`,
 	flags.Var(pairs(&edits.RenameColumns, "OLD=NEW"), "rename-column", "rename a column")
 	flags.StringArrayVar(&edits.DropColumns, "drop-column", nil, "drop the column `NAME`")
 	flags.StringArrayVar(&edits.AllowNulls, "allow-nulls", nil, "make the required column `NAME` optional")
-	flags.Var(parsed{"a,b", func(text string) error { edits.Key = new(schema.SplitList(text)); return nil }},
-		"key", "set the key; '' removes it")
+	flags.Var(addsUp{parsed{"a,b", func(text string) error {
+		edits.Key = cmp.Or(edits.Key, new([]string))
+		return names(edits.Key).Set(text)
+	}}}, "key", "set the key; '' removes it")
 	flags.Var(parsed{"column", func(text string) error { edits.OrderColumn = &text; return nil }},
 		"order-column", "set the column whose greatest value wins among the rows of a key; '' removes it")
 	flags.Var(parsed{"keep|null", func(text string) error {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -70,7 +72,7 @@ func (a *app) action(body func(ctx context.Context, args []string) error) func(*
 		if a.threads < 0 {
 			return usagef("--threads must not be negative")
 		}
-		if err := a.refuseIdleFlags(command); err != nil {
+		if err := cmp.Or(a.refuseLostValues(command), a.refuseIdleFlags(command)); err != nil {
 			return err
 		}
 		budget.PaceCollector(a.memory)
@@ -127,6 +129,9 @@ func takes(command *cobra.Command, args []string) error {
 	}
 	if len(args) > len(names) && !strings.Contains(command.Use, "...") {
 		return fmt.Errorf("unexpected argument %q", args[len(names)])
+	}
+	if slices.Contains(args, "") {
+		return errors.New("an argument is empty")
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func (c *catalogFlags) add(flags *pflag.FlagSet) {
 		flags.StringVar(value, name, "", "")
 		flags.Lookup(name).Hidden = true
 	}
-	flags.Var(parsed{"NAME=VALUE", c.addHeader}, "catalog-header", "")
+	flags.Var(addsUp{parsed{"NAME=VALUE", c.addHeader}}, "catalog-header", "")
 	flags.Var(pairs(&c.options.Properties, "NAME=VALUE"), "catalog-property", "")
 	flags.Lookup("catalog-header").Hidden, flags.Lookup("catalog-property").Hidden = true, true
 }

@@ -35,11 +35,11 @@ func formatVersion(into *int) parsed {
 }
 
 // names is a flag that lists columns, in which a name with a comma is quoted.
-func names(into *[]string) parsed {
-	return parsed{"a,b", func(text string) error {
+func names(into *[]string) addsUp {
+	return addsUp{parsed{"a,b", func(text string) error {
 		*into = append(*into, schema.SplitList(text)...)
 		return nil
-	}}
+	}}}
 }
 
 const defaultMode = "(default: upsert if it has a key, else append)"

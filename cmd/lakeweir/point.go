@@ -87,6 +87,9 @@ func (a *app) snapshotAction(
 			// A Delta table's own partition values may be written without a zone too.
 			a.timeZone = at.where.zone
 		}
+		if at.text != "" && at.version == nil && at.moment == nil && a.terms.branch != "" {
+			return usagef("%s names one version, whichever branch it is on; leave out --branch", at.text)
+		}
 		table, err := a.open(ctx, args[0])
 		if err == nil {
 			table, err = a.underTerms(table)

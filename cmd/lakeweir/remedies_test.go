@@ -130,7 +130,11 @@ func follow(t *testing.T, b *bench, script, remedy string) {
 	if after := stateOf(t, folder); after != before && !strings.Contains(last.flags, "--rejects") {
 		t.Errorf("the refusal has left\n%s\nand not\n%s", after, before)
 	}
-	mended := last.flags + " " + remedy
+	mended := last.flags
+	for _, name := range flags {
+		mended = regexp.MustCompile(` --`+name+`[ =]("[^"]*"|'[^']*'|\S+)`).ReplaceAllString(mended, "")
+	}
+	mended += " " + remedy
 	if left, leaves := strings.CutPrefix(remedy, "without "); leaves {
 		mended = strings.Replace(last.flags, left, "", 1)
 	} else if strings.HasPrefix(remedy, "lakeweir ") {

@@ -117,13 +117,13 @@ its own retention, and other writers may go on. One table's failure does not sto
 					a.report(done, done.Table+": "+upkeepSummary(done, options.DryRun))
 				}
 			}
-			if !a.json {
-				idle := lists.Sum(all, func(r lakeweir.MaintainResult) int64 {
-					if len(r.Needs) > 0 || r.Error != "" {
-						return 0
-					}
-					return 1
-				})
+			idle := lists.Sum(all, func(r lakeweir.MaintainResult) int64 {
+				if len(r.Needs) > 0 || r.Error != "" {
+					return 0
+				}
+				return 1
+			})
+			if !a.json && (idle > 0 || len(all) == 0) {
 				a.report(nil, fmt.Sprintf("nothing to do for %s of %s", grouped(idle), counted(int64(len(all)), "table")))
 			}
 			return failed

@@ -27,7 +27,7 @@ func (t *termFlags) addTo(command *cobra.Command) {
 	reads := slices.Contains([]string{"scan", "changes", "info", "files", "history", "verify"}, name)
 	commits := onEitherLine || slices.Contains([]string{"create", "alter", "publish", "commit"}, name)
 	if onEitherLine || reads || name == "begin" {
-		flags.Var(notEmpty("NAME", func(text string) { t.branch = text }), "branch", "use this Iceberg branch in place of main")
+		flags.StringVar(&t.branch, "branch", "", "use the Iceberg branch `NAME` in place of main")
 	}
 	if commits || name == "begin" || name == "erase" {
 		flags.StringVar(&t.message, "message", "", "record this `text` with the commit, for history to show")
@@ -35,25 +35,14 @@ func (t *termFlags) addTo(command *cobra.Command) {
 	if !commits {
 		return
 	}
-	flags.Var(notEmpty("QUERY", func(text string) { t.queries = append(t.queries, text) }), "check",
-		"commit only if the query returns no row; in it, this is the table as the commit would leave it; may be repeated")
+	flags.StringArrayVar(&t.queries, "check", nil,
+		"commit only if the `QUERY` returns no row; in it, this is the table as the commit would leave it; may be repeated")
 	// These stop before there is anything to check.
 	for _, trial := range []string{"explain", "dry-run"} {
 		if flags.Lookup(trial) != nil && name != "restore" && name != "publish" {
 			command.MarkFlagsMutuallyExclusive("check", trial)
 		}
 	}
-}
-
-// notEmpty is a flag that a shell variable which was never set must not turn off.
-func notEmpty(kind string, take func(string)) parsed {
-	return parsed{kind, func(text string) error {
-		if text == "" {
-			return errors.New("it is empty")
-		}
-		take(text)
-		return nil
-	}}
 }
 
 // underTerms returns a table that obeys the flags.

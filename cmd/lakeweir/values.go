@@ -46,8 +46,8 @@ func (p parsed) Type() string          { return p.kind }
 func (parsed) String() string          { return "" }
 
 // pairs is a repeatable flag of the form NAME=VALUE.
-func pairs(into *map[string]string, form string) parsed {
-	return parsed{form, func(text string) error {
+func pairs(into *map[string]string, form string) addsUp {
+	return addsUp{parsed{form, func(text string) error {
 		name, value, found := strings.Cut(text, "=")
 		if !found || name == "" {
 			return fmt.Errorf("write %s", form)
@@ -55,9 +55,12 @@ func pairs(into *map[string]string, form string) parsed {
 		if *into == nil {
 			*into = map[string]string{}
 		}
+		if earlier, given := (*into)[name]; given && earlier != value {
+			return fmt.Errorf("%s is given twice", name)
+		}
 		(*into)[name] = value
 		return nil
-	}}
+	}}}
 }
 
 // addChoice adds a flag that takes one of a few words, which the shell can complete.

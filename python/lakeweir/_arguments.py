@@ -31,6 +31,8 @@ def _texts(command: str, name: str, value: object) -> list[str]:
     if isinstance(value, list | tuple):
         if name == "columns" and not value:
             raise UsageError("columns is empty; name some, or leave it out to get all")
+        if not value and command != "alter":
+            return []
         by_table = command == "follow" and any("=" in str(term) for term in value)
         if name in _NAME_LISTS and not by_table:
             return [",".join(map(_quoted, value))]

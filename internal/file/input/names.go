@@ -145,6 +145,9 @@ func (in *Input) expand(ctx context.Context, name string) (files []*file, err er
 
 // find returns the files in a store that one name stands for.
 func (in *Input) find(ctx context.Context, name string) ([]Found, error) {
+	if name == "" {
+		return nil, errors.New("the name of an input is empty; write . for the working folder")
+	}
 	location, err := store.Canonical(name)
 	if err != nil {
 		return nil, err

@@ -28,10 +28,10 @@ func (in *Input) CheckRelated(target, earlier schema.Schema) error {
 	if len(apart) == 0 {
 		return nil
 	}
-	anchor, anchorColumns := "the table", earlier.Names()
+	anchor, anchorColumns, remedy := "the table", earlier.Names(), "first add one of its columns to the table"
 	if len(earlier) == 0 {
 		usual := mostUsual(apart)
-		anchor, anchorColumns = usual.name, columns[usual]
+		anchor, anchorColumns, remedy = usual.name, columns[usual], "load each by itself"
 	}
 	shared := map[string]bool{}
 	share := func(names []string) {
@@ -53,7 +53,7 @@ func (in *Input) CheckRelated(target, earlier schema.Schema) error {
 	if len(apart) == 0 {
 		return nil
 	}
-	return apart[0].fault(option.Errorf("it shares no column with %s; leave out what is not data with {exclude GLOB}, or load each by itself", anchor))
+	return apart[0].fault(option.Errorf("it shares no column with %s; leave out what is not data with {exclude GLOB}, or %s", anchor, remedy))
 }
 
 // CheckEach gives check the columns that each file of JSON is seen to have. Its batches

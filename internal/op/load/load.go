@@ -136,7 +136,8 @@ func (l *loader) begin(ctx context.Context) (*txn.Txn, error) {
 		l.options.Txn.Since = new(opened.Snapshot.Ref())
 	}
 	l.base = opened.Snapshot
-	if len(l.options.Options.Found) > 0 && opened.Exists() {
+	takesAnyColumn := l.options.Txn.Evolve && l.options.Options.Header == nil
+	if opened.Exists() && (len(l.options.Options.Found) > 0 || takesAnyColumn) {
 		l.earlier = opened.Snapshot.Layout().Schema
 	}
 	options := l.options.Txn

@@ -117,6 +117,15 @@ func (b *backlog) run(ctx context.Context) (Summary, error) {
 			err = b.takeAll(ctx, found)
 		}
 	}
+	for _, name := range b.stillBad {
+		if !slices.Contains(b.summary.BadFiles, name) {
+			b.summary.BadFiles = append(b.summary.BadFiles, name)
+		}
+	}
+	if len(b.stillBad) > 0 {
+		b.handle.Env().Log.Warn("bad files are still not loaded; to try them again, run once without skipping bad files",
+			"count", len(b.stillBad), "first", b.stillBad[0])
+	}
 	b.summary.FilesSkipped = int64(len(found)-len(b.summary.BadFiles)) - b.summary.FilesLoaded
 	if err != nil && b.summary.Commits > 0 {
 		err = fmt.Errorf("%w: %d files are loaded, and another run goes on from there: %w", commit.ErrPartlyDone, b.summary.FilesLoaded, err)
@@ -235,7 +244,7 @@ func (b *backlog) setAside(ctx context.Context, part []*candidate, err error) er
 		return nil
 	default:
 		blamed = max(blamed, 0)
-		log.Warn("a bad file is skipped until it changes", "error", err)
+		log.Warn("a bad file is skipped until it changes, or a run does not skip bad files", "error", err)
 		part[blamed].entry.Fate = loaded.Bad
 		b.bad = append(b.bad, part[blamed].entry)
 		b.summary.BadFiles = append(b.summary.BadFiles, part[blamed].Name)

@@ -106,6 +106,8 @@ type sifted struct {
 	redelivered []loaded.Entry
 	// moved files are to be taken for those that were loaded from elsewhere.
 	moved []loaded.Entry
+	// stillBad has the names of the files that an earlier run could not load.
+	stillBad []string
 }
 
 // unwanted is the fate of a candidate that is left as it is.
@@ -133,6 +135,9 @@ func (s *sifter) sift(ctx context.Context, all []*candidate) (result sifted, err
 	for _, c := range doubtful {
 		if c.entry.Fate == loaded.Seen {
 			result.redelivered = append(result.redelivered, c.entry)
+		}
+		if c.entry.Fate == loaded.Bad {
+			result.stillBad = append(result.stillBad, c.Name)
 		}
 		if c.entry.Fate != loaded.Loaded || chosen[c.entry.Location] {
 			continue
@@ -181,7 +186,9 @@ func (s *sifter) judge(ctx context.Context, c *candidate) (err error) {
 		return err
 	case same && c.entry.Sum != "":
 		c.entry.Fate = loaded.Seen
-	case same, stillBad, known != nil && s.Changed == SkipChanged:
+	case stillBad:
+		c.entry.Fate = loaded.Bad
+	case same, known != nil && s.Changed == SkipChanged:
 	case known == nil || s.Changed == LoadChanged:
 		c.entry.Fate = loaded.Loaded
 	default:

@@ -96,6 +96,9 @@ func (r *Rules) checkUnknown(key string) error {
 			return fmt.Errorf("the property %s is %s's, and does nothing in %s; leave it out", key, owner.format, r.format)
 		}
 	}
+	if _, known := ours.matching(key); !known && strings.HasPrefix(key, "lakeweir.") {
+		return fmt.Errorf("lakeweir has no property %s; correct its name", key)
+	}
 	if Iceberg.owns(key) || Delta.owns(key) {
 		return fmt.Errorf("%s has no property %s; correct its name, or set it with the engine that knows it", r.format, key)
 	}

@@ -19,6 +19,11 @@ var shared = []rule{
 	{format.AlsoIcebergProperty + " " + format.AlsoDeltaProperty, refused("it goes with the format both")},
 }
 
+// ours are checked by those who read them.
+var ours = rule{names: "lakeweir.key lakeweir.order-column lakeweir.missing-columns lakeweir.sort-by lakeweir.time-zone " +
+	"lakeweir.guessed-columns lakeweir.blank-columns lakeweir.evolve lakeweir.thin-snapshots lakeweir.catalog " +
+	"lakeweir.mirror-of lakeweir.postgres lakeweir.derived lakeweir.first-ids lakeweir.token.* lakeweir.position.*"}
+
 // Iceberg holds the properties of Iceberg 1.12.
 var Iceberg = &Rules{"Iceberg", []string{"write.", "read.", "commit.", "history.", "encryption.", "schema.name-mapping."}, []rule{
 	// Honoured.
