@@ -117,9 +117,11 @@ def from_scratch(raw: list[Row]) -> dict[str, list[Row]]:
 
 
 class Pipeline:
-    def __init__(self, lakeweir: Lakeweir, folder: Path, formats: Sequence[str], seed: int) -> None:
+    def __init__(
+        self, lakeweir: Lakeweir, folder: Path, formats: Sequence[str], seed: int, landing: Path | None = None
+    ) -> None:
         self.lakeweir, self.chance = lakeweir, random.Random(seed)
-        self.sender = Sender(folder / "landing", self.chance)
+        self.sender = Sender(landing or folder / "landing", self.chance)
         pairs = zip(TABLES, itertools.cycle(formats))
         self.tables = {name: Table(str(folder / name), its_format) for name, its_format in pairs}
         self.named = [f"--table={name}={table}" for name, table in self.tables.items()]
@@ -178,10 +180,13 @@ class Pipeline:
         self.lakeweir.run(*self.load)
         self.lakeweir.run(*self.derive)
 
+    def wanted(self) -> dict[str, list[Row]]:
+        return from_scratch([row for rows in self.sender.delivered.values() for row in rows])
+
     def check(self) -> None:
         counts = self.sender.counts + Counter(self.outcomes)
         print(*(f"{count:7} {what}" for what, count in sorted(counts.items())), sep="\n")
-        want = from_scratch([row for rows in self.sender.delivered.values() for row in rows])
+        want = self.wanted()
         for name, table in self.tables.items():
             assert_same_rows(read_peer(table), want[name])
             sound = self.lakeweir.run("verify", table, "--deep").stdout.strip()

@@ -1,11 +1,14 @@
 """A real Kafka broker on loopback, and a client that is not lakeweir."""
 
+import json
+import random
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from interop import install
 from interop.harness.servers import accepts, free_ports, serving
@@ -66,3 +69,31 @@ def kafka() -> Iterator[Kafka]:
 
         start()
         yield Kafka(f"127.0.0.1:{port}", client, start, running.close)
+
+
+class Topic:
+    """Sends transactions, a third of which are aborted, and knows what the committed ones leave."""
+
+    def __init__(self, broker: Kafka, name: str, late_after: int = 3000) -> None:
+        """Records gain the field `late` after so many have been sent."""
+        self.broker, self.name, self.late_after = broker, name, late_after
+        self.chance, self.sent = random.Random(1), 0
+        self.appended: list[dict[str, Any]] = []
+        self.latest: dict[int, dict[str, Any] | None] = {}
+        broker.run("create", name, 6)
+
+    def send(self) -> None:
+        lines = []
+        for end in self.chance.sample(["commit", "commit", "abort"], 3):
+            for _ in range(150):
+                self.sent += 1
+                key = self.chance.randrange(500)
+                late = f"v{self.sent}" if self.sent > self.late_after else None
+                row = {"id": key, "seq": self.sent, "late": late} if self.chance.random() > 0.1 else None
+                value = json.dumps({k: v for k, v in row.items() if v is not None}) if row else ""
+                lines.append(f"{key}\t{value}")
+                if end == "commit":
+                    self.appended += [row] if row else []
+                    self.latest[key] = row
+            lines.append(end)
+        self.broker.run("send", self.name, stdin="\n".join(lines))
