@@ -61,9 +61,10 @@ def run(trial: Trial, folder: Path, kinds: Sequence[str]) -> None:
         lakes: list[tuple[Lake, list[Story]]] = []
         for kind in kinds:
             lake = Lake(trial.lakeweir, trial.disk / kind / "maintained", kind)
-            live = Live(trial, lake, folder / f"{kind}-server.log")
+            (folder / kind).mkdir()
+            live = Live(trial, lake, folder / kind / "server.log")
             servers.callback(live.served.kill)
-            landing = Landing(trial, lake, folder / f"{kind}-landing")
+            landing = Landing(trial, lake, folder / kind / "landing")
             stories: list[Story] = [live, landing, Topics(trial, lake, log, state), Ledger(trial, lake)]
             tables = [table for story in stories for table in story.tables]
             actors.append(functools.partial(look_after, trial, lake, tables))

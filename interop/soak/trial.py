@@ -122,13 +122,13 @@ class Trial:
     def fill_disk_once(self) -> None:
         if self.over.wait(self.seconds * 0.4):
             return
-        filler, until = self.disk / "filler", time.monotonic() + DISK_FULL_SECONDS
+        filler = self.disk / "filler"
         with self.disk_full:
-            while time.monotonic() < until:
+            for _ in range(DISK_FULL_SECONDS):
                 with contextlib.suppress(OSError), filler.open("ab", buffering=0) as out:
                     while True:
-                        out.write(bytes(1 << 20))
-                time.sleep(0.5)
+                        out.write(bytes(64 << 20))
+                time.sleep(1)
             filler.unlink()
 
     def run(self, actors: Sequence[Actor]) -> None:
@@ -139,6 +139,8 @@ class Trial:
                     actor.result()
             finally:
                 self.over.set()
+        met = {outcome for _, outcome in self.outcomes}
+        assert met >= {"killed", "out of space"}, f"the commands were only {met}"
 
     def report(self) -> None:
         for name in sorted({name for name, _ in self.outcomes}):
