@@ -30,7 +30,13 @@ class Topics:
         self.command = "follow", log.broker.url, lake.root, *flags
         # A follower stops if its table goes back to before it had offsets.
         trial.lakeweir.run(*self.command, "--once")
+        self.first_flushes = self.flushes()
         self.actors: list[Actor] = [self.follow, functools.partial(rewind, trial, self.tables)]
+
+    def flushes(self) -> set[int]:
+        """The versions of the appended table that a follower has made."""
+        history = self.trial.lakeweir.json_lines("history", self.tables[0])
+        return {commit["version"] for commit in history if commit.get("engine_operation") == "stream"}
 
     def follow(self) -> None:
         for _ in self.trial.rounds(0.5):
@@ -38,7 +44,7 @@ class Topics:
             self.trial.attempt("follow kafka", *self.command, life=life)
 
     def finish(self) -> dict[Table, Rows]:
-        left = sum(topic["records"] for topic in self.trial.lakeweir.json_lines(*self.command, "--once"))
-        assert left < len(self.log.appended), f"the killed followers left {left} records"
+        assert self.flushes() - self.first_flushes, "the killed followers committed nothing"
+        self.trial.lakeweir.run(*self.command, "--once")
         latest = [row for row in self.state.latest.values() if row]
         return dict(zip(self.tables, (self.log.appended, latest), strict=True))
