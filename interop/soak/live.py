@@ -15,8 +15,9 @@ from interop.soak.trial import Trial
 UPSERTED, STREAMED, FIRST_LOADED = range(20_000), range(100_000, 120_000), 1_000_000
 COUNTED, FROM_PYTHON, STAGED = range(200_000, 200_200), range(300_000, 302_000), range(400_000, 400_500)
 
-# It adds, so a statement that was applied twice shows.
-COUNT = """MERGE INTO t USING (SELECT unnest({ids}) AS id) s ON t.id = s.id
+# It adds, so a statement that was applied twice shows. The bounds keep it off most files of other writers.
+COUNT = """MERGE INTO t USING (SELECT unnest({ids}) AS id) s
+ON t.id = s.id AND t.id BETWEEN {first} AND {last}
 WHEN MATCHED AND t.v = 3 THEN DELETE
 WHEN MATCHED THEN UPDATE SET v = t.v + 1
 WHEN NOT MATCHED THEN INSERT VALUES (s.id, 1)"""
@@ -58,7 +59,8 @@ class Live:
         for n in self.trial.rounds(3):
             ids = random.sample(COUNTED, 60)
             flags = f"--table=t={self.table}", "--token", f"merge:{n}"
-            self.trial.insist("sql MERGE", "sql", COUNT.format(ids=ids), *flags)
+            statement = COUNT.format(ids=ids, first=min(ids), last=max(ids))
+            self.trial.insist("sql MERGE", "sql", statement, *flags, refusal="changed meanwhile")
             for key in ids:
                 count = self.want.pop(key, 0)
                 if count != 3:
