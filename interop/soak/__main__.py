@@ -1,4 +1,4 @@
-"""Sets the stories up on a small disk, runs them all at once, and judges their tables."""
+"""Sets the stories up on a disk of their own, runs them all at once, and judges their tables."""
 
 import argparse
 import functools
@@ -19,17 +19,17 @@ from interop.soak.lake import LEADERS, Lake, Story
 from interop.soak.landing import Landing
 from interop.soak.live import Live
 from interop.soak.topics import Topics, produce
-from interop.soak.trial import Actor, Trial
+from interop.soak.trial import DISK_BYTES, Actor, Trial
 from interop.soak.upkeep import look_after
 from interop.soak.versions import Ledger
 
 
 @contextmanager
-def small_disk(folder: Path) -> Iterator[Path]:
+def own_disk(folder: Path) -> Iterator[Path]:
     """After a failure, what was on the disk stays in its place."""
     disk, copy = folder / "disk", folder / "copy"
     disk.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1g", "soak", disk], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={DISK_BYTES}", "soak", disk], check=True)
     try:
         yield disk
     except BaseException:
@@ -87,7 +87,7 @@ def main() -> None:
     options, started = parser.parse_args(), time.monotonic()
     os.environ.pop("LAKEWEIR_CATALOG", None)
     folder = Path(tempfile.mkdtemp(prefix="soak-"))
-    with small_disk(folder) as disk:
+    with own_disk(folder) as disk:
         run(Trial(cli.build(folder), disk, options.minutes * 60), folder, options.format)
     shutil.rmtree(folder)
     print(f"the soak passed in {time.monotonic() - started:.0f} s")

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import random
+import shutil
 import subprocess
 import threading
 import time
@@ -16,6 +17,7 @@ from interop.harness.cli import Lakeweir
 Actor = Callable[[], None]
 
 KILL_CHANCE, DISK_FULL_SECONDS, PATIENCE_SECONDS = 0.3, 15, 120
+DISK_BYTES = 4 << 30
 
 
 class Spell:
@@ -83,7 +85,7 @@ class Trial:
             outcome, self.took[name] = "done", time.monotonic() - started
         elif refusal and refusal in errors:
             outcome = "refused"
-        elif self.disk_full.since(started):
+        elif self.disk_full.since(started) and "no space left" in errors:
             outcome = "out of space"
         elif excuse and excuse.since(started):
             outcome = "excused"
@@ -106,11 +108,13 @@ class Trial:
         *args: object,
         stdin: str = "",
         program: Lakeweir | None = None,
+        refusal: str | None = None,
         excuse: Spell | None = None,
     ) -> None:
         """Repeats a command until it is done."""
         for _ in self.tries(name):
-            if self.attempt(name, *args, stdin=stdin, program=program, excuse=excuse) == "done":
+            outcome = self.attempt(name, *args, stdin=stdin, program=program, refusal=refusal, excuse=excuse)
+            if outcome == "done":
                 return
 
     def ensure(self, name: str, *args: object, already: str) -> None:
@@ -124,12 +128,18 @@ class Trial:
             return
         filler = self.disk / "filler"
         with self.disk_full:
+            # Filling all of it would take long on a busy machine.
+            self.resize_disk(shutil.disk_usage(self.disk).used + (16 << 20))
             for _ in range(DISK_FULL_SECONDS):
                 with contextlib.suppress(OSError), filler.open("ab", buffering=0) as out:
                     while True:
-                        out.write(bytes(64 << 20))
+                        out.write(bytes(16 << 20))
                 time.sleep(1)
             filler.unlink()
+            self.resize_disk(DISK_BYTES)
+
+    def resize_disk(self, size: int) -> None:
+        subprocess.run(["mount", "-o", f"remount,size={size}", self.disk], check=True)
 
     def run(self, actors: Sequence[Actor]) -> None:
         self.started = time.monotonic()
