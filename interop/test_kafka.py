@@ -1,7 +1,5 @@
 """Following a real Kafka broker, through kills of both sides."""
 
-import json
-import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -11,7 +9,7 @@ import lakeweir as package
 import pytest
 
 from interop.harness.cli import Table
-from interop.harness.kafka import kafka
+from interop.harness.kafka import Topic, kafka
 from interop.harness.readers import read_peer
 from interop.harness.rows import assert_same_rows
 
@@ -22,31 +20,6 @@ ROUNDS = 20
 def broker():
     with kafka() as server:
         yield server
-
-
-class Topic:
-    """Sends transactions, a third of which are aborted, and knows what the committed ones leave."""
-
-    def __init__(self, broker, name):
-        self.broker, self.name, self.chance = broker, name, random.Random(1)
-        self.appended, self.latest, self.sent = [], {}, 0
-        broker.run("create", name, 6)
-
-    def send(self):
-        lines = []
-        for end in self.chance.sample(["commit", "commit", "abort"], 3):
-            for _ in range(150):
-                self.sent += 1
-                key = self.chance.randrange(500)
-                row = {"id": key, "seq": self.sent, "late": f"v{self.sent}" if self.sent > 3000 else None}
-                row = row if self.chance.random() > 0.1 else None
-                value = json.dumps({k: v for k, v in row.items() if v is not None}) if row else ""
-                lines.append(f"{key}\t{value}")
-                if end == "commit":
-                    self.appended += [row] * bool(row)
-                    self.latest[key] = row
-            lines.append(end)
-        self.broker.run("send", self.name, stdin="\n".join(lines))
 
 
 def test_kills_aborted_transactions_and_a_restart_lose_and_double_nothing(lakeweir, broker, tmp_path):

@@ -31,7 +31,12 @@ def duckdb(source: str, target: str, codec: Codec, partition: str | None, order:
         config={"preserve_insertion_order": False, "autoinstall_known_extensions": False}
     )
     connection.execute("SET enable_progress_bar = false")
-    query = f"FROM '{source}'" + (f" ORDER BY {order}" if order else "")
+    query = f"FROM '{source}'"
+    if _kind(source) == "jsonl":
+        # The format that it guesses for times refuses a later one without a fraction.
+        columns = {name: kind for name, kind, *_ in connection.execute(f"DESCRIBE {query}").fetchall()}
+        query = f"FROM read_ndjson('{source}', columns = {columns})"
+    query += f" ORDER BY {order}" if order else ""
     if column := _day_of(partition):
         query, partition = f"SELECT *, {column}::DATE AS day {query}", "day"
     if partition:

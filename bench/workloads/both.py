@@ -13,7 +13,9 @@ def _load(setting: Setting) -> list[Contender]:
     if "lakeweir-delta" not in setting.engines:
         return []
     in_delta = replace(setting, engines=["lakeweir-delta"])
-    (alone,), (both,) = Load().ours(in_delta), Load().ours(in_delta, "both", ["--format", "both"])
+    (alone,) = Load().ours(in_delta)
+    command = ["both" if word == "delta" else word for word in alone.command]
+    both = replace(alone, variant="both", command=command)
 
     def check_sides() -> None:
         both.check()

@@ -43,8 +43,15 @@ func (j *Job) copying(onePartition bool) *parquet.Copying {
 
 // inOnePartition goes by bounds that may be wrong, and so only saves work.
 func (j *Job) inOnePartition(statsOf func(id int) (schema.Stats, bool)) bool {
-	for _, field := range j.Layout.Spec.Fields {
+	fields := j.Layout.Spec.Fields
+	if j.Layout.Declared != nil {
+		fields = j.Layout.Declared
+	}
+	for _, field := range fields {
 		stats, stored := statsOf(field.Source)
+		if !stored && j.Layout.Rows.Fills(field.Source) {
+			return false
+		}
 		if !stored || field.Transform.Function == partition.Void || stats.Values > 0 && stats.Nulls == stats.Values {
 			continue
 		}

@@ -140,7 +140,11 @@ func compareNames(a, b string) int {
 }
 
 func leadingDigits(text string) string {
-	return strings.TrimSuffix(text, strings.TrimLeft(text, "0123456789"))
+	end := 0
+	for end < len(text) && '0' <= text[end] && text[end] <= '9' {
+		end++
+	}
+	return text[:end]
 }
 
 // inNumericOrder undoes what a shell does to part-*.csv, which puts part-10 before part-2.
