@@ -14,8 +14,10 @@ def polars(source: str, target: str, codec: Codec, partition: str | None, order:
 
     if _kind(source) == "csv":
         rows = pl.scan_csv(source, try_parse_dates=True)
+    elif _kind(source) == "jsonl":
+        rows = pl.scan_ndjson(source, infer_schema_length=2000)  # a column may begin with many nulls
     else:
-        rows = pl.scan_ndjson(source) if _kind(source) == "jsonl" else pl.scan_parquet(source)
+        rows = pl.scan_parquet(source)
     if order:
         rows = rows.sort(order)
     if column := _day_of(partition):
@@ -120,11 +122,14 @@ def _read(source: str, order: str | None) -> "pa.Table":
         import pyarrow.parquet
 
         rows = pyarrow.parquet.ParquetFile(source).read()
-    else:
+    elif _kind(source) == "csv":
         import pyarrow.csv
+
+        rows = pyarrow.csv.read_csv(source, convert_options=_empty_is_null())
+    else:
         import pyarrow.json
 
-        rows = pyarrow.csv.read_csv(source) if _kind(source) == "csv" else pyarrow.json.read_json(source)
+        rows = pyarrow.json.read_json(source)
     return rows.sort_by(order) if order else rows
 
 
@@ -141,4 +146,12 @@ def _stream(source: str) -> "pa.RecordBatchReader":
     if _kind(source) == "parquet":
         file = pyarrow.parquet.ParquetFile(source)
         return pyarrow.RecordBatchReader.from_batches(file.schema_arrow, file.iter_batches())
-    return pyarrow.csv.open_csv(source) if _kind(source) == "csv" else pyarrow.json.open_json(source)
+    if _kind(source) == "csv":
+        return pyarrow.csv.open_csv(source, convert_options=_empty_is_null())
+    return pyarrow.json.open_json(source)
+
+
+def _empty_is_null() -> Any:
+    import pyarrow.csv
+
+    return pyarrow.csv.ConvertOptions(strings_can_be_null=True, null_values=[""])

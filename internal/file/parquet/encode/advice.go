@@ -52,7 +52,7 @@ func (a *advice) next(size int) (known ratios, due bool) {
 	defer a.mu.Unlock()
 	a.pages++
 	// A short page says little about a long one.
-	if size > 8*a.longest {
+	if size > 3*a.longest {
 		a.longest, a.pages, a.until = size, 0, leastTrialGap
 		return a.known, true
 	}

@@ -131,11 +131,11 @@ func (c *column) add(s *scratch, data arrow.ArrayData, run slots) error {
 }
 
 // pageFull keeps pages smaller for small batches, which suggest that many
-// writers share the memory.
+// writers share the memory, until they have added up to a whole page.
 func (c *column) pageFull(batchRows int) bool {
 	const smallBatch = 2048
 	rows, size := c.stretch()*pageRows, c.stretch()*c.codec.pageBytes/2
-	if batchRows < smallBatch {
+	if batchRows < smallBatch && c.chunk.rows < pageRows {
 		rows, size = pageRows/4, c.codec.pageBytes/4
 	}
 	return c.page.rows >= rows || max(len(c.page.values), c.page.slots) >= size
