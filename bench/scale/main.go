@@ -1,7 +1,7 @@
 // Scale measures what bounds a job on many machines: the size of a task's message,
 // and the time and memory of one commit of many files. The files are only described.
 //
-//	go run ./bench/scale -files 100000 -format delta
+//	go build ./bench/scale && env time -v ./scale -files 100000 -format delta
 package main
 
 import (
@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"runtime"
 	"strings"
 	"time"
 
@@ -95,10 +94,8 @@ func measure(ctx context.Context, folder, formatName string, files int) error {
 	if err != nil {
 		return err
 	}
-	var memory runtime.MemStats
-	runtime.ReadMemStats(&memory)
-	fmt.Printf("%s, %d files of %d columns: %d bytes of message a file, decoding %.2f s, commit %.2f s, %d MiB\n",
-		formatName, result.FilesAdded, columns, messageBytes/files, decoded.Sub(started).Seconds(), time.Since(decoded).Seconds(), memory.Sys>>20)
+	fmt.Printf("%s, %d files of %d columns: %d bytes of message a file, decoding %.2f s, commit %.2f s\n",
+		formatName, result.FilesAdded, columns, messageBytes/files, decoded.Sub(started).Seconds(), time.Since(decoded).Seconds())
 	return nil
 }
 
