@@ -5,7 +5,7 @@ from typing import Any
 
 from bench.report import duration
 
-_HEADLINES = ("parquet", "csv", "partitioned", "sorted")
+_HEADLINES = ("parquet-zstd", "events-parquet", "events-csv", "events-partitioned")
 _PANEL, _LABEL, _BAR, _ROW = 420, 130, 215, 22
 _TEXT, _OURS, _THEIRS = "#768390", "#1f8ad1", "#a5adb6"
 _NAMES = {"lakeweir-iceberg": "lakeweir, Iceberg", "lakeweir-delta": "lakeweir, Delta", "duckdb": "DuckDB"}
