@@ -41,7 +41,7 @@ type NewFilesResult struct {
 	Commits      int   `json:"commits"`
 	FilesLoaded  int64 `json:"files_loaded"`
 	FilesSkipped int64 `json:"files_skipped"`
-	// BadFiles names those that this call has found it cannot load.
+	// BadFiles names those that are left out as bad, whichever call found that.
 	BadFiles []string `json:"bad_files"`
 }
 

@@ -23,7 +23,7 @@ func TestWhatIsTooDeepToReadIsNotWritten(t *testing.T) {
 
 		_, err = l.TryLoad(lakeweir.WriteOptions{}, l.File("jsonl", nested("a", 31)))
 		l.Check(err)
-		deeper := l.File("jsonl", nested("b", 32))
+		deeper := l.File("jsonl", `{"a":null,`+nested("b", 32)[1:])
 		_, err = l.TryLoad(lakeweir.WriteOptions{Evolve: true}, deeper)
 		l.WantError(err, "the limit is 32; store it as JSON in a string")
 

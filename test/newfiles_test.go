@@ -246,12 +246,12 @@ func TestBadFilesAreSkippedUntilTheyChange(t *testing.T) {
 		if slices.Sort(result.BadFiles); !slices.Equal(result.BadFiles, bad) || result.Commits != 1 {
 			l.Errorf("got %+v", result)
 		}
-		if again := wantNew(l, skipBad, "0 8 []"); again.Commits != 0 {
+		if again := wantNew(l, skipBad, fmt.Sprint("0 2 ", bad)); again.Commits != 0 {
 			l.Errorf("got %+v", again)
 		}
 		put(l, bad[0], "id,qty", "1,1")
 		put(l, bad[1], "id,another", "9,9")
-		wantNew(l, skipBad, "1 6 [/landing/2.csv]")
+		wantNew(l, skipBad, fmt.Sprint("1 2 ", bad[1:]))
 		_, err = l.Open().LoadNew(l.Context(), bad[1:2], loadOptions(l, lakeweir.WriteOptions{Evolve: true}), lakeweir.NewFilesOptions{})
 		l.Check(err)
 		l.Want("0,0,null", "1,1,null", "7,7,null", "9,null,9")
@@ -330,7 +330,7 @@ func TestABacklogCommitsInPartsAndLaterCommitsStaySmall(t *testing.T) {
 
 	before := l.Stored(".gz")
 	put(l, landing+"/late.csv", "id,part", "2,0")
-	wantNew(l, skipBad, "1 1201 []")
+	wantNew(l, skipBad, "1 1200 [/landing/1200.csv]")
 	for _, segment := range l.Stored(".gz") {
 		body, err := l.Store.ReadAll(l.Context(), segment)
 		l.Check(err)

@@ -74,7 +74,7 @@ func TestStoredTablesRememberFilesDeletesAndGuesses(t *testing.T) {
 	memoryArchives.Each(t, func(l *lake.Lake, _ fs.FS) {
 		land(l)
 		wantSame(l, "the list", loadedFiles(l), "a.csv loaded 4 ago, bad.csv bad 3 ago, gone.csv loaded 2 ago")
-		wantNew(l, skipBad, "0 3 []")
+		wantNew(l, skipBad, "0 2 [/landing/bad.csv]")
 		l.WantError(loadError(l, lakeweir.WriteOptions{}, "id,at,price", "6,1,007"), `"007"`, "guessed")
 		// The first row is late for a delete, and the second for a row. The last gives a blank column its type.
 		l.Append("id,at,note", "2,4,1.5", "4,2,1.5", "3,2,2.50")

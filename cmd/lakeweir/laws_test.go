@@ -64,6 +64,7 @@ type effect struct {
 }
 
 var passing = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|\d{4}-\d\d-\d\dT[\d:.]+Z|\d{12,}|\d+\.\d\ds|"seconds":[\d.e-]+`)
+var fileID = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}`)
 
 func shell(t *testing.T, folder, script string) effect {
 	command := exec.CommandContext(t.Context(), "sh", "-ec", script)
@@ -91,7 +92,7 @@ func stateOf(t *testing.T, folder string) (state string) {
 			state += fmt.Sprintln(describeTable(t, filepath.Join(folder, entry.Name())))
 		}
 	}
-	return strings.ReplaceAll(state, folder, "")
+	return fileID.ReplaceAllString(strings.ReplaceAll(state, folder, ""), "…")
 }
 
 func describeTable(t *testing.T, location string) (string, error) {
