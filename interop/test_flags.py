@@ -47,12 +47,12 @@ def test_serve_takes_tls_and_a_token(lakeweir: Lakeweir, tmp_path: Path) -> None
             process.terminate()
 
 
-@pytest.mark.parametrize("table_format", ["iceberg-v2"])
+@pytest.mark.parametrize("table_format", ["iceberg-v3"])
 def test_follow_takes_tls_a_token_and_a_definition(
     lakeweir: Lakeweir, mirror: Mirror, tmp_path: Path
 ) -> None:
     mirror.sql("CREATE TABLE t (id int PRIMARY KEY, v text)")
-    definition = ["--format", "iceberg", "--format-version", "3", "--property", "a=b", "--sort-by", "v"]
+    definition = ["--property", "a=b", "--sort-by", "v"]
     port, flags = guarded(tmp_path)
     with mirror.following(*flags, *definition):
         assert_guarded(tmp_path, port)
