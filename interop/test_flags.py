@@ -52,7 +52,7 @@ def test_follow_takes_tls_a_token_and_a_definition(
     lakeweir: Lakeweir, mirror: Mirror, tmp_path: Path
 ) -> None:
     mirror.sql("CREATE TABLE t (id int PRIMARY KEY, v text)")
-    definition = ["--property", "a=b", "--sort-by", "v"]
+    definition = ["--format", "iceberg", "--format-version", "3", "--property", "a=b", "--sort-by", "v"]
     port, flags = guarded(tmp_path)
     with mirror.following(*flags, *definition):
         assert_guarded(tmp_path, port)
