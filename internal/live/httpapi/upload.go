@@ -197,11 +197,11 @@ func (u *upload) apply(ctx context.Context) (done stream.Receipt, err error) {
 	if err == nil && len(named) > 0 && missing == "" {
 		err = checkNamed(layout, named)
 	}
-	if unknown := unknownTo(layout, u.in.Schema()); err == nil && !sent && len(unknown) > 0 {
-		err = Invalid(fmt.Errorf("the body has no row, and the table no column %q; send its line ends too, as with curl --data-binary", unknown[0].Name))
-	}
 	if !sent {
 		name = ""
+		if unknown := unknownTo(layout, u.in.Schema()); err == nil && len(unknown) > 0 {
+			err = Invalid(fmt.Errorf("the body has no row, and the table no column %q; send its line ends too, as with curl --data-binary", unknown[0].Name))
+		}
 	}
 	commits := err == nil
 	if commits {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/base/retry"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
@@ -117,9 +118,10 @@ func (b *backlog) run(ctx context.Context) (Summary, error) {
 			err = b.takeAll(ctx, found)
 		}
 	}
+	named := lists.SetOf(b.summary.BadFiles)
 	for _, name := range b.stillBad {
-		if !slices.Contains(b.summary.BadFiles, name) {
-			b.summary.BadFiles = append(b.summary.BadFiles, name)
+		if !named[name] {
+			named[name], b.summary.BadFiles = true, append(b.summary.BadFiles, name)
 		}
 	}
 	if len(b.stillBad) > 0 {

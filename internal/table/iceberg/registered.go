@@ -26,7 +26,7 @@ const managerProperty = "lakeweir.catalog"
 // MarkManaged has a commit record its catalog, which may name its files vN.metadata.json.
 // base is nil for a new table.
 func MarkManaged(base *State, update *metadata.Update, catalog string) {
-	if base == nil || versionOf(base.File) > 0 && base.Properties[managerProperty] == "" && update.Snapshot != nil {
+	if base == nil || base.isFolders() && update.Snapshot != nil {
 		update.SetProperties[managerProperty] = catalog
 	}
 }
@@ -34,8 +34,10 @@ func MarkManaged(base *State, update *metadata.Update, catalog string) {
 // IsFoldersVersion reports whether a catalog's table is at a version that was committed by path.
 func IsFoldersVersion(of format.Snapshot) bool {
 	state := StateOf(of)
-	return state != nil && versionOf(state.File) > 0 && state.Properties[managerProperty] == ""
+	return state != nil && state.isFolders()
 }
+
+func (s *State) isFolders() bool { return versionOf(s.File) > 0 && s.Properties[managerProperty] == "" }
 
 func ofCatalog(catalog, file string) error {
 	return option.Errorf("opening this table by its folder is %w: only %s knows which of its files are committed; "+
