@@ -175,7 +175,7 @@ func (l *flagLaw) read(t *testing.T, line string) {
 	case "way", "strict":
 		w := &way{name: words[1], script: text, strict: words[0] == "strict"}
 		before, _, _ := strings.Cut(text, "$F")
-		w.command, _, _ = new(app).rootCommand().Find(strings.Fields(before[strings.LastIndex(before, "lakeweir "):])[1:])
+		w.command = commandOf(before)
 		l.groups[w.name], l.groups["all"] = []*way{w}, append(l.groups["all"], w)
 	case "group":
 		l.groups[words[1]] = l.ways(t, strings.Fields(text))

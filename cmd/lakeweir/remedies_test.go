@@ -132,6 +132,9 @@ func follow(t *testing.T, b *bench, script, remedy string) {
 	}
 	mended := last.flags
 	for _, name := range flags {
+		if flag := commandOf(last.flags).Flag(name); flag == nil || repeatable(flag) {
+			continue
+		}
 		mended = regexp.MustCompile(` --`+name+`[ =]("[^"]*"|'[^']*'|\S+)`).ReplaceAllString(mended, "")
 	}
 	mended += " " + remedy
@@ -146,9 +149,15 @@ func follow(t *testing.T, b *bench, script, remedy string) {
 	checkPlaced(t, last.flags, refusal.printed)
 }
 
+// commandOf returns the last command of a line.
+func commandOf(line string) *cobra.Command {
+	command, _, _ := new(app).rootCommand().Find(strings.Fields(line[strings.LastIndex(line, "lakeweir "):])[1:])
+	return command
+}
+
 // checkPlaced checks that each flag in a refusal is the command's own, or stands after one that has it.
 func checkPlaced(t *testing.T, line, message string) {
-	failed, _, _ := new(app).rootCommand().Find(strings.Fields(line[strings.LastIndex(line, "lakeweir "):])[1:])
+	failed := commandOf(line)
 	for _, found := range flagName.FindAllStringSubmatchIndex(message, -1) {
 		name := message[found[2]:found[3]]
 		if name != "help" && !isPlaced(ownersOf(name, failed), failed, message[:found[0]]) {

@@ -10,6 +10,12 @@ import (
 // addsUp is a flag that may be repeated.
 type addsUp struct{ parsed }
 
+func repeatable(flag *pflag.Flag) bool {
+	_, isSum := flag.Value.(addsUp)
+	_, isList := flag.Value.(pflag.SliceValue)
+	return isSum || isList
+}
+
 // refuseLostValues refuses a value that the parser would drop for a later one, and an empty
 // one, which is more likely a shell variable that was never set than a wish for the default.
 func (a *app) refuseLostValues(command *cobra.Command) error {
@@ -17,9 +23,7 @@ func (a *app) refuseLostValues(command *cobra.Command) error {
 	again.AddFlagSet(command.Flags())
 	first := map[string]string{}
 	return again.ParseAll(a.args, func(flag *pflag.Flag, text string) error {
-		_, isSum := flag.Value.(addsUp)
-		_, isList := flag.Value.(pflag.SliceValue)
-		if earlier, given := first[flag.Name]; given && earlier != text && !isSum && !isList {
+		if earlier, given := first[flag.Name]; given && earlier != text && !repeatable(flag) {
 			return usagef("--%s is given twice, and takes one value; join them into one, or leave one out", flag.Name)
 		}
 		if text == "" && !mayBeEmpty(command, flag.Name) {
