@@ -118,6 +118,9 @@ func (t *Table) Check(ctx context.Context, snapshot format.Snapshot) error {
 	}
 	difference := &format.Publication{Lead: latest}
 	err = t.compare(ctx, view, trail{}, difference)
+	if errors.Is(err, format.ErrLostRace) {
+		return nil // The snapshot is no longer the latest.
+	}
 	if err == nil && difference.TouchesFiles() {
 		err = errors.New("it has other files or deletes than the leading side")
 	}

@@ -134,7 +134,15 @@ type view struct {
 func (v *view) Shown() format.Shown { return v.shown }
 
 func (v *view) Files(ctx context.Context) ([]format.LiveFile, error) {
-	return v.base.Files(ctx, format.FileQuery{})
+	files, err := v.base.Files(ctx, format.FileQuery{})
+	return files, v.lostIfOutlived(ctx, err)
+}
+
+func (v *view) lostIfOutlived(ctx context.Context, err error) error {
+	if v.base.outlived(ctx, err) {
+		return format.ErrLostRace
+	}
+	return err
 }
 
 // Continues holds unless a field is now stored under another name, or in another type.
@@ -164,6 +172,10 @@ func leadID(notes object) int {
 }
 
 func (v *view) Publish(ctx context.Context, p *format.Publication) error {
+	return v.lostIfOutlived(ctx, v.publish(ctx, p))
+}
+
+func (v *view) publish(ctx context.Context, p *format.Publication) error {
 	base, t := v.base, v.base.table
 	if base.exists() && v.shown.TableID != p.Lead.Ref().TableID {
 		return t.foreign(t.inLog() + " shows another Iceberg table, which has or had this folder")

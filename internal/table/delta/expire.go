@@ -33,6 +33,15 @@ func (t *Table) Expire(ctx context.Context, options format.ExpireOptions) (*form
 	if err != nil {
 		return nil, err
 	}
+	expiry, err := s.expire(ctx, log, options)
+	if t.overtaken(ctx, log.files, err) || s.outlived(ctx, err) {
+		return t.Expire(ctx, options)
+	}
+	return expiry, err
+}
+
+func (s *snapshot) expire(ctx context.Context, log *listing, options format.ExpireOptions) (*format.Expiry, error) {
+	t := s.table
 	u := &usage{table: t, needed: map[string]bool{t.inLog(hintName): true}, released: map[string]bool{}, positions: map[int64]bool{}}
 	if err := u.addData(ctx, s, log, options.Cutoff); err != nil {
 		return nil, err

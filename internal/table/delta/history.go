@@ -37,6 +37,9 @@ func (s *snapshot) History(ctx context.Context) ([]format.Commit, error) {
 			commits[i].Restores, err = s.restoredBy(ctx, commits[i].Version)
 		}
 	}
+	if s.table.overtaken(ctx, log.files, err) {
+		return s.History(ctx)
+	}
 	return commits, err
 }
 

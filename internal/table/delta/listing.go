@@ -137,6 +137,18 @@ func (t *Table) list(ctx context.Context, from int64) (*listing, error) {
 	return t.listingOf(files), nil
 }
 
+// overtaken reports whether a read has failed because another writer has cleaned up the
+// log since these files were listed. A clean-up removes the oldest first.
+func (t *Table) overtaken(ctx context.Context, listed []logFile, err error) bool {
+	if !errors.Is(err, errMissing) || len(listed) == 0 {
+		return false
+	}
+	for oldest, err := range t.logFiles(ctx, 0) {
+		return err == nil && oldest.Location > listed[0].Location
+	}
+	return false
+}
+
 func (t *Table) listingOf(files []logFile) *listing {
 	log := &listing{files: files, commits: map[int64]logFile{}, compacted: map[int64][]logFile{}, newest: -1}
 	type attempt struct {

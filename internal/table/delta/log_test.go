@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -120,6 +121,49 @@ func TestLogIsCleanedOnlyBeforeACheckpoint(t *testing.T) {
 	l.equal("commits since the last one removed", len(since), 3)
 	if _, err := l.latest().Since(t.Context(), format.Ref{Version: 2}); !errors.Is(err, format.ErrHistoryGone) {
 		t.Errorf("since version 2: got %v", err)
+	}
+}
+
+// Each reader of the whole log is overtaken at each of its steps in turn.
+func TestReadersOutlastAnotherWritersCleanUp(t *testing.T) {
+	start := newLake(t)
+	start.create("id long", "", propLogCleanup+"=false")
+	start.grow(12)
+	start.set(propLogCleanup, "true")
+	start.age(40 * day)
+	readers := map[string]func(*lake) error{
+		"expire": func(l *lake) error {
+			expiry, err := l.table().Expire(l.Context(), format.ExpireOptions{Cutoff: time.Now()})
+			if err == nil && !(expiry.Needed[dataFile("1").Path] && expiry.Needed[dataFile("12").Path]) {
+				err = fmt.Errorf("it needs only %v", expiry.Needed)
+			}
+			return err
+		},
+		"history": func(l *lake) error {
+			latest, err := l.table().Latest(l.Context())
+			if err == nil {
+				_, err = latest.History(l.Context())
+			}
+			return err
+		},
+	}
+	for name, read := range readers {
+		for step, overtaken := int64(1), true; overtaken; step++ {
+			l := &lake{T: t, store: start.store.Clone()}
+			var steps atomic.Int64
+			l.store.Before(func(storetest.Op) storetest.Fault {
+				if steps.Add(1) == step {
+					l.grow(21)
+					l.age(40 * day)
+					l.checkpoint()
+				}
+				return ""
+			})
+			if err := read(l); err != nil {
+				t.Errorf("%s, overtaken at step %d: %v", name, step, err)
+			}
+			overtaken = steps.Load() >= step
+		}
 	}
 }
 

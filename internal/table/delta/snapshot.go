@@ -138,6 +138,16 @@ func (s *snapshot) Writable() error {
 // Lodger implements format.Snapshot. A folder has room for only one log.
 func (s *snapshot) Lodger(context.Context, string, []store.Info) (string, error) { return "", nil }
 
+// outlived reports whether a read has failed because a clean-up has removed the snapshot's
+// checkpoint, which a later one has replaced.
+func (s *snapshot) outlived(ctx context.Context, err error) bool {
+	if s.checkpoint == nil || !s.table.overtaken(ctx, s.checkpoint.parts, err) {
+		return false
+	}
+	latest, err := s.table.latest(ctx)
+	return err == nil && latest.checkpoint.after(s.checkpoint.version)
+}
+
 // entryOf returns a file of the log, from memory if it is there.
 func (s *snapshot) entryOf(ctx context.Context, file logFile) (*entry, error) {
 	i, found := slices.BinarySearchFunc(s.tail, file.version, func(e *entry, version int64) int {

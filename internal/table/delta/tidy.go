@@ -3,6 +3,7 @@ package delta
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -104,7 +105,11 @@ func (s *snapshot) expiredLog(ctx context.Context, cutoff time.Time) ([]logFile,
 		return nil, nil
 	}
 	// The checkpoint is about to be the only copy of what these files say.
-	return old, boundary.streamed(ctx, func(fileState) error { return nil })
+	err := boundary.streamed(ctx, func(fileState) error { return nil })
+	if s.table.overtaken(ctx, boundary.parts, err) {
+		return nil, nil
+	}
+	return old, err
 }
 
 // protectedBefore returns the version before which the log goes whole or not at all.
@@ -138,9 +143,16 @@ func (s *snapshot) removeFromLog(ctx context.Context, files []logFile, patience 
 	return nil
 }
 
-// sidecarsOf returns the locations of the sidecars that some checkpoints name.
+// sidecarsOf returns the locations of the sidecars that some checkpoints name. One that
+// has been removed since it was listed needs none.
 func sidecarsOf(ctx context.Context, checkpoints []*checkpoint) (map[string]bool, error) {
-	each, err := parallel.Map(ctx, fetchers, checkpoints, func(ctx context.Context, c *checkpoint) ([]logFile, error) { return c.sidecars(ctx) })
+	each, err := parallel.Map(ctx, fetchers, checkpoints, func(ctx context.Context, c *checkpoint) ([]logFile, error) {
+		files, err := c.sidecars(ctx)
+		if errors.Is(err, errMissing) {
+			return nil, nil
+		}
+		return files, err
+	})
 	return lists.Set(slices.Concat(each...), func(f logFile) string { return f.Location }), err
 }
 
