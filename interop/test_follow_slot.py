@@ -35,9 +35,11 @@ def test_nothing_is_lost_or_doubled_by_twenty_kills_under_pgbench(mirror):
             for target in mirrors:
                 # Twenty kills: as the slot is made, while the large table is copied, and while streaming.
                 interrupted_copies = 0
-                for sign in (
-                    ["snapshot"] * 2 + ["copying table=public.pgbench_accounts"] * 3 + ["following"] * 15
-                ):
+                signs = ["snapshot"] * 2 + ["copying table=public.pgbench_accounts"] * 3 + ["following"] * 15
+                for kills, sign in enumerate(signs):
+                    if kills == 10:
+                        # On a busy machine no run may have lived long enough to finish the copies.
+                        target.once(tables=tables)
                     with target.lakeweir.start(*target.command(tables), "--flush-every", "150ms") as process:
                         log = ""
                         while sign not in log and "following" not in log:
@@ -48,6 +50,7 @@ def test_nothing_is_lost_or_doubled_by_twenty_kills_under_pgbench(mirror):
                         process.kill()
                         log += process.stderr.read()
                         interrupted_copies += log.count("msg=copying") > log.count("msg=copied")
+                        assert kills < 10 or "msg=copying" not in log, log
                 assert interrupted_copies > 0
             assert pgbench.poll() is None
         finally:
@@ -56,7 +59,7 @@ def test_nothing_is_lost_or_doubled_by_twenty_kills_under_pgbench(mirror):
         lambda: not mirror.value("SELECT count(*) FROM pg_stat_activity WHERE application_name = 'pgbench'")
     )
     for target in mirrors:
-        assert target.once(tables=tables)["rows_copied"] == 0
+        assert [result["rows_copied"] for result in target.results(tables=tables).values()] == [0] * 4
         for name in PGBENCH:
             target.assert_equal(name)
 
