@@ -4,10 +4,12 @@ package sql_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/base/store/storetest"
@@ -94,6 +96,38 @@ func (d *db) interruptWith(other func()) {
 			other()
 		}
 		return none
+	})
+}
+
+func TestASlowWriteGetsPastAQuickerWriter(t *testing.T) {
+	each(t, func(d *db) {
+		d.run("CREATE TABLE t AS SELECT 1 AS n")
+		var inserts sync.WaitGroup
+		var inserting atomic.Bool
+		count := 0
+		// An insert begins whenever the update writes a file, and comes first unless it has to wait.
+		d.Store.Before(func(op storetest.Op) (none storetest.Fault) {
+			if op.Kind != storetest.Create || !strings.HasSuffix(op.Location, ".parquet") || inserting.Swap(true) {
+				return none
+			}
+			count++
+			done := make(chan struct{})
+			inserts.Go(func() {
+				newDB(d.Lake).run("INSERT INTO t VALUES (0)")
+				inserting.Store(false)
+				close(done)
+			})
+			select {
+			case <-done:
+			case <-time.After(200 * time.Millisecond):
+			}
+			return none
+		})
+		d.run("UPDATE t SET n = n * 10")
+		d.Store.Before(nil)
+		inserts.Wait()
+		d.gives("SELECT sum(n), count(*) FROM t", fmt.Sprintf("10,%d", 1+count))
+		d.WantSound()
 	})
 }
 

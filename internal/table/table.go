@@ -110,6 +110,8 @@ type Opened struct {
 	// Env has the store through which the table's files are reached.
 	Env   Env
 	Terms Terms
+	// Turn is the version by which this writer has claimed a turn to commit, if it has.
+	Turn format.Ref
 
 	// whole is the table with all its sides, whichever branch Table is.
 	whole *both.Table

@@ -112,7 +112,7 @@ func (r Result) AlreadyCommitted() bool { return r.Outcome == Repeated || r.Outc
 // Run commits a request under the table's terms, retrying until it is done or cannot be. It
 // outlasts a service that is away for as long as it outlasts other writers.
 func Run(ctx context.Context, opened table.Opened, request Request, prepare Prepare) (Result, error) {
-	l := &loop{opened: opened, table: opened.Table, request: request, prepare: prepare, deadline: time.Now().Add(raceTimeout)}
+	l := &loop{opened: opened, table: opened.Table, request: request, prepare: prepare, deadline: time.Now().Add(raceTimeout), turn: opened.Turn}
 	var pauses retry.Pauses
 	for round := 0; ; round++ {
 		roundStarted := time.Now()
@@ -214,8 +214,8 @@ func (l *loop) round(ctx context.Context) (Result, error) {
 		return Result{Commit: format.Commit{Ref: attempt.Snapshot.Ref()}, Outcome: Unneeded}, nil
 	}
 	result, err := l.send(ctx, attempt.Snapshot, change)
-	if errors.Is(err, format.ErrLostRace) && lostBefore && l.claims < maxClaims && needsTurn(change) {
-		l.claimTurn(ctx, attempt.Snapshot.Ref())
+	if errors.Is(err, format.ErrLostRace) && lostBefore && l.claims < MaxClaims && needsTurn(change) {
+		l.turn, l.claims = ClaimTurn(ctx, l.opened), l.claims+1
 	}
 	return result, err
 }

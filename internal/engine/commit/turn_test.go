@@ -75,13 +75,28 @@ func TestSmallWritersMakeWayForALargeCommit(t *testing.T) {
 func TestTheTurnOfADeadWriterIsWaitedForOnce(t *testing.T) {
 	eachFormat(t, func(t *testing.T, handle *table.Handle, formatName string) {
 		opened, _ := handle.Latest(t.Context())
-		(&loop{opened: opened, table: opened.Table}).claimTurn(t.Context(), opened.Snapshot.Ref())
+		ClaimTurn(t.Context(), opened)
 		for _, wait := range []time.Duration{turnLasts, 0} {
 			began := time.Now()
 			err := adding(t.Context(), handle, formatName, 1, 0)
 			if took := time.Since(began); err != nil || took < wait || took > wait+wait/4 {
 				t.Errorf("%s: got %v after %s, want %s", formatName, err, took, wait)
 			}
+		}
+	})
+}
+
+func TestATurnThatHasEndedIsNotWaitedFor(t *testing.T) {
+	eachFormat(t, func(t *testing.T, handle *table.Handle, formatName string) {
+		opened, _ := handle.Latest(t.Context())
+		began := time.Now()
+		opened.Turn = ClaimTurn(t.Context(), opened)
+		EndTurn(t.Context(), opened)
+		EndTurn(t.Context(), opened)
+		err := adding(t.Context(), handle, formatName, 1, 0)
+		latest, _ := handle.Latest(t.Context())
+		if versions := latest.Snapshot.Ref().Version - opened.Turn.Version; err != nil || time.Since(began) > time.Second || versions != 2 {
+			t.Errorf("%s: got %v after %s and %d versions", formatName, err, time.Since(began), versions)
 		}
 	})
 }

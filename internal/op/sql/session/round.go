@@ -21,8 +21,12 @@ import (
 	"github.com/lakeweir/lakeweir/internal/table/format"
 )
 
-// maxRounds bounds how often a step starts over because others have written.
-const maxRounds = 20
+const (
+	// maxRounds bounds how often a step starts over because others have written.
+	maxRounds = 20
+	// roundsBeforeTurn are lost before a step claims a turn, as it must beside a stream that is quicker.
+	roundsBeforeTurn = 3
+)
 
 // round is one try at a step. It sees one version of each table, and commits at its end.
 type round struct {
@@ -31,6 +35,8 @@ type round struct {
 	// surveys is set if files are read whole for their types, before their rows are.
 	surveys bool
 	opened  map[string]table.Opened
+	// turn is the target's version by which the round has claimed a turn, if it has.
+	turn format.Ref
 	// read lists the snapshots that DuckDB was given.
 	read []*snapshot
 	// taken holds what changes has meant, by the name of the source.
@@ -59,14 +65,23 @@ var labels = map[syntax.Kind]string{
 func (s *session) run(ctx context.Context, step *step) (Result, error) {
 	// A single write can start over when a guess proves wrong, and so spares itself the survey.
 	surveys := !step.Writes() || step.Kind == syntax.Transaction
+	var target table.Opened
 	for count := 1; ; count++ {
 		r := &round{
 			session: s, step: step, surveys: surveys,
 			opened: map[string]table.Opened{}, taken: map[string]*taking{}, deleted: update.Rows{},
 		}
+		claims := count > roundsBeforeTurn && count <= roundsBeforeTurn+commit.MaxClaims && target.Exists()
+		if claims {
+			r.turn = commit.ClaimTurn(ctx, target)
+			target.Turn = r.turn
+		}
 		result, err := r.run(ctx)
 		if r.pairs != nil {
 			r.pairs.Close()
+		}
+		if claims {
+			commit.EndTurn(ctx, target)
 		}
 		switch {
 		case errors.Is(err, input.ErrGuessedWrong) && !surveys:
@@ -74,6 +89,7 @@ func (s *session) run(ctx context.Context, step *step) (Result, error) {
 		case !errors.Is(err, commit.ErrConflict) || !r.mayRepeat(err) || count == maxRounds:
 			return result, err
 		}
+		target = r.opened[step.target.Name()]
 	}
 }
 
@@ -158,7 +174,7 @@ func (r *round) open(ctx context.Context, handle *table.Handle, formatName strin
 	if err != nil {
 		return opened, err
 	}
-	opened.Env.Budget, opened.Env.Threads = r.env.Budget, r.env.Threads
+	opened.Env.Budget, opened.Env.Threads, opened.Turn = r.env.Budget, r.env.Threads, r.turn
 	r.opened[handle.Name()] = opened
 	return opened, nil
 }
