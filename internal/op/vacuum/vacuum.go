@@ -84,6 +84,10 @@ func pass(ctx context.Context, opened table.Opened, o Options) (Report, error) {
 		return report, fmt.Errorf("%w: the table's gc.enabled is false, so other tables may share its files", format.ErrUnsupported)
 	}
 	cutoff, orphanCutoff := time.Now().Add(-retention), time.Now().Add(-orphanAge)
+	if retention == 0 {
+		// Each commit is later than the one before, so the times of quick ones run ahead of the clock.
+		cutoff = cutoff.Add(time.Minute)
+	}
 	// The listing comes first: whatever is committed by the end of it is then seen as needed.
 	folder, err := List(ctx, opened)
 	if err != nil {
