@@ -1,6 +1,8 @@
 package test
 
 import (
+	"path"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -74,5 +76,24 @@ func TestAKilledCreatorKeepsTheOtherFormatOutOnlyForAWhile(t *testing.T) {
 
 		time.Sleep(time.Hour)
 		l.Check(tryCreate(rivalOf(l)))
+	})
+}
+
+func TestATableIsNotMadeOverOthersOrInsideOne(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Append("id", "1")
+		load := func(location string) error {
+			_, err := l.OpenAt(location).Load(l.Context(), []string{l.CSV("id", "2")}, lakeweir.LoadOptions{})
+			return err
+		}
+		before := l.Stored("")
+		l.WantError(load(path.Dir(lake.Location)), "holds other tables", lake.Location)
+		for _, inside := range []string{"/dt=2026-01-01", "/data/dt=2026-01-01/hour=1", "/more"} {
+			l.WantError(load(lake.Location+inside), "is inside the table "+lake.Location+";")
+		}
+		l.Check(load(lake.Location + "2"))
+		if after := l.Stored(""); !slices.Equal(after, before) {
+			l.Errorf("the table had %q, and has %q", before, after)
+		}
 	})
 }

@@ -63,11 +63,12 @@ func (f folderLake) all() []*lakeweir.Table {
 func TestMaintainDoesTheNeediestFirstAndOutlastsAFailure(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
 		f := inFolders(l)
-		for name, commits := range map[string]int{"a": 2, "broken": 1, "data": 1, "data/inner": 1, "sales/c": 25} {
+		for name, commits := range map[string]int{"a": 2, "broken": 1, "data": 1, "sales/c": 25} {
 			for n := range commits {
 				f.load(name, lakeweir.WriteOptions{}, "id", fmt.Sprint(n))
 			}
 		}
+		f.load("data/in/ner", lakeweir.WriteOptions{}, "id", "0")
 		for _, pattern := range []string{"metadata/*.json", "_delta_log/*.json"} {
 			files, _ := filepath.Glob(f.root + "/broken/" + pattern)
 			for _, file := range files {
@@ -79,7 +80,7 @@ func TestMaintainDoesTheNeediestFirstAndOutlastsAFailure(t *testing.T) {
 		got := lists.Map(status, func(s lakeweir.TableStatus) string {
 			return fmt.Sprint(strings.TrimPrefix(s.Table, f.root), s.Rows, s.SmallFiles, s.Needs, s.Error != "")
 		})
-		want := []string{"/a2 2 [compact] false", "/broken0 0 [] true", "/data1 1 [] false", "/data/inner1 1 [] false", "/sales/c25 25 [compact] false"}
+		want := []string{"/a2 2 [compact] false", "/broken0 0 [] true", "/data1 1 [] false", "/data/in/ner1 1 [] false", "/sales/c25 25 [compact] false"}
 		if !slices.Equal(got, want) {
 			l.Errorf("the status is %q", got)
 		}

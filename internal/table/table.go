@@ -115,6 +115,8 @@ type Opened struct {
 
 	// whole is the table with all its sides, whichever branch Table is.
 	whole *both.Table
+	// byPath is set unless a catalog has the name.
+	byPath bool
 }
 
 // Exists reports whether the table has had its first commit.
@@ -144,7 +146,7 @@ func (h *Handle) LatestOrNew(ctx context.Context, formatName string) (Opened, er
 	if err != nil {
 		return Opened{}, err
 	}
-	opened := Opened{Name: h.name, Table: table, Snapshot: snapshot, Env: h.env, whole: table}
+	opened := Opened{Name: h.name, Table: table, Snapshot: snapshot, Env: h.env, whole: table, byPath: h.entry == nil}
 	opened.Env.Store, opened.Env.own = table.Store(), h.env.Inputs()
 	actual := opened.lead()
 	switch {
@@ -169,6 +171,13 @@ func (h *Handle) LatestOrNew(ctx context.Context, formatName string) (Opened, er
 
 // Derives reports whether the table has metadata of its other format too.
 func (o Opened) Derives() bool { return o.whole.Derives(o.Snapshot.Layout()) }
+
+// ReadAhead spares a commit to a bucket a round of requests, by making them while its rows are written.
+func (o Opened) ReadAhead(ctx context.Context) {
+	if store.Scheme(o.Table.Location()) != "" {
+		iceberg.ReadAhead(ctx, o.Snapshot)
+	}
+}
 
 // Reenter makes reachable the place that a catalog has reserved for a table which it does
 // not have yet, maybe in another process. The reservation may be nil.

@@ -42,6 +42,9 @@ func targetOf(ctx context.Context, opened table.Opened, o Options) (commit.Targe
 			return commit.Target{}, fmt.Errorf("%w at %s, and no columns to make one from; give a schema",
 				table.ErrNoTable, opened.Name)
 		}
+		if err := opened.CheckPlace(ctx); err != nil {
+			return commit.Target{}, err
+		}
 		o.define(o.Columns)
 		layout, err := opened.Snapshot.Propose(o.Definition)
 		if err != nil {

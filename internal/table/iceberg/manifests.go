@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg/manifest"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg/metadata"
 	"github.com/lakeweir/lakeweir/internal/value/partition"
@@ -119,6 +120,13 @@ func (s *snapshot) manifests(ctx context.Context) ([]manifest.File, error) {
 		s.table.manifests.putList(s.head.ManifestList, list)
 	}
 	return list, err
+}
+
+// ReadAhead fetches a snapshot's list of manifests in the background, for a commit that is to come.
+func ReadAhead(ctx context.Context, of format.Snapshot) {
+	if s, isIceberg := of.(*snapshot); isIceberg {
+		go func() { _, _ = s.manifests(ctx) }() // The commit reads it again if this fails.
+	}
 }
 
 // readList reads the manifest list of any snapshot, and makes sure that it is whole.
