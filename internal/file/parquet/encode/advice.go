@@ -69,12 +69,12 @@ func (a *advice) learn(found ratios) {
 	a.known = found
 }
 
-// wantsLongPages reports whether values repeat at such a distance that only the usual search finds them.
+// wantsLongPages reports whether values repeat at such a distance that no quick search finds them.
 func (a *advice) wantsLongPages() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	known := a.known
-	return known[byUsualSearch] > 0 && !slices.ContainsFunc(known[:byUsualSearch], func(ratio float64) bool {
+	return known[byUsualSearch] > 0 && !slices.ContainsFunc(known[:byWideSearch], func(ratio float64) bool {
 		return ratio > 0 && ratio <= toleratedOnCredit*known[byUsualSearch]
 	})
 }

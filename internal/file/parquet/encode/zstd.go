@@ -23,6 +23,7 @@ const (
 	byRecords method = iota
 	byLiterals
 	byQuickSearch
+	byWideSearch
 	byUsualSearch // as other writers do
 	methods
 )
@@ -63,6 +64,8 @@ func (e *zstdEncoder) try(m method, dst *buffer, src []byte, content shape) (sui
 		return content.texts > 0, nil
 	case byQuickSearch:
 		return true, e.library(dst, src, 1)
+	case byWideSearch:
+		return true, e.library(dst, src, 2)
 	default:
 		return true, e.library(dst, src, 3)
 	}
