@@ -102,7 +102,7 @@ type LoadedFile struct {
 	// Version is that of the commit, or nil if that has left the history.
 	Version *int64    `json:"version"`
 	Time    time.Time `json:"time"`
-	// Fate is loaded, marked or bad.
+	// Fate is loaded, marked, queried or bad.
 	Fate  string `json:"fate"`
 	Path  string `json:"path"`
 	Bytes int64  `json:"bytes"`

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lakeweir/lakeweir/internal/base/lists"
+	"github.com/lakeweir/lakeweir/internal/op/load"
 	"github.com/lakeweir/lakeweir/internal/op/txn"
 	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/format"
@@ -65,7 +66,7 @@ func (x *Txn) Commit(ctx context.Context, messages ...*CommitMessage) (Result, e
 			inner[i] = m.message
 		}
 	}
-	return resultOf(x.txn.Commit(ctx, inner...))
+	return resultOf(load.CommitTasks(ctx, x.txn, inner))
 }
 
 // AllowGaps lets Commit take tasks whose numbers are not consecutive. It is an error

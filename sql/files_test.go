@@ -3,6 +3,7 @@
 package sql_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -122,4 +123,33 @@ func TestSpillFilesArePrivateAndDoNotStay(t *testing.T) {
 	if left := list("*"); len(left) != 1 {
 		t.Errorf("%q are left", left)
 	}
+}
+
+func TestALoadOfNewFilesAsksAboutThoseThatAStatementHasRead(t *testing.T) {
+	each(t, func(empty *db) {
+		for _, script := range []string{
+			"INSERT INTO t FROM '%s'", "INSERT INTO t FROM read_csv('%s')", "CREATE TEMP TABLE x AS FROM '%s'; INSERT INTO t FROM x",
+		} {
+			d := newDB(empty.Clone())
+			// DuckDB's readers see the disk, and ours the table's store.
+			land := func(name, content string) string {
+				folder := d.folder(map[string]string{name: content})
+				d.Check(d.Store.Put(d.Context(), folder+"/"+name, []byte(content)))
+				return folder
+			}
+			loadNew := func(folder string) error {
+				_, err := d.Open().LoadNew(d.Context(), []string{folder}, lakeweir.LoadOptions{}, lakeweir.NewFilesOptions{ChangedFiles: "load"})
+				return err
+			}
+			d.run("CREATE TABLE t (n INT)")
+			first, second := land("a.csv", "n\n1\n"), land("b.csv", "n\n2\n")
+			d.Check(loadNew(first))
+			d.run(fmt.Sprintf(script, second+"/*.csv") + "; INSERT INTO t SELECT 10 * n FROM '" + first + "/a.csv'")
+			d.Check(loadNew(first))
+			d.WantError(loadNew(second), "b.csv was read", "--mark-loaded")
+			_, err := d.Open().MarkLoaded(d.Context(), []string{second}, lakeweir.LoadOptions{}, lakeweir.NewFilesOptions{})
+			d.Check(errors.Join(err, loadNew(second)))
+			d.Want("1", "2", "10")
+		}
+	})
 }

@@ -165,6 +165,51 @@ func TestATableWithRowsAndNoListNeedsItsFilesMarked(t *testing.T) {
 	})
 }
 
+func TestTheFilesOfATransactionGoOnTheList(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		put(l, landing+"/a.csv", "id", "1")
+		wantNew(l, lakeweir.NewFilesOptions{}, "1 0 []")
+		transaction, err := l.Open().Begin(l.Context(), lakeweir.WriteOptions{})
+		l.Check(err)
+		var messages []*lakeweir.CommitMessage
+		// Of two attempts at a task only the first counts.
+		for _, file := range []string{put(l, landing+"/b.csv", "id", "2"), put(l, landing+"/c.csv", "id", "3")} {
+			message, err := transaction.State().Load(l.Context(), 0, []string{file}, lakeweir.InputOptions{})
+			l.Check(err)
+			text, err := message.MarshalBinary()
+			l.Check(errors.Join(err, message.UnmarshalBinary(text)))
+			messages = append(messages, message)
+		}
+		for range 2 {
+			_, err = transaction.Commit(l.Context(), messages...)
+			l.Check(err)
+		}
+		put(l, landing+"/b.csv", "id", "2")
+		wantNew(l, lakeweir.NewFilesOptions{}, "1 2 []")
+		l.Want("1", "2", "3")
+		l.WantSound()
+	})
+}
+
+func TestAnIncludeThatHasNeverMatchedIsRefused(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		including := func(glob string) error {
+			options := loadOptions(l, lakeweir.WriteOptions{})
+			options.Input.Include = []string{glob}
+			_, err := l.Open().LoadNew(l.Context(), []string{landing}, options, lakeweir.NewFilesOptions{})
+			return err
+		}
+		put(l, landing+"/other.jsonl", `{"id": 0}`)
+		file := put(l, landing+"/in/a.csv", "id", "1")
+		l.WantError(including("in/*.cvs"), "--include matches none")
+		l.Check(including("in/*.csv"))
+		l.Check(l.Store.Delete(l.Context(), file))
+		l.Check(including("in/*.csv"))
+		l.WantError(including("*.cvs"), "--include matches none")
+		l.Want("1")
+	})
+}
+
 func TestOptionsThatWouldUndoNewFilesAreRefused(t *testing.T) {
 	t.Parallel()
 	l := lake.New(t, lake.Kinds["delta"])

@@ -42,6 +42,15 @@ func (c *Choice) admits(parts []string) bool {
 	return !anyCovers(c.Exclude, parts) && (len(c.Include) == 0 || anyCovers(c.Include, parts))
 }
 
+// MayInclude reports whether Include would let a file in, from any of the folders above it.
+func (c *Choice) MayInclude(location string) bool {
+	parts := strings.Split(location, "/")
+	for len(parts) > 0 && !anyCovers(c.Include, parts) {
+		parts = parts[1:]
+	}
+	return len(parts) > 0
+}
+
 func anyCovers(globs, parts []string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool {
 		pattern := strings.Split(strings.Trim(strings.TrimPrefix(glob, "./"), "/"), "/")

@@ -15,7 +15,6 @@ import (
 	"github.com/lakeweir/lakeweir/internal/op/loaded"
 	"github.com/lakeweir/lakeweir/internal/op/txn"
 	"github.com/lakeweir/lakeweir/internal/table"
-	"github.com/lakeweir/lakeweir/internal/table/format"
 	"github.com/lakeweir/lakeweir/internal/value/schema"
 )
 
@@ -82,8 +81,6 @@ type loader struct {
 	options Options
 	*reader
 	widening widening
-	// base is the version that the attempt began from.
-	base format.Snapshot
 }
 
 func (l *loader) attempt(ctx context.Context) (txn.Result, error) {
@@ -94,7 +91,7 @@ func (l *loader) attempt(ctx context.Context) (txn.Result, error) {
 	if transaction.State().Request.Replay() {
 		return transaction.Commit(ctx)
 	}
-	if err := l.keepList(ctx); err != nil {
+	if err := l.keepList(ctx, transaction.State()); err != nil {
 		return txn.Result{}, err
 	}
 	if l.options.RunParts != nil {
@@ -113,14 +110,10 @@ func (l *loader) attempt(ctx context.Context) (txn.Result, error) {
 
 // keepList puts the files of any load on the list of a table that has one, or a load
 // of new files would take them again.
-func (l *loader) keepList(ctx context.Context) error {
+func (l *loader) keepList(ctx context.Context, state *txn.State) error {
 	files := l.input.Stored()
-	if l.options.record != nil || l.options.Txn.DeleteKeys || len(files) == 0 {
+	if l.options.record != nil || !state.Listed || len(files) == 0 {
 		return nil
-	}
-	listed, err := loaded.HasList(ctx, l.base)
-	if err != nil || !listed {
-		return err
 	}
 	entries, err := entriesOf(ctx, l.env.Store, candidatesOf(files), loaded.Whole)
 	l.options.record = &loaded.Record{Entries: entries}
@@ -135,7 +128,6 @@ func (l *loader) begin(ctx context.Context) (*txn.Txn, error) {
 	if l.options.Txn.Since == nil {
 		l.options.Txn.Since = new(opened.Snapshot.Ref())
 	}
-	l.base = opened.Snapshot
 	takesAnyColumn := l.options.Txn.Evolve && l.options.Options.Header == nil
 	if opened.Exists() && (len(l.options.Options.Found) > 0 || takesAnyColumn) {
 		l.earlier = opened.Snapshot.Layout().Schema
@@ -220,23 +212,4 @@ func Explain(ctx context.Context, handle *table.Handle, o Options) (Explanation,
 	}
 	explanation.Stages = state.Describe(transaction.Env(), task)
 	return explanation, nil
-}
-
-// Task writes the files as one task of a transaction that was begun elsewhere.
-func Task(ctx context.Context, state *txn.State, env table.Env, number int, reading Reading) (*txn.Message, error) {
-	if state.Request.Replay() {
-		return state.NewMessage(number)
-	}
-	r := newReader(reading, env)
-	defer r.close()
-	if err := r.open(ctx); err != nil {
-		return nil, err
-	}
-	for {
-		message, err := r.write(ctx, state, env, number, nil)
-		again, err := r.surveyAfter(ctx, err)
-		if !again {
-			return message, err
-		}
-	}
 }

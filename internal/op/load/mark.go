@@ -28,7 +28,7 @@ func Mark(ctx context.Context, handle *table.Handle, o Options, n NewFiles) (Sum
 	if err != nil {
 		return Summary{}, err
 	}
-	s := sifter{NewFiles: NewFiles{Changed: LoadChanged, MinAge: n.MinAge}, store: st, list: list}
+	s := sifter{NewFiles: NewFiles{Changed: LoadChanged, MinAge: n.MinAge}, store: st, list: list, marks: true}
 	unmarked, err := s.sift(ctx, candidatesOf(found))
 	if err != nil {
 		return Summary{}, err

@@ -105,6 +105,9 @@ func (b *backlog) run(ctx context.Context) (Summary, error) {
 	reading.Go(func() error { return b.readList(ctx) })
 	found, err := input.Find(ctx, b.handle.Env().Store, b.options.Names, b.options.Options.Choice)
 	err = cmp.Or(err, reading.Wait())
+	if err == nil && len(found) == 0 {
+		err = b.checkInclude(ctx)
+	}
 	if err != nil {
 		return Summary{}, err
 	}
@@ -133,6 +136,27 @@ func (b *backlog) run(ctx context.Context) (Summary, error) {
 		err = fmt.Errorf("%w: %d files are loaded, and another run goes on from there: %w", commit.ErrPartlyDone, b.summary.FilesLoaded, err)
 	}
 	return b.summary, err
+}
+
+// errNeverIncluded is most likely a mistyped glob, which would pass for no new files for ever.
+var errNeverIncluded = option.Errorf("{include} matches none of the files, and none that the table has loaded; correct it, or wait for the first such file")
+
+func (b *backlog) checkInclude(ctx context.Context) error {
+	choice := b.options.Options.Choice
+	if len(choice.Include) == 0 {
+		return nil
+	}
+	for e := range b.list.All {
+		if choice.MayInclude(e.Location) {
+			return nil
+		}
+	}
+	choice.Include = nil
+	others, err := input.Find(ctx, b.handle.Env().Store, b.options.Names, choice)
+	if err == nil && len(others) > 0 {
+		return errNeverIncluded
+	}
+	return nil
 }
 
 func (b *backlog) readList(ctx context.Context) error {
@@ -264,6 +288,8 @@ func Watch(ctx context.Context, env table.Env, pause time.Duration, run func() e
 		case errors.Is(err, format.ErrUnknownOutcome), errors.Is(err, commit.ErrConflict):
 			// The list settles either: it has the files if, and only if, the table has their rows.
 			env.Log.Warn("the files are tried again", "error", err)
+		case errors.Is(err, errNeverIncluded):
+			env.Log.Warn("there is nothing to load yet", "error", err)
 		case err != nil && ctx.Err() == nil:
 			return err
 		}

@@ -67,7 +67,7 @@ func (c *candidate) sum(ctx context.Context, st store.Store, extent loaded.Exten
 // isAsIn reports whether the file has the content of an entry, which may be nil. It is read
 // only if its size and time leave that in doubt.
 func (c *candidate) isAsIn(ctx context.Context, st store.Store, e *loaded.Entry) (bool, error) {
-	if e == nil || e.Size != c.Size {
+	if e == nil || e.Fate == loaded.Queried || e.Size != c.Size {
 		return false, nil
 	}
 	if e.Modified.Equal(c.Modified) {
@@ -95,6 +95,8 @@ type sifter struct {
 	NewFiles
 	store store.Store
 	list  *loaded.List
+	// marks is set where the user says that the table has the files' rows.
+	marks bool
 	// knownRoots holds the folders that files of the list are known to lie in.
 	knownRoots map[string]bool
 }
@@ -122,7 +124,7 @@ func (s *sifter) sift(ctx context.Context, all []*candidate) (result sifted, err
 			s.knownRoots[c.realRoot] = true
 		}
 		// A file without a byte may be one whose writer has only begun.
-		if c.Size > 0 && (known == nil || known.Size != c.Size || !known.Modified.Equal(c.Modified)) {
+		if c.Size > 0 && (known == nil || known.Fate == loaded.Queried || known.Size != c.Size || !known.Modified.Equal(c.Modified)) {
 			doubtful = append(doubtful, c)
 		}
 	}
@@ -174,6 +176,10 @@ func (s *sifter) judge(ctx context.Context, c *candidate) (err error) {
 	known := s.list.Taken(c.entry.Location)
 	if known != nil && s.isYoung(c) {
 		return nil
+	}
+	if known != nil && known.Fate == loaded.Queried && !s.marks {
+		return option.Errorf("%s was read on %s by a statement that added rows to the table; load it once with {mark-loaded} if the table has its rows, "+
+			"or without {new-files} if not", c.Name, known.By.Time.UTC().Format(time.DateOnly))
 	}
 	same, err := c.isAsIn(ctx, s.store, known)
 	stillBad := false

@@ -19,11 +19,11 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/base/store"
+	"github.com/lakeweir/lakeweir/internal/op/txn"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 )
 
-// app is the name of the list's token.
-const app = "lakeweir.files"
+const app = txn.ListApp
 
 // partial is the token's payload if the table had rows before it had a list.
 const partial = "partial"
@@ -36,6 +36,8 @@ const (
 	Loaded Fate = "loaded"
 	// Marked is a file whose rows somebody has said that the table has.
 	Marked Fate = "marked"
+	// Queried is a file that a statement read as it added rows. The table may have any of its rows.
+	Queried Fate = "queried"
 	// Bad is a file that could not be loaded.
 	Bad Fate = "bad"
 	// Seen is a file that was taken before, and now has another time or place.
@@ -121,6 +123,9 @@ func (l *List) index(table string) {
 		if entry.Fate == Bad {
 			into = l.bad
 		}
+		if entry.Fate == Queried && into[entry.Location] != nil {
+			continue
+		}
 		into[entry.Location] = entry
 		if entry.By.Table != table {
 			into[entry.movedWith(table)] = entry
@@ -181,12 +186,3 @@ func (l *List) CheckWhole(ctx context.Context, snapshot format.Snapshot) error {
 
 var errNoList = option.Errorf("the table has rows, but no list of the files that they came from, so any file might be loaded twice; " +
 	"load the files that it has once with {mark-loaded}, which only notes them, or name none if all are new")
-
-// HasList reports whether a version has a list, without reading it.
-func HasList(ctx context.Context, snapshot format.Snapshot) (bool, error) {
-	if snapshot.Ref() == format.NoTable || !slices.Contains(snapshot.Apps(), app) {
-		return false, nil
-	}
-	position, err := snapshot.Position(ctx, app)
-	return position.Found(), err
-}

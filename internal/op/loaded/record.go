@@ -11,6 +11,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/op/txn"
+	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/format"
 )
 
@@ -26,6 +27,25 @@ type Record struct {
 	// NeedsWhole makes the commit fail unless the list passes CheckWhole. MakesWhole is the
 	// user's word that it has all the table's files from now on.
 	NeedsWhole, MakesWhole bool
+}
+
+// RecordQueried returns the record of the files that a statement has read, or nil if the
+// table has no list, or that has them all.
+func RecordQueried(ctx context.Context, opened table.Opened, files []store.Info) (*Record, error) {
+	list, err := Read(ctx, opened.Env.Store, opened.Snapshot, nil)
+	if err != nil || !list.Exists() {
+		return nil, err
+	}
+	var entries []Entry
+	for _, file := range files {
+		if location := store.Real(file.Location); list.Taken(location) == nil {
+			entries = append(entries, Entry{Location: location, Size: file.Size, Modified: file.Modified, Fate: Queried})
+		}
+	}
+	if len(entries) == 0 {
+		return nil, nil
+	}
+	return &Record{Entries: entries}, nil
 }
 
 // Commit commits a transaction together with the record, which may be nil.
@@ -91,8 +111,8 @@ func (l *List) agrees(later *List, e Entry) bool {
 
 // write stores the record's segment.
 func (w *recorder) write(ctx context.Context) error {
-	table := w.state.Target.Layout.Location
-	by := &Commit{ID: w.state.Request.ID, Time: time.Now(), Table: store.Real(table)}
+	folder := w.state.Target.Layout.Location
+	by := &Commit{ID: w.state.Request.ID, Time: time.Now(), Table: store.Real(folder)}
 	own := &segment{name: "files-" + uuid.NewString() + ".gz", entries: slices.Clone(w.Entries)}
 	for i := range own.entries {
 		own.entries[i].By = by
@@ -107,6 +127,6 @@ func (w *recorder) write(ctx context.Context) error {
 		return err
 	}
 	w.files = append(slices.Clone(w.list.position.Files[:kept]), own.name)
-	w.made = append(w.made, format.DataFile{Path: segmentPath(table, own.name)})
-	return w.store.Put(ctx, segmentPath(table, own.name), body)
+	w.made = append(w.made, format.DataFile{Path: segmentPath(folder, own.name)})
+	return w.store.Put(ctx, segmentPath(folder, own.name), body)
 }

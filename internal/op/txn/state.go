@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lakeweir/lakeweir/internal/base/envelope"
 	"github.com/lakeweir/lakeweir/internal/base/lists"
@@ -41,6 +42,8 @@ type State struct {
 	// Branch is where the commit goes, and Checked says that it was begun with a check.
 	Branch  string `json:"branch,omitempty"`
 	Checked bool   `json:"checked,omitempty"`
+	// Listed says that the table keeps a list of loaded files, so that tasks name theirs.
+	Listed bool `json:"listed,omitempty"`
 	// Furthest holds values of identity columns that the table has beyond its marks.
 	Furthest format.Marks `json:"furthest,omitempty"`
 
@@ -92,8 +95,30 @@ type Message struct {
 	Skipped  int64 `json:"skipped,omitempty"`
 	// Note names the task's inputs.
 	format.Note
+	// Took is set if the state is Listed, and the task has read files.
+	Took []TakenFile `json:"took,omitempty"`
 	// Stages says where the time went. It stays in the task's process.
 	Stages []pipeline.Stage `json:"-"`
+}
+
+// ListApp is the name of the token that holds a table's list of loaded files.
+const ListApp = "lakeweir.files"
+
+// TakenFile is an input file, as that list will have it.
+type TakenFile struct {
+	Location string    `json:"location"`
+	Size     int64     `json:"size"`
+	Modified time.Time `json:"modified"`
+	Sum      string    `json:"sum"`
+}
+
+// Taken returns the files of the messages that a commit would count.
+func (s *State) Taken(messages []*Message) (files []TakenFile, _ error) {
+	chosen, err := s.oneAttemptEach(messages)
+	for _, m := range chosen {
+		files = append(files, m.Took...)
+	}
+	return files, err
 }
 
 // MarshalBinary encodes the message.

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -113,6 +114,14 @@ func Begin(ctx context.Context, opened table.Opened, o Options) (*Txn, error) {
 	}
 	if err := opened.Snapshot.Writable(); err != nil {
 		return nil, err
+	}
+	opened.ReadAhead(ctx)
+	if opened.Exists() && !o.DeleteKeys && slices.Contains(opened.Snapshot.Apps(), ListApp) {
+		list, err := opened.Snapshot.Position(ctx, ListApp)
+		if err != nil {
+			return nil, err
+		}
+		state.Listed = list.Found()
 	}
 	if o.OpenInput != nil {
 		if err := o.OpenInput(&o); err != nil {

@@ -71,6 +71,8 @@ type session struct {
 	// origins holds what the views that were made so far read, by their keys.
 	origins map[string]origin
 	current *statement
+	// staged has the globs of the files that temporary tables and views were made from.
+	staged []string
 	// inputs is set while statements run that a later write under a token builds on.
 	inputs    *inputs
 	committed bool
