@@ -3,6 +3,7 @@ package column
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
@@ -119,6 +120,23 @@ func eightDigits(word uint64) uint64 {
 	word = (word * (10<<8 + 1) >> 8) & 0x00FF00FF00FF00FF
 	word = (word * (100<<16 + 1) >> 16) & 0x0000FFFF0000FFFF
 	return word * (10000<<32 + 1) >> 32
+}
+
+// AppendDigits puts the digits of text from i on behind those of n, and returns where they end.
+// Eight are taken at once, since a loop over each would mostly guess their end wrong.
+func AppendDigits(n uint64, text []byte, i int) (_ uint64, end int) {
+	for ; i+8 <= len(text); i += 8 {
+		word := binary.LittleEndian.Uint64(text[i:]) ^ zeroes
+		if stops := nonDigits(word); stops != 0 {
+			count := bits.TrailingZeros64(stops) / 8 & 7
+			return n*powersOfTen[count] + eightDigits(word<<8<<(56-8*count)), i + count
+		}
+		n = n*1e8 + eightDigits(word)
+	}
+	for ; i < len(text) && text[i]-'0' <= 9; i++ {
+		n = n*10 + uint64(text[i]-'0')
+	}
+	return n, i
 }
 
 var (

@@ -25,7 +25,7 @@ const (
 	mostSample  = 512 << 10
 	allSamples  = 16 << 20
 	// briefSample is enough of JSON Lines, which has no dialect to find, among many files with the same columns.
-	briefSample = 4 << 10
+	briefSample, allBriefSamples = 2 << 10, 4 << 20
 )
 
 // text is what is known about a text file.
@@ -51,7 +51,7 @@ type text struct {
 func (in *Input) sample(ctx context.Context, f *file) (*guess.Column, error) {
 	size := min(max(allSamples/len(in.files), leastSample), mostSample)
 	if f.format == formatJSONLines && !f.brief && allSamples/len(in.files) < leastSample {
-		size, f.brief = max(allSamples/len(in.files), briefSample), true
+		size, f.brief = max(allBriefSamples/len(in.files), briefSample), true
 	}
 	most := 2 * chunk.MaxRowBytes // Delimited text is judged by two rows.
 	if f.format == formatJSON || f.format == formatJSONLines {

@@ -211,7 +211,7 @@ func (s *scanner) number(i int) (n column.PlainNumber, plain bool, next int) {
 		i++
 	}
 	start := i
-	n.Digits, i = appendDigits(0, data, i)
+	n.Digits, i = column.AppendDigits(0, data, i)
 	digits := i - start
 	if digits == 0 || digits > 1 && data[start] == '0' {
 		for _, word := range [...]string{"NaN", "Infinity"} {
@@ -229,7 +229,7 @@ func (s *scanner) number(i int) (n column.PlainNumber, plain bool, next int) {
 				digits--
 			}
 		}
-		n.Digits, i = appendDigits(n.Digits, data, i)
+		n.Digits, i = column.AppendDigits(n.Digits, data, i)
 		if i == start {
 			return n, false, s.expected("a digit", i)
 		}
@@ -240,20 +240,13 @@ func (s *scanner) number(i int) (n column.PlainNumber, plain bool, next int) {
 		if start < len(data) && (data[start] == '+' || data[start] == '-') {
 			start++
 		}
-		_, i = appendDigits(0, data, start)
+		_, i = column.AppendDigits(0, data, start)
 		if i == start {
 			return n, false, s.expected("a digit", i)
 		}
 		return n, false, i
 	}
 	return n, digits+n.Scale <= column.MaxPlainDigits, i
-}
-
-func appendDigits(n uint64, data []byte, i int) (uint64, int) {
-	for ; uint(i) < uint(len(data)) && data[i]-'0' <= 9; i++ {
-		n = n*10 + uint64(data[i]-'0')
-	}
-	return n, i
 }
 
 // scalar reads a value that starts with c and is no object or array. The text of
