@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -133,6 +134,9 @@ func (s *Stream) Apply(ctx context.Context, events ...Event) (Receipt, error) {
 			return Receipt{}, &stream.EventError{Index: i, Err: fmt.Errorf("unknown op %q", e.Op)}
 		}
 		converted[i] = stream.Event{Op: op, Txn: e.Txn, Rows: e.Rows, LSN: e.LSN}
+	}
+	if slices.ContainsFunc(events, func(e Event) bool { return e.Rows != nil }) {
+		s.stream.Freshen(ctx)
 	}
 	return receiptOf(s.stream.Apply(ctx, converted...))
 }

@@ -3,8 +3,11 @@ package server
 import (
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/lakeweir/lakeweir"
 )
 
 const (
@@ -155,5 +158,37 @@ func TestFirstDefinitionStillAgreesWithATableThatHasEvolved(t *testing.T) {
 		c.want(409, "its schema", put, `{"schema": "id long, at struct<x int>"}`)
 		c.want(409, "its schema", put, `{"schema": "id int, at struct<x int>, other int"}`)
 		c.want(409, "its key", put, "{"+first+`, "key": "id"}`)
+	})
+}
+
+func TestRowsMeetTheColumnsAsAnotherProcessHasLeftThem(t *testing.T) {
+	eachFormat(t, Options{}, func(c *client) {
+		c.remake(`"schema": "id long, a string, b string, zip long", "key": "id"`)
+		table, err := lakeweir.Open(filepath.Join(c.root, "t"), lakeweir.Options{})
+		c.check(err)
+		c.commit(http.StatusOK, "", 1, `{"op": "upsert", "row": {"id": 0}}`)
+		for i, alterations := range [][]lakeweir.Alteration{
+			{{RetypeColumns: []string{"zip string"}}},
+			{{DropColumns: []string{"zip"}}, {AddColumns: []string{"zip string"}}},
+			{{RenameColumns: map[string]string{"a": "x"}}, {RenameColumns: map[string]string{"b": "a"}}, {RenameColumns: map[string]string{"x": "b"}}},
+		} {
+			c.want(http.StatusOK, "", "POST /v1/tables/t/flush", "")
+			for _, alteration := range alterations {
+				_, err := table.Alter(c.Context(), alteration)
+				c.check(err)
+			}
+			row := fmt.Sprintf(`{"id":%d,"a":"A","b":"B","zip":"007"}`, i+1)
+			c.commit(http.StatusOK, "", i+2, `{"op": "upsert", "row": `+row+`}`)
+			c.wantRows(fmt.Sprint("columns=id,a,b,zip&where=id=", i+1), row)
+		}
+
+		c.remake(`"schema": "id long, zip long"`)
+		c.want(http.StatusOK, "", postRows, "id,zip\n1,7\n")
+		table, err = lakeweir.Open(filepath.Join(c.root, "t"), lakeweir.Options{})
+		c.check(err)
+		_, err = table.Alter(c.Context(), lakeweir.Alteration{RetypeColumns: []string{"zip string"}})
+		c.check(err)
+		c.want(http.StatusOK, "", postRows, "id,zip\n2,007\n")
+		c.wantRows("", `{"id":1,"zip":"7"}`, `{"id":2,"zip":"007"}`)
 	})
 }

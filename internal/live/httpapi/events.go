@@ -37,6 +37,7 @@ func (a *api) postEvents(w http.ResponseWriter, r *http.Request, s *stream.Strea
 	if err := paceOf(r).reserve(r); err != nil {
 		return err
 	}
+	s.Freshen(r.Context())
 	b := newBatcher(a.Env, s)
 	defer b.close()
 	if err := a.readEvents(r, b); err != nil {

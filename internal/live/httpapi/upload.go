@@ -100,6 +100,7 @@ func (a *api) postRows(w http.ResponseWriter, r *http.Request, s *stream.Stream)
 		Format: formatOfType[mediaType], Encoding: details["charset"], Stdin: r.Body, StdinName: "the body",
 		Budget: a.Env.Budget, Threads: 1,
 	}}
+	s.Freshen(ctx)
 	if err := u.readParameters(r); err != nil {
 		return err
 	}

@@ -52,6 +52,7 @@ func (t *topic) take(ctx context.Context, brokers *cluster, partitions [][]*kgo.
 
 // parse changes the table for as long as that lets more of the runs fit.
 func (t *topic) parse(ctx context.Context, s *stream.Stream, runs []*run) error {
+	s.Freshen(ctx)
 	for {
 		layout := s.Layout()
 		from := t.newReader(layout.Schema, keyOf(layout), orderOf(layout))

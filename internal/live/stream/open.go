@@ -49,7 +49,7 @@ func Open(ctx context.Context, handle *table.Handle, o Options) (*Stream, error)
 	disk, b := handle.Env().Store, newBuffer(handle.Name(), env.Budget, o)
 	p := &parts{
 		options: o, buffer: b,
-		target:  &target{Env: env, handle: handle, app: o.App, id: opened.Snapshot.Ref().TableID},
+		target:  &target{Env: env, handle: handle, app: o.App, id: opened.Snapshot.Ref().TableID, freshening: make(chan struct{}, 1)},
 		journal: &journal{disk: disk, folder: o.StateDir, buffer: b},
 	}
 	s := &Stream{parts: p, private: privateMark + uuid.NewString(), flusher: &flusher{

@@ -115,6 +115,10 @@ func (s *Stream) Remembered(key string) (lsn int64, found bool) { return s.buffe
 // Layout returns the table's layout as it was last seen.
 func (s *Stream) Layout() *format.Layout { return s.target.lastShape().layout }
 
+// Freshen comes before rows are read for the stream. After an alteration they would otherwise
+// go to the columns that had their names before, or take those columns' types.
+func (s *Stream) Freshen(ctx context.Context) { s.target.freshen(ctx) }
+
 // Refresh returns the table's layout, which someone else may have altered.
 func (s *Stream) Refresh(ctx context.Context) (*format.Layout, error) {
 	now, err := s.target.look(ctx)

@@ -7,8 +7,10 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/lakeweir/lakeweir/internal/base/option"
+	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/table"
 	"github.com/lakeweir/lakeweir/internal/table/format"
@@ -49,6 +51,10 @@ type target struct {
 	id     string
 	app    string
 
+	// freshening is a lock, of freshUntil too, that can be waited for with a context.
+	freshening chan struct{}
+	freshUntil time.Time
+
 	mu sync.Mutex
 	// shape is that of the latest version that was seen. Events are checked against it.
 	shape   *shape
@@ -77,6 +83,49 @@ func (t *target) look(ctx context.Context) (sight, error) {
 	}
 	sh, err := t.shapeOf(opened.Snapshot)
 	return sight{opened, at, sh}, err
+}
+
+const (
+	// distantFreshness is how long a look at a bucket lasts. One for each request would cost it a round trip.
+	distantFreshness = time.Second
+	// A store that is slow or away must not keep rows out of the log for long, or often.
+	freshenPatience = 2 * time.Second
+	freshenPause    = 5
+)
+
+// freshen looks at the table, unless a look has begun since the call did.
+func (t *target) freshen(ctx context.Context) {
+	asked := time.Now()
+	select {
+	case t.freshening <- struct{}{}:
+		defer func() { <-t.freshening }()
+	case <-ctx.Done():
+		return
+	}
+	if asked.Before(t.freshUntil) {
+		return
+	}
+	began, looked := time.Now(), make(chan error, 1)
+	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), freshenPatience)
+	defer cancel()
+	go func() {
+		_, err := t.look(brief)
+		looked <- err
+	}()
+	var err error
+	select {
+	case err = <-looked:
+	case <-brief.Done():
+		err = brief.Err()
+	}
+	switch {
+	case err != nil: // It is for a flush to report.
+		t.freshUntil = time.Now().Add(freshenPause * time.Since(began))
+	case store.Scheme(t.lastShape().layout.Location) != "":
+		t.freshUntil = began.Add(distantFreshness)
+	default:
+		t.freshUntil = began
+	}
 }
 
 func (t *target) positionIn(ctx context.Context, opened table.Opened) (position, error) {
