@@ -129,12 +129,17 @@ func TestALoadOfNewFilesAsksAboutThoseThatAStatementHasRead(t *testing.T) {
 	each(t, func(empty *db) {
 		for _, script := range []string{
 			"INSERT INTO t FROM '%s'", "INSERT INTO t FROM read_csv('%s')", "CREATE TEMP TABLE x AS FROM '%s'; INSERT INTO t FROM x",
+			"SET VARIABLE files = (SELECT list(file) FROM glob('%s')); INSERT INTO t FROM read_csv(getvariable('files'))",
+			"CREATE TEMP TABLE x (n INT); COPY x FROM '%s'; BEGIN; INSERT INTO t FROM x; COMMIT",
 		} {
 			d := newDB(empty.Clone())
 			// DuckDB's readers see the disk, and ours the table's store.
 			land := func(name, content string) string {
 				folder := d.folder(map[string]string{name: content})
 				d.Check(d.Store.Put(d.Context(), folder+"/"+name, []byte(content)))
+				info, err := os.Stat(folder + "/" + name)
+				d.Check(err)
+				d.Store.SetModified(folder, info.ModTime())
 				return folder
 			}
 			loadNew := func(folder string) error {
@@ -147,7 +152,13 @@ func TestALoadOfNewFilesAsksAboutThoseThatAStatementHasRead(t *testing.T) {
 			d.run(fmt.Sprintf(script, second+"/*.csv") + "; INSERT INTO t SELECT 10 * n FROM '" + first + "/a.csv'")
 			d.Check(loadNew(first))
 			d.WantError(loadNew(second), "b.csv was read", "--mark-loaded")
-			_, err := d.Open().MarkLoaded(d.Context(), []string{second}, lakeweir.LoadOptions{}, lakeweir.NewFilesOptions{})
+			moved := newDB(d.Clone())
+			stored, _ := moved.Store.Stat(d.Context(), second+"/b.csv")
+			d.Check(errors.Join(moved.Store.Delete(d.Context(), stored.Location), moved.Store.Put(d.Context(), second+"/c.csv", []byte("n\n2\n"))))
+			moved.Store.SetModified(second, stored.Modified)
+			_, err := moved.Open().LoadNew(d.Context(), []string{second}, lakeweir.LoadOptions{}, lakeweir.NewFilesOptions{})
+			d.WantError(err, "c.csv seems to be")
+			_, err = d.Open().MarkLoaded(d.Context(), []string{second}, lakeweir.LoadOptions{}, lakeweir.NewFilesOptions{})
 			d.Check(errors.Join(err, loadNew(second)))
 			d.Want("1", "2", "10")
 		}

@@ -88,7 +88,7 @@ func TestATableIsNotMadeOverOthersOrInsideOne(t *testing.T) {
 		}
 		before := l.Stored("")
 		l.WantError(load(path.Dir(lake.Location)), "holds other tables", lake.Location)
-		for _, inside := range []string{"/dt=2026-01-01", "/data/dt=2026-01-01/hour=1", "/more"} {
+		for _, inside := range []string{"/dt=2026-01-01", "/data/dt=2026-01-01/hour=1", "/more/below"} {
 			l.WantError(load(lake.Location+inside), "is inside the table "+lake.Location+";")
 		}
 		l.Check(load(lake.Location + "2"))

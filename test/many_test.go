@@ -68,7 +68,11 @@ func TestMaintainDoesTheNeediestFirstAndOutlastsAFailure(t *testing.T) {
 				f.load(name, lakeweir.WriteOptions{}, "id", fmt.Sprint(n))
 			}
 		}
-		f.load("data/in/ner", lakeweir.WriteOptions{}, "id", "0")
+		// Only another engine, or an earlier release, makes a table inside another.
+		l.Check(os.Rename(f.root+"/data", f.root+"/aside"))
+		f.load("data/inner", lakeweir.WriteOptions{}, "id", "0")
+		l.Check(os.CopyFS(f.root+"/data", os.DirFS(f.root+"/aside")))
+		l.Check(os.RemoveAll(f.root + "/aside"))
 		for _, pattern := range []string{"metadata/*.json", "_delta_log/*.json"} {
 			files, _ := filepath.Glob(f.root + "/broken/" + pattern)
 			for _, file := range files {
@@ -80,7 +84,7 @@ func TestMaintainDoesTheNeediestFirstAndOutlastsAFailure(t *testing.T) {
 		got := lists.Map(status, func(s lakeweir.TableStatus) string {
 			return fmt.Sprint(strings.TrimPrefix(s.Table, f.root), s.Rows, s.SmallFiles, s.Needs, s.Error != "")
 		})
-		want := []string{"/a2 2 [compact] false", "/broken0 0 [] true", "/data1 1 [] false", "/data/in/ner1 1 [] false", "/sales/c25 25 [compact] false"}
+		want := []string{"/a2 2 [compact] false", "/broken0 0 [] true", "/data1 1 [] false", "/data/inner1 1 [] false", "/sales/c25 25 [compact] false"}
 		if !slices.Equal(got, want) {
 			l.Errorf("the status is %q", got)
 		}

@@ -191,6 +191,26 @@ func TestTheFilesOfATransactionGoOnTheList(t *testing.T) {
 	})
 }
 
+func TestAListThatBeginsBesideATransactionIsNotWhole(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Create("id long", lakeweir.Definition{})
+		first, second := put(l, landing+"/a.csv", "id", "1"), put(l, landing+"/b.csv", "id", "2")
+		transaction, err := l.Open().Begin(l.Context(), lakeweir.WriteOptions{})
+		l.Check(err)
+		message, err := transaction.State().Load(l.Context(), 0, []string{second}, lakeweir.InputOptions{})
+		l.Check(err)
+		wantNew(l, lakeweir.NewFilesOptions{}, "1 0 []", first)
+		_, err = transaction.Commit(l.Context(), message)
+		l.Check(err)
+		_, err = tryNew(l, lakeweir.NewFilesOptions{})
+		l.WantError(err, "--mark-loaded")
+		_, err = l.Open().MarkLoaded(l.Context(), []string{second}, loadOptions(l, lakeweir.WriteOptions{}), lakeweir.NewFilesOptions{})
+		l.Check(err)
+		wantNew(l, lakeweir.NewFilesOptions{}, "0 2 []")
+		l.Want("1", "2")
+	})
+}
+
 func TestAnIncludeThatHasNeverMatchedIsRefused(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
 		including := func(glob string) error {
@@ -206,6 +226,7 @@ func TestAnIncludeThatHasNeverMatchedIsRefused(t *testing.T) {
 		l.Check(l.Store.Delete(l.Context(), file))
 		l.Check(including("in/*.csv"))
 		l.WantError(including("*.cvs"), "--include matches none")
+		l.WantError(including("landing/in/*.csv"), "--include matches none")
 		l.Want("1")
 	})
 }

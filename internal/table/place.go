@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 
+	"github.com/lakeweir/lakeweir/internal/base/parallel"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/table/delta"
 	"github.com/lakeweir/lakeweir/internal/table/iceberg"
@@ -33,17 +33,22 @@ func (o Opened) CheckPlace(ctx context.Context) error {
 	return err
 }
 
-// tableAbove looks through the folders in which a table keeps its data. They may not be ours to read.
+// tableAbove passes over the folders that are not ours to read.
 func (o Opened) tableAbove(ctx context.Context) string {
-	for folder := store.Dir(o.Name); store.Scheme(folder) == store.Scheme(o.Name); folder = store.Dir(folder) {
+	var folders []string
+	for inner := o.Name; store.Dir(inner) != inner && store.Scheme(store.Dir(inner)) == store.Scheme(inner); inner = store.Dir(inner) {
+		// The folder is still to be made, so any of those above it may be the first to show a link.
+		for outer := store.Dir(store.Real(inner)); !slices.Contains(folders, outer) && store.Scheme(outer) == store.Scheme(inner); outer = store.Dir(outer) {
+			folders = append(folders, outer)
+		}
+	}
+	tables, _ := parallel.Map(ctx, len(folders)+1, folders, func(ctx context.Context, folder string) (bool, error) {
 		isDelta, _ := delta.Exists(ctx, o.Env.Store, folder)
 		isIceberg, _ := iceberg.Exists(ctx, o.Env.Store, folder)
-		if isDelta || isIceberg {
-			return folder
-		}
-		if name := store.Base(folder); name != "data" && !strings.Contains(name, "=") {
-			break
-		}
+		return isDelta || isIceberg, nil
+	})
+	if i := slices.Index(tables, true); i >= 0 {
+		return folders[i]
 	}
 	return ""
 }

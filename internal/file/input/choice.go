@@ -37,18 +37,9 @@ func (c *Choice) check() error {
 	return nil
 }
 
-// admits reports whether Include and Exclude let a file in.
-func (c *Choice) admits(parts []string) bool {
+// Admits reports whether Include and Exclude let a file in, by the parts of its path below the named folder.
+func (c *Choice) Admits(parts []string) bool {
 	return !anyCovers(c.Exclude, parts) && (len(c.Include) == 0 || anyCovers(c.Include, parts))
-}
-
-// MayInclude reports whether Include would let a file in, from any of the folders above it.
-func (c *Choice) MayInclude(location string) bool {
-	parts := strings.Split(location, "/")
-	for len(parts) > 0 && !anyCovers(c.Include, parts) {
-		parts = parts[1:]
-	}
-	return len(parts) > 0
 }
 
 func anyCovers(globs, parts []string) bool {

@@ -154,7 +154,7 @@ func (in *Input) find(ctx context.Context, name string) ([]Found, error) {
 	}
 	info, err := in.store.Stat(ctx, location)
 	switch {
-	case err == nil && !in.admits([]string{store.Base(location)}):
+	case err == nil && !in.Admits([]string{store.Base(location)}):
 		in.leftOut++
 		return nil, nil
 	case err == nil:
@@ -224,7 +224,8 @@ func (in *Input) list(ctx context.Context, shown, folder string, pattern []strin
 		// A table's files include deleted rows and old versions.
 		ofTable := slices.Contains(parts, "_delta_log") || strings.HasSuffix(name, ".metadata.json")
 		if ofTable && slices.Equal(pattern, []string{"**"}) && !anyCovers(in.Exclude, parts[:len(parts)-1]) {
-			return nil, fmt.Errorf("%s holds a table, whose files are not its rows; pipe `lakeweir scan` into the load instead", shown)
+			return nil, option.Errorf("%s holds a table, whose files are not its rows; pipe `lakeweir scan` into the load, "+
+				"or leave the table's folder out with {exclude GLOB}", shown)
 		}
 		matched, err := matches(pattern, parts)
 		if shown != "" {
@@ -234,7 +235,7 @@ func (in *Input) list(ctx context.Context, shown, folder string, pattern []strin
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", shown+strings.Join(pattern, "/"), err)
 		case !matched:
-		case !in.admits(parts):
+		case !in.Admits(parts):
 			in.leftOut++
 		case isNoData(parts[len(parts)-1], asking):
 			in.noData = append(in.noData, name)

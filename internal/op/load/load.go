@@ -112,7 +112,11 @@ func (l *loader) attempt(ctx context.Context) (txn.Result, error) {
 // of new files would take them again.
 func (l *loader) keepList(ctx context.Context, state *txn.State) error {
 	files := l.input.Stored()
-	if l.options.record != nil || !state.Listed || len(files) == 0 {
+	switch record := l.options.record; {
+	case record != nil && !record.Unlisted, l.options.Txn.DeleteKeys, len(files) == 0:
+		return nil
+	case !state.Listed:
+		l.options.record = &loaded.Record{Unlisted: true}
 		return nil
 	}
 	entries, err := entriesOf(ctx, l.env.Store, candidatesOf(files), loaded.Whole)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,6 +15,7 @@ import (
 	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/option"
 	"github.com/lakeweir/lakeweir/internal/base/retry"
+	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/file/input"
 	"github.com/lakeweir/lakeweir/internal/op/loaded"
@@ -146,14 +148,16 @@ func (b *backlog) checkInclude(ctx context.Context) error {
 	if len(choice.Include) == 0 {
 		return nil
 	}
-	for e := range b.list.All {
-		if choice.MayInclude(e.Location) {
-			return nil
+	// What only the glob had kept out of the way, such as a table, is no fault.
+	others, _ := input.Find(ctx, b.handle.Env().Store, b.options.Names, input.Choice{Exclude: choice.Exclude})
+	for root := range lists.Set(candidatesOf(others), func(c *candidate) string { return c.realRoot }) {
+		for e := range b.list.All {
+			if relative, within := store.Within(root, e.Location); within && choice.Admits(strings.Split(relative, "/")) {
+				return nil
+			}
 		}
 	}
-	choice.Include = nil
-	others, err := input.Find(ctx, b.handle.Env().Store, b.options.Names, choice)
-	if err == nil && len(others) > 0 {
+	if len(others) > 0 {
 		return errNeverIncluded
 	}
 	return nil

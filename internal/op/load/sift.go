@@ -18,9 +18,6 @@ import (
 	"github.com/lakeweir/lakeweir/internal/value/source"
 )
 
-// sumsAtOnce hides the latency of an object store.
-const sumsAtOnce = 8
-
 // candidate is a file that was found, and its entry if it were put in the list.
 type candidate struct {
 	input.Found
@@ -83,7 +80,7 @@ func (c *candidate) hasSum(ctx context.Context, st store.Store, e *loaded.Entry)
 
 // entriesOf returns the files' entries, with their sums.
 func entriesOf(ctx context.Context, st store.Store, candidates []*candidate, extent loaded.Extent) ([]loaded.Entry, error) {
-	err := parallel.Each(ctx, sumsAtOnce, candidates, func(ctx context.Context, c *candidate) error {
+	err := parallel.Each(ctx, loaded.SumsAtOnce, candidates, func(ctx context.Context, c *candidate) error {
 		c.followLink()
 		return c.sum(ctx, st, extent)
 	})
@@ -128,7 +125,7 @@ func (s *sifter) sift(ctx context.Context, all []*candidate) (result sifted, err
 			doubtful = append(doubtful, c)
 		}
 	}
-	if err := parallel.Each(ctx, sumsAtOnce, doubtful, s.judge); err != nil {
+	if err := parallel.Each(ctx, loaded.SumsAtOnce, doubtful, s.judge); err != nil {
 		return result, err
 	}
 	var lookAlikes map[likeness][]*loaded.Entry
@@ -178,8 +175,8 @@ func (s *sifter) judge(ctx context.Context, c *candidate) (err error) {
 		return nil
 	}
 	if known != nil && known.Fate == loaded.Queried && !s.marks {
-		return option.Errorf("%s was read on %s by a statement that added rows to the table; load it once with {mark-loaded} if the table has its rows, "+
-			"or without {new-files} if not", c.Name, known.By.Time.UTC().Format(time.DateOnly))
+		return option.Errorf("%s was read on %s by a statement that added rows to the table; run one load that names that file alone, and not its folder: "+
+			"with {mark-loaded} if the table has its rows, or else without {new-files}", c.Name, known.By.Time.UTC().Format(time.DateOnly))
 	}
 	same, err := c.isAsIn(ctx, s.store, known)
 	stillBad := false

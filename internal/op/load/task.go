@@ -2,10 +2,12 @@ package load
 
 import (
 	"context"
+	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/op/loaded"
 	"github.com/lakeweir/lakeweir/internal/op/txn"
 	"github.com/lakeweir/lakeweir/internal/table"
+	"github.com/lakeweir/lakeweir/internal/table/format"
 )
 
 // Task writes the files as one task of a transaction that was begun elsewhere.
@@ -48,11 +50,16 @@ func (r *reader) taken(ctx context.Context, state *txn.State) (files []txn.Taken
 
 // CommitTasks commits the messages, and puts the files that their tasks have read on the table's list.
 func CommitTasks(ctx context.Context, transaction *txn.Txn, messages []*txn.Message) (txn.Result, error) {
-	files, err := transaction.State().Taken(messages)
-	if err != nil || len(files) == 0 {
+	state := transaction.State()
+	files, err := state.Taken(messages)
+	if err != nil {
+		return txn.Result{}, err
+	}
+	readsFiles := slices.ContainsFunc(messages, func(m *txn.Message) bool { return len(m.Inputs) > 0 })
+	record := &loaded.Record{Unlisted: readsFiles && !state.Listed && state.Request.Operation != format.Delete}
+	if len(files) == 0 && !record.Unlisted {
 		return transaction.Commit(ctx, messages...)
 	}
-	record := &loaded.Record{}
 	for _, f := range files {
 		entry := loaded.Entry{Location: f.Location, Size: f.Size, Modified: f.Modified, Sum: loaded.Sum(f.Sum), Fate: loaded.Loaded}
 		record.Entries = append(record.Entries, entry)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/lakeweir/lakeweir/internal/base/parallel"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/op/txn"
@@ -27,13 +28,16 @@ type Record struct {
 	// NeedsWhole makes the commit fail unless the list passes CheckWhole. MakesWhole is the
 	// user's word that it has all the table's files from now on.
 	NeedsWhole, MakesWhole bool
+	// Unlisted is for files that were read while the table had no list. One that it has
+	// gained since lacks them, and so is not whole.
+	Unlisted bool
 }
 
 // RecordQueried returns the record of the files that a statement has read, or nil if the
-// table has no list, or that has them all.
+// table's list has them all.
 func RecordQueried(ctx context.Context, opened table.Opened, files []store.Info) (*Record, error) {
 	list, err := Read(ctx, opened.Env.Store, opened.Snapshot, nil)
-	if err != nil || !list.Exists() {
+	if err != nil {
 		return nil, err
 	}
 	var entries []Entry
@@ -45,7 +49,12 @@ func RecordQueried(ctx context.Context, opened table.Opened, files []store.Info)
 	if len(entries) == 0 {
 		return nil, nil
 	}
-	return &Record{Entries: entries}, nil
+	// The sum only serves to know the file again under another name.
+	err = parallel.Times(ctx, SumsAtOnce, len(entries), func(ctx context.Context, i int) (err error) {
+		entries[i].Sum, err = SumOf(ctx, opened.Env.Inputs(), entries[i].Location, Footer)
+		return err
+	})
+	return &Record{Entries: entries}, err
 }
 
 // Commit commits a transaction together with the record, which may be nil.
@@ -72,15 +81,22 @@ type recorder struct {
 }
 
 func (w *recorder) token(ctx context.Context, attempt commit.Attempt) (format.Token, error) {
+	if w.Unlisted && (attempt.Snapshot.Ref() == format.NoTable || !slices.Contains(attempt.Snapshot.Apps(), app)) {
+		return format.Token{}, nil
+	}
 	before := w.list
 	list, err := Read(ctx, w.store, attempt.Snapshot, before)
-	if err != nil {
+	if err != nil || w.Unlisted && !list.Exists() {
 		return format.Token{}, err
 	}
 	if w.ChosenBy != nil && slices.ContainsFunc(w.Entries, func(e Entry) bool { return !w.ChosenBy.agrees(list, e) }) {
 		return format.Token{}, ErrRaced
 	}
 	token := format.Token{App: app, N: max(list.position.N, list.position.Undone) + 1}
+	if w.Unlisted {
+		token.Payload, token.Files = []byte(partial), list.position.Files
+		return token, nil
+	}
 	whole, err := list.isWhole(ctx, attempt.Snapshot)
 	switch {
 	case err != nil:
@@ -104,7 +120,7 @@ func (w *recorder) token(ctx context.Context, attempt commit.Attempt) (format.To
 // agrees reports whether a later list says the same of a file as l does.
 func (l *List) agrees(later *List, e Entry) bool {
 	same := func(a, b *Entry) bool {
-		return a == nil && b == nil || a != nil && b != nil && a.Sum == b.Sum && a.Size == b.Size
+		return a == nil && b == nil || a != nil && b != nil && a.Sum == b.Sum && a.Size == b.Size && (a.Fate == Queried) == (b.Fate == Queried)
 	}
 	return same(l.Taken(e.Location), later.Taken(e.Location)) && (e.Fate != Bad || same(l.Bad(e.Location), later.Bad(e.Location)))
 }

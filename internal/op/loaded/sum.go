@@ -28,6 +28,9 @@ const (
 	footerBytes = 64 << 10
 )
 
+// SumsAtOnce hides the latency of an object store.
+const SumsAtOnce = 8
+
 // Extent returns what the sum covers.
 func (s Sum) Extent() Extent {
 	if strings.HasPrefix(string(s), string(Footer)) {

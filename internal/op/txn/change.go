@@ -119,7 +119,9 @@ func (c *committer) change(ctx context.Context, attempt commit.Attempt) (*format
 		if err != nil {
 			return nil, err
 		}
-		tokens = append(tokens, token)
+		if token.App != "" {
+			tokens = append(tokens, token)
+		}
 	}
 	if err := c.checkFiles(ctx, attempt); err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ func (t *Txn) Commit(ctx context.Context, messages ...*Message) (Result, error) 
 	return t.CommitAt(ctx, nil, messages...)
 }
 
-// Position returns how far the source of a write has come once an attempt has landed.
+// Position returns how far the source of a write has come once an attempt has landed, or no token.
 type Position func(context.Context, commit.Attempt) (format.Token, error)
 
 // CommitAt is Commit that also records a position, beside the transaction's own token.

@@ -42,6 +42,7 @@ type DB struct {
 	connection   duckdb.Connection
 	spill        spillFolder
 	threadsInUse int
+	watchesFiles bool
 	// failure is the first error of a Table, of which DuckDB keeps only the words.
 	failure atomic.Pointer[error]
 }

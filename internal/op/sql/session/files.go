@@ -42,7 +42,10 @@ func (s *statement) openFiles(name string) (*files, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.fileNames, s.globs = append(s.fileNames, in.Names()...), append(s.globs, name)
+	s.fileNames = append(s.fileNames, in.Names()...)
+	for _, found := range in.Stored() {
+		s.given = append(s.given, found.Info)
+	}
 	f := &files{by: s, input: in, guessed: map[string]bool{}}
 	if err := f.chooseTypes(); err != nil {
 		return nil, errors.Join(err, in.Close())

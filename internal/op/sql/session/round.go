@@ -11,13 +11,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lakeweir/lakeweir/internal/base/lists"
-	"github.com/lakeweir/lakeweir/internal/base/retry"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/engine/pipeline"
 	"github.com/lakeweir/lakeweir/internal/file/input"
-	"github.com/lakeweir/lakeweir/internal/op/loaded"
 	"github.com/lakeweir/lakeweir/internal/op/sql/syntax"
 	"github.com/lakeweir/lakeweir/internal/op/txn"
 	"github.com/lakeweir/lakeweir/internal/op/update"
@@ -47,8 +44,8 @@ type round struct {
 	taken map[string]*taking
 	// fileNames lists the files that DuckDB was given.
 	fileNames []string
-	// globs has the names, folders and globs of the files that it was given or has read itself.
-	globs []string
+	// given has those of them that are in a store.
+	given []store.Info
 	// shown is set once rows have been delivered, which cannot be taken back.
 	shown bool
 
@@ -106,10 +103,14 @@ func (r *round) mayRepeat(conflict error) bool {
 }
 
 func (r *round) run(ctx context.Context) (Result, error) {
-	if r.step.Kind == syntax.Command {
-		err := r.runStatement(ctx, r.step.Statement)
-		r.staged = append(r.staged, r.globs...)
+	if err := r.db.ForgetFiles(ctx); err != nil {
 		return Result{}, err
+	}
+	if r.step.Kind == syntax.Command {
+		if err := r.runStatement(ctx, r.step.Statement); err != nil {
+			return Result{}, err
+		}
+		return Result{}, r.stage(ctx)
 	}
 	if r.step.Writes() {
 		replay, err := r.openTarget(ctx)
@@ -250,23 +251,6 @@ func (r *round) commit(ctx context.Context) (Result, error) {
 	last := &r.stages[len(r.stages)-1]
 	last.Rows, last.Time = max(done.RowsAdded, done.RowsDeleted), time.Since(started)
 	return Result{Write: &done, Plan: r.stages}, nil
-}
-
-// queried returns what the table's list of loaded files must know of the step, or nil.
-func (r *round) queried(ctx context.Context) (*loaded.Record, error) {
-	if !r.txn.State().Listed || len(r.added()) == 0 {
-		return nil, nil
-	}
-	var files []store.Info
-	for glob := range lists.SetOf(slices.Concat(r.staged, r.globs)) {
-		// What cannot be found, such as a download, is no file for a load of new ones either.
-		found, err := input.Find(ctx, r.env.Store, []string{glob}, input.Choice{})
-		if retry.IsPassing(err) {
-			return nil, err
-		}
-		files = append(files, lists.Map(found, func(f input.Found) store.Info { return f.Info })...)
-	}
-	return loaded.RecordQueried(ctx, r.opened[r.step.target.Name()], files)
 }
 
 // inputNames tells the history which files the round has read, and which versions of other tables.

@@ -21,6 +21,7 @@ import (
 
 	"github.com/lakeweir/lakeweir/internal/base/budget"
 	"github.com/lakeweir/lakeweir/internal/base/option"
+	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
 	"github.com/lakeweir/lakeweir/internal/engine/pipeline"
 	"github.com/lakeweir/lakeweir/internal/file/input"
@@ -71,8 +72,8 @@ type session struct {
 	// origins holds what the views that were made so far read, by their keys.
 	origins map[string]origin
 	current *statement
-	// staged has the globs of the files that temporary tables and views were made from.
-	staged []string
+	// staged has the files that temporary tables and variables were made from.
+	staged []store.Info
 	// inputs is set while statements run that a later write under a token builds on.
 	inputs    *inputs
 	committed bool
@@ -98,6 +99,11 @@ func Run(ctx context.Context, script string, o Options, each func(Result) error)
 	steps, err := s.plan(ctx, statements)
 	if err != nil {
 		return err
+	}
+	if slices.ContainsFunc(steps, commits) {
+		if err := s.db.WatchFiles(ctx); err != nil {
+			return err
+		}
 	}
 	for i := range steps {
 		if err := s.advance(ctx, steps[i:]); err != nil {

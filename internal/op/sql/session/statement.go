@@ -15,7 +15,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/engine/pipeline"
 	"github.com/lakeweir/lakeweir/internal/engine/scan"
 	"github.com/lakeweir/lakeweir/internal/op/sql/duck"
@@ -65,7 +64,6 @@ func (r *round) runStatement(ctx context.Context, parsed *syntax.Statement) erro
 	s := &statement{round: r, Statement: parsed, running: ctx, relations: map[string]duck.Table{}}
 	r.current = s
 	defer s.closeFiles()
-	r.globs = append(r.globs, lists.Map(parsed.Files, syntax.Name.String)...)
 	// COPY may put its rows in the place of the file that it has read.
 	if err := s.execute(ctx); err != nil || parsed.Copies {
 		return err
