@@ -31,7 +31,7 @@ type advice struct {
 	mu           sync.Mutex
 	known        ratios
 	pages, until int // since the last trial, and before the next
-	longest      int // page that was tried
+	tried        int // the size of that trial's page
 }
 
 func (e *Experience) advise(columns []*column) {
@@ -52,12 +52,13 @@ func (a *advice) next(size int) (known ratios, due bool) {
 	defer a.mu.Unlock()
 	a.pages++
 	// A short page says little about a long one.
-	if size > 3*a.longest {
-		a.longest, a.pages, a.until = size, 0, leastTrialGap
+	if size > 3*a.tried {
+		a.tried, a.pages, a.until = size, 0, leastTrialGap
 		return a.known, true
 	}
-	if a.pages > a.until {
-		a.pages, a.until = 0, min(8*a.until, mostTrialGap)
+	// So a trial waits for a page that is not merely the end of a row group.
+	if a.pages > a.until && 2*size > a.tried || a.pages > a.until+leastTrialGap {
+		a.tried, a.pages, a.until = size, 0, min(8*a.until, mostTrialGap)
 		return a.known, true
 	}
 	return a.known, false

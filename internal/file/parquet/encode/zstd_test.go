@@ -92,6 +92,20 @@ func TestStringsWhoseLengthsOnlyAverageOutAreNoRecords(t *testing.T) {
 	}
 }
 
+func TestATrialPassesOverAShortPage(t *testing.T) {
+	const long, short = 512 << 10, 8 << 10
+	var a advice
+	for range leastTrialGap + 1 {
+		a.next(long)
+	}
+	if _, due := a.next(short); due {
+		t.Error("the end of a row group is tried")
+	}
+	if _, due := a.next(long); !due {
+		t.Error("the page after it is not")
+	}
+}
+
 func TestAdviceFollowsTheData(t *testing.T) {
 	decoder, err := zstd.NewReader(nil)
 	check(t, err)
