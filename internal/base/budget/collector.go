@@ -21,7 +21,9 @@ const (
 // nothing to scan, so a long job would take several times the memory of a short
 // one for no gain. This lets garbage grow with the work of a collection instead.
 func PaceCollector(limit int64) {
-	debug.SetMemoryLimit(limit - limit/8) // the rest is for C's memory, and for buffers made during a collection
+	// The rest is for C's memory, the program's code, and buffers made during a collection.
+	const leastRest = 64 << 20
+	debug.SetMemoryLimit(limit - max(limit/8, min(leastRest, limit/4)))
 	pace(0)
 }
 
