@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/testkit/lake"
@@ -63,7 +62,6 @@ func TestTagOutlivesVacuumAndTheLog(t *testing.T) {
 		for range 4 {
 			l.Load(lakeweir.WriteOptions{Mode: lakeweir.Overwrite}, "id", "9")
 		}
-		time.Sleep(2 * time.Millisecond)
 		vacuumNow(l, keepNothing)
 		if history, err := l.Snapshot().History(ctx); err != nil || history[0].Version <= tagged.Version {
 			l.Fatalf("the history still reaches the tag: %+v, %v", history, err)

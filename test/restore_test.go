@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/base/store/storetest"
@@ -259,7 +258,6 @@ func TestVacuumSparesAVersionThatComesIntoUseAsItRuns(t *testing.T) {
 	lake.Each(t, func(start *lake.Lake) {
 		old := start.Append("id", "1").Version
 		start.Load(lakeweir.WriteOptions{Mode: lakeweir.Overwrite}, "id", "2")
-		time.Sleep(2 * time.Millisecond)
 		for name, use := range map[string]func(*lake.Lake){
 			"main": func(l *lake.Lake) { l.RestoreTo(old) },
 			"late": func(l *lake.Lake) {
@@ -286,7 +284,6 @@ func TestDeltaTakesBackARestoreOrATagThatAVacuumOvertook(t *testing.T) {
 	start := lake.New(t, lake.Kinds["delta"])
 	old := start.Append("id", "1").Version
 	start.Load(lakeweir.WriteOptions{Mode: lakeweir.Overwrite}, "id", "2")
-	time.Sleep(2 * time.Millisecond)
 	overtaken := func() *lake.Lake {
 		l := start.Clone()
 		l.Store.Before(func(op storetest.Op) storetest.Fault {

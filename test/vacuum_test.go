@@ -22,8 +22,6 @@ var (
 
 func vacuumNow(l *lake.Lake, options lakeweir.VacuumOptions) lakeweir.VacuumResult {
 	l.Helper()
-	// Commit times are in milliseconds, and the last must be in the past.
-	time.Sleep(3 * time.Millisecond)
 	summary, err := l.Open().Vacuum(l.Context(), options)
 	l.Check(err)
 	l.WantSound()

@@ -85,8 +85,9 @@ func pass(ctx context.Context, opened table.Opened, o Options) (Report, error) {
 	}
 	cutoff, orphanCutoff := time.Now().Add(-retention), time.Now().Add(-orphanAge)
 	if retention == 0 {
-		// Each commit is later than the one before, so the times of quick ones run ahead of the clock.
-		cutoff = cutoff.Add(time.Minute)
+		if opened.Snapshot, cutoff, err = latestBy(ctx, opened.Table, cutoff); err != nil {
+			return report, err
+		}
 	}
 	// The listing comes first: whatever is committed by the end of it is then seen as needed.
 	folder, err := List(ctx, opened)
@@ -131,6 +132,20 @@ func pass(ctx context.Context, opened table.Opened, o Options) (Report, error) {
 		return report, err
 	}
 	return report, errors.Join(err, abortAll(ctx, uploads))
+}
+
+// latestBy returns the latest version, and a cutoff that expires those before it and no other.
+// Each commit is later than the one before, so the times of quick ones run ahead of the clock.
+func latestBy(ctx context.Context, of format.Table, now time.Time) (format.Snapshot, time.Time, error) {
+	latest, err := of.Latest(ctx)
+	if err != nil {
+		return nil, now, err
+	}
+	history, err := latest.History(ctx)
+	if last := len(history) - 1; last >= 0 && history[last].Time.After(now) {
+		now = history[last].Time.Add(time.Nanosecond)
+	}
+	return latest, now, err
 }
 
 // ages returns for how long versions stay, and for how long orphans do.
