@@ -3,12 +3,14 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import lakeweir as package
 import pytest
 
 from interop.harness.cli import Table
+from interop.harness.follow import wait_for
 from interop.harness.kafka import Topic, kafka
 from interop.harness.readers import read_peer
 from interop.harness.rows import assert_same_rows
@@ -20,6 +22,10 @@ ROUNDS = 20
 def broker():
     with kafka() as server:
         yield server
+
+
+def has_beyond(lakeweir, table, seq):
+    return lakeweir.run("scan", table, "--where", f"seq > {seq}", "--count", status=None).stdout.strip("0\n")
 
 
 def test_kills_aborted_transactions_and_a_restart_lose_and_double_nothing(lakeweir, broker, tmp_path):
@@ -41,13 +47,16 @@ def test_kills_aborted_transactions_and_a_restart_lose_and_double_nothing(lakewe
                     broker.stop()
                     broker.start()
                     topic.send()
-                sending = sender.submit(topic.send)
+                sent, sending = topic.sent, sender.submit(topic.send)
+                if kill % 5 == 4:
+                    # However busy the machine is, some kills come among the commits.
+                    for table, _ in commands:
+                        wait_for(partial(has_beyond, lakeweir, table, sent))
                 time.sleep(topic.chance.uniform(0, 0.5))
                 assert [follower.poll() for follower in followers] == [None] * len(followers)
             sending.result()
     for (table, keyed), command in commands.items():
-        result = lakeweir.json(*command, "--once")
-        assert result["records"] < len(topic.appended) / 2, "the killed followers committed too little"
+        lakeweir.run(*command, "--once")
         want = [row for row in topic.latest.values() if row] if keyed else topic.appended
         assert_same_rows(read_peer(table), want)
         assert lakeweir.json(*command, "--once")["records"] == 0
