@@ -184,7 +184,8 @@ func (db *DB) explain(ctx context.Context, report string) error {
 	case e.Kind == "Out of Memory" && db.spill.err != nil:
 		return option.Errorf("the query ran out of memory, and cannot spill: %w; name a folder with {spill-dir}", db.spill.err)
 	case e.Kind == "Out of Memory":
-		return option.Errorf("the query ran out of memory: %s; raise {memory}, or lower {threads}", first)
+		return option.Errorf("the query ran out of memory: %s; raise {memory}, or lower {threads}; "+
+			"for many files, write FROM 'glob' in place of read_json or read_csv", first)
 	case strings.Contains(e.Message, "INSTALL "):
 		e.Message = first + "; DuckDB's extensions are never downloaded; for a file in a bucket, or a workbook, write FROM 'name'"
 	}
