@@ -5,6 +5,8 @@ package duck
 import (
 	"context"
 	"encoding/json"
+	"path/filepath"
+	"slices"
 )
 
 // WatchFiles has DuckDB note the files that it reads. A query's text does not show them,
@@ -22,7 +24,7 @@ func (db *DB) ForgetFiles(ctx context.Context) error {
 	return db.Exec(ctx, "CALL truncate_duckdb_logs()")
 }
 
-// FilesRead returns the paths in the notes.
+// FilesRead returns the paths in the notes, but for those of its own spills.
 func (db *DB) FilesRead(ctx context.Context) (paths []string, _ error) {
 	if !db.watchesFiles {
 		return nil, nil
@@ -33,5 +35,5 @@ func (db *DB) FilesRead(ctx context.Context) (paths []string, _ error) {
 		return nil, err
 	}
 	err = json.Unmarshal([]byte(list), &paths)
-	return paths, err
+	return slices.DeleteFunc(paths, func(path string) bool { return filepath.Dir(path) == db.spill.path }), err
 }

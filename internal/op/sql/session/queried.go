@@ -4,12 +4,32 @@ package session
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/op/loaded"
+	"github.com/lakeweir/lakeweir/internal/op/txn"
+	"github.com/lakeweir/lakeweir/internal/table"
 )
+
+// watchFiles is only for a script that may write to a table with a list of loaded files,
+// since DuckDB's notes grow with all that it reads and spills.
+func (s *session) watchFiles(ctx context.Context, steps []*step) error {
+	looked := map[*table.Handle]bool{}
+	for _, write := range steps {
+		if !write.Commits() || looked[write.target] {
+			continue
+		}
+		looked[write.target] = true
+		opened, err := write.target.Latest(ctx)
+		if !errors.Is(err, table.ErrNoTable) && (err != nil || slices.Contains(opened.Snapshot.Apps(), txn.ListApp)) {
+			return s.db.WatchFiles(ctx)
+		}
+	}
+	return nil
+}
 
 // filesRead returns the files that the round has read, by our readers or by DuckDB's.
 func (r *round) filesRead(ctx context.Context) ([]store.Info, error) {

@@ -100,10 +100,8 @@ func Run(ctx context.Context, script string, o Options, each func(Result) error)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(steps, commits) {
-		if err := s.db.WatchFiles(ctx); err != nil {
-			return err
-		}
+	if err := s.watchFiles(ctx, steps); err != nil {
+		return err
 	}
 	for i := range steps {
 		if err := s.advance(ctx, steps[i:]); err != nil {
