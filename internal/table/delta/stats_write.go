@@ -71,6 +71,9 @@ func (s *shape) recordable(t schema.Type, stats schema.Stats) schema.Stats {
 	if !hasBounds(t) || t.IsFloating() && stats.NaNs != 0 {
 		return schema.NoStats()
 	}
+	if t.IsFloating() && !stats.Max.IsNull() && stats.Max.Float() == 0 {
+		stats.Max = schema.FloatValue(0) // deltalake takes -0.0 to be below zero in a bound, but not in a row
+	}
 	return stats.Truncated(t, s.statsPrefix())
 }
 

@@ -150,6 +150,15 @@ func TestStatisticsAreWrittenExactly(t *testing.T) {
 	}
 }
 
+func TestAMaximumOfZeroHasNoSign(t *testing.T) {
+	l := newLake(t)
+	l.create("z double", "")
+	file := dataFile("a")
+	file.Stats = schema.Pack(map[int]schema.Stats{1: {Min: schema.FloatValue(-1.5), Max: l.value("double", "-0.0")}})
+	l.append(file)
+	l.inCommit(1, `"maxValues":{"z":0.0}`)
+}
+
 func TestDeletesLoosenStatisticsAndKeepTheRest(t *testing.T) {
 	l := newLake(t)
 	l.write(0, protocolLine([]string{deletionVectors}, []string{deletionVectors}),
