@@ -191,6 +191,21 @@ func TestTheFilesOfATransactionGoOnTheList(t *testing.T) {
 	})
 }
 
+func TestATransactionDoesNotCommitAFileThatWasLoadedMeanwhile(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		put(l, landing+"/a.csv", "id", "1")
+		wantNew(l, lakeweir.NewFilesOptions{}, "1 0 []")
+		transaction, err := l.Open().Begin(l.Context(), lakeweir.WriteOptions{})
+		l.Check(err)
+		message, err := transaction.State().Load(l.Context(), 0, []string{put(l, landing+"/b.csv", "id", "2")}, lakeweir.InputOptions{})
+		l.Check(err)
+		wantNew(l, lakeweir.NewFilesOptions{}, "1 1 []")
+		_, err = transaction.Commit(l.Context(), message)
+		l.WantError(err, "conflict", "the same files")
+		l.Want("1", "2")
+	})
+}
+
 func TestAListThatBeginsBesideATransactionIsNotWhole(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
 		l.Create("id long", lakeweir.Definition{})

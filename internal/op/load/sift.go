@@ -145,14 +145,14 @@ func (s *sifter) sift(ctx context.Context, all []*candidate) (result sifted, err
 		if lookAlikes == nil && !s.knownRoots[c.realRoot] {
 			lookAlikes = s.survey()
 		}
-		moved, err := s.wasMoved(ctx, c, lookAlikes)
-		if err == nil && !moved {
-			moved, err = s.wasRenamed(ctx, c, formers)
+		known, err := s.wasMoved(ctx, c, lookAlikes)
+		if err == nil && !known {
+			known, err = s.wasRenamed(ctx, c, formers)
 		}
 		switch {
 		case err != nil:
 			return result, err
-		case moved:
+		case known:
 			c.entry.Fate = loaded.Seen
 			result.moved = append(result.moved, c.entry)
 		case !s.isYoung(c):
@@ -174,9 +174,8 @@ func (s *sifter) judge(ctx context.Context, c *candidate) (err error) {
 	if known != nil && s.isYoung(c) {
 		return nil
 	}
-	if known != nil && known.Fate == loaded.Queried && !s.marks {
-		return option.Errorf("%s was read on %s by a statement that added rows to the table; run one load that names that file alone, and not its folder: "+
-			"with {mark-loaded} if the table has its rows, or else without {new-files}", c.Name, known.By.Time.UTC().Format(time.DateOnly))
+	if s.isQueried(known) {
+		return errQueried(c, known)
 	}
 	same, err := c.isAsIn(ctx, s.store, known)
 	stillBad := false
@@ -235,6 +234,9 @@ func (s *sifter) wasMoved(ctx context.Context, c *candidate, lookAlikes map[like
 			continue
 		}
 		same, err := c.hasSum(ctx, s.store, e)
+		if same && s.isQueried(e) {
+			return false, errQueried(c, e)
+		}
 		if err != nil || same && s.Changed == SkipChanged {
 			return same, err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/lakeweir/lakeweir/internal/base/lists"
 	"github.com/lakeweir/lakeweir/internal/base/parallel"
 	"github.com/lakeweir/lakeweir/internal/base/store"
 	"github.com/lakeweir/lakeweir/internal/engine/commit"
@@ -101,6 +102,8 @@ func (w *recorder) token(ctx context.Context, attempt commit.Attempt) (format.To
 	switch {
 	case err != nil:
 		return token, err
+	case whole && w.ChosenBy == nil && w.loadedBy(list, attempt.Since):
+		return token, ErrRaced
 	case whole || w.MakesWhole:
 	case w.NeedsWhole:
 		return token, errNoList
@@ -115,6 +118,15 @@ func (w *recorder) token(ctx context.Context, attempt commit.Attempt) (format.To
 	}
 	token.Files = w.files
 	return token, nil
+}
+
+// loadedBy reports whether one of some commits has loaded a file that the record loads too.
+func (r *Record) loadedBy(list *List, commits []format.Commit) bool {
+	ids := lists.Set(commits, func(c format.Commit) string { return c.ID })
+	return slices.ContainsFunc(r.Entries, func(ours Entry) bool {
+		theirs := list.Taken(ours.Location)
+		return ours.Fate == Loaded && theirs != nil && theirs.Fate == Loaded && theirs.Sum == ours.Sum && ids[theirs.By.ID]
+	})
 }
 
 // agrees reports whether a later list says the same of a file as l does.
