@@ -87,6 +87,27 @@ func TestChangesFollowTheColumns(t *testing.T) {
 	})
 }
 
+func TestChangesShowValuesThatGoOrComeWithTheirColumn(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Create("id long, a string, b string", lakeweir.Definition{Key: []string{"id"}})
+		l.Append("id,a,b", "1,x,y", "2,,y")
+		whole := l.Snapshot()
+		mustAlter(l, lakeweir.Alteration{DropColumns: []string{"a"}})
+		dropped := l.Snapshot()
+		mustAlter(l, lakeweir.Alteration{AddColumns: []string{"a string"}})
+		added := l.Snapshot()
+		wantChanges(l, whole, false, "1,y,x,update_preimage +1", "1,y,null,update_postimage +1")
+		wantChanges(l, whole, true, "1,y,x,update_preimage +2", "1,y,null,update_postimage +2")
+		wantChanges(l, dropped, true)
+		l.RestoreTo(whole.Version())
+		for _, net := range []bool{false, true} {
+			wantChanges(l, added, net, "1,null,y,update_preimage +1", "1,x,y,update_postimage +1")
+			wantChanges(l, dropped, net, "1,null,y,update_preimage +2", "1,x,y,update_postimage +2")
+		}
+		wantChanges(l, whole, true)
+	})
+}
+
 func TestChangesThatHaveExpiredGiveNoRow(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
 		l.Append("id", "1")

@@ -44,70 +44,20 @@ type rowsOf struct {
 
 // Between compares a table's version with an earlier one. If that is nil, every row is new.
 func Between(ctx context.Context, earlier format.Snapshot, later table.Opened) (*Difference, error) {
-	layout := later.Snapshot.Layout()
-	before, err := filesOf(ctx, earlier, layout)
+	lister := newLister(ctx, earlier, later.Snapshot)
+	before, err := lister.filesOf(ctx, earlier)
 	if err != nil {
 		return nil, err
 	}
-	after, err := filesOf(ctx, later.Snapshot, layout)
+	after, err := lister.filesOf(ctx, later.Snapshot)
 	if err != nil {
 		return nil, err
 	}
-	return compare(ctx, later.Env, layout, before, after)
-}
-
-// listing is the files of a version, and the layout by which they are read.
-type listing struct {
-	files  []format.LiveFile
-	layout *format.Layout
-}
-
-// filesOf lists a version's files, whose rows are wanted with the columns of a later one.
-func filesOf(ctx context.Context, version format.Snapshot, wanted *format.Layout) (listing, error) {
-	if wanted.Schema.Index(update.ChangeType.Name) >= 0 {
-		return listing{}, fmt.Errorf("the table has a column %s of its own; rename it", update.ChangeType.Name)
-	}
-	if version == nil {
-		return listing{layout: wanted}, nil
-	}
-	files, err := version.Files(ctx, format.FileQuery{})
-	if !canRead(wanted, version.Layout()) {
-		return listing{files, version.Layout()}, err
-	}
-	return listing{files, wanted}, err
-}
-
-// canRead is false if a column or the partitioning has been made anew since files were
-// written, so that a later layout would find other values in them.
-func canRead(now, was *format.Layout) bool {
-	if now.Files.PartitionsInMetadata && !slices.Equal(sourcesOf(was), sourcesOf(now)) {
-		return false
-	}
-	for _, field := range now.Schema.All() {
-		_, old, err := was.Schema.Resolve(now.Schema.QuotedNameOf(field.ID))
-		if err != nil {
-			continue
-		}
-		renewed := now.Files.FieldIDs && old.ID != field.ID || old.StoredName() != field.StoredName()
-		retyped := old.Type.Kind != field.Type.Kind || !old.Type.Nested() && !old.Type.Equal(field.Type)
-		if renewed || retyped && !schema.Widens(old.Type, field.Type) {
-			return false
-		}
-	}
-	return true
+	return compare(ctx, later.Env, lister.wanted, before, after)
 }
 
 // ErrIncomparable means that two versions have too little in common.
 var ErrIncomparable = errors.New("the changes cannot be told")
-
-// sourcesOf names the partition columns as the files do, which a new name leaves alone.
-func sourcesOf(layout *format.Layout) (names []string) {
-	for _, field := range layout.Spec.Fields {
-		_, column := layout.Schema.Find(field.Source)
-		names = append(names, column.StoredName())
-	}
-	return names
-}
 
 // versions is a file as two versions have it. Either may be nil.
 type versions struct {
@@ -116,14 +66,14 @@ type versions struct {
 }
 
 func compare(ctx context.Context, env table.Env, layout *format.Layout, earlier, later listing) (*Difference, error) {
-	before, after := earlier.files, later.files
+	before, after, rereads := earlier.files, later.files, earlier.rereads(later)
 	all, byPath := make([]*versions, 0, len(before)), map[string]*versions{}
 	for i := range before {
 		all = append(all, &versions{before: &before[i]})
 		byPath[before[i].Path] = all[i]
 	}
 	for i := range after {
-		if both := byPath[after[i].Path]; both != nil {
+		if both := byPath[after[i].Path]; both != nil && !rereads {
 			both.after = &after[i]
 		} else {
 			all = append(all, &versions{after: &after[i]})

@@ -36,7 +36,8 @@ func Since(ctx context.Context, since format.Snapshot, until table.Opened, net b
 	if err != nil {
 		return nil, nil, err
 	}
-	before, err := filesOf(ctx, since, layout)
+	lister := newLister(ctx, since, until.Snapshot)
+	before, err := lister.filesOf(ctx, since)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -48,11 +49,11 @@ func Since(ctx context.Context, since format.Snapshot, until table.Opened, net b
 				return nil, nil, err
 			}
 		}
-		after, err := filesOf(ctx, version, layout)
+		after, err := lister.filesOf(ctx, version)
 		if err != nil {
 			return nil, nil, err
 		}
-		if c.DataChange {
+		if c.DataChange || before.rereads(after) {
 			rows, err := changesOf(ctx, until.Env, layout, before, after)
 			if err != nil {
 				return nil, nil, fmt.Errorf("version %d: %w", c.Version, err)

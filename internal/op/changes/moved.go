@@ -38,7 +38,7 @@ func (d *Difference) Follow(ctx context.Context, rows update.Rows) (update.Rows,
 		return nil, fmt.Errorf("%w: a column has been made anew", ErrNotMoved)
 	}
 	wanted := map[digest]sought{}
-	err := d.eachRow(ctx, rowsOf{listing{rows.Among(d.gone.files), d.layout}, rows}, func(row digest, _ string, _ int64) error {
+	err := d.eachRow(ctx, rowsOf{listing{files: rows.Among(d.gone.files), layout: d.layout}, rows}, func(row digest, _ string, _ int64) error {
 		wanted[row] = sought{unplaced: wanted[row].unplaced + 1}
 		if int64(len(wanted))*soughtBytes > d.env.Budget.Reservable() {
 			return fmt.Errorf("%w, or only moved: they are too many to tell within the memory budget", ErrNotMoved)

@@ -77,11 +77,7 @@ func (d *Difference) convert(was *format.Layout) source.Step {
 	return func(b source.Batch, emit func(source.Batch) error) (err error) {
 		columns, count := make([]arrow.Array, len(d.layout.Schema)), int(b.Rows.NumRows())
 		for i, field := range d.layout.Schema {
-			j := was.Schema.Index(field.Name)
-			if j < 0 && was.Files.IDsLast() {
-				j = slices.IndexFunc(was.Schema, func(old schema.Field) bool { return old.ID == field.ID })
-			}
-			if j < 0 {
+			if j := positionIn(was, field); j < 0 {
 				columns[i] = batch.Repeat(field, field.Initial, count)
 			} else if columns[i], err = cast.Array(b.Rows.Column(j), field, cast.Options{Metadata: b.Rows.Schema().Field(j).Metadata}); err != nil {
 				return fmt.Errorf("%w: column %q has been made anew, and cannot hold what it did: %w", ErrIncomparable, field.Name, err)

@@ -1,7 +1,9 @@
 package format
 
 import (
+	"cmp"
 	"maps"
+	"strconv"
 	"time"
 
 	"github.com/lakeweir/lakeweir/internal/value/partition"
@@ -213,6 +215,14 @@ func (d *Definition) Impose(r *Reservation) {
 	all := maps.Clone(r.Properties)
 	maps.Copy(all, d.Properties)
 	d.Properties = all
+}
+
+// IdentityOf returns what tells a column from others in all of the table's versions, whatever it is called.
+func (l *Layout) IdentityOf(column schema.Field) string {
+	if l.Lead() == Delta {
+		return column.StoredName()
+	}
+	return strconv.Itoa(cmp.Or(column.FirstID, column.ID))
 }
 
 // IDsLast reports whether an id means the same field in every version of the table.
