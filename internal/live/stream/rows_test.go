@@ -115,6 +115,18 @@ func TestBufferedRowsFollowTheirColumns(t *testing.T) {
 	})
 }
 
+func TestBufferedValuesGoToAColumnThatReplacesTheirs(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		f := alterable(l, "id int, v string")
+		f.apply(f.upsert(`[{"id": 1, "v": "25"}]`), commitAt(1))
+		for _, alteration := range []lakeweir.Alteration{{DropColumns: []string{"v"}}, {AddColumns: []string{"v long"}}} {
+			_, err := f.Open().Alter(f.Context(), alteration)
+			f.Check(err)
+		}
+		f.wantBoth("1,25")
+	})
+}
+
 func TestFlushThatRacesAnAlterationStartsAgain(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
 		f := alterable(l, "id int, v string")

@@ -100,8 +100,8 @@ func (sh *shape) ordered() bool { return len(sh.ranked.Columns) > len(sh.identit
 
 // sameOrder reports whether a delete of this shape has what a later one ranks rows by.
 func (sh *shape) sameOrder(later *shape) bool {
-	last := len(sh.ranked.Columns) - 1
-	return !later.ordered() || sh.ordered() && sh.find(sh.ranked.Columns[last], later.ranked.Columns) == last
+	own, theirs := sh.ranked.Columns, later.ranked.Columns
+	return !later.ordered() || sh.ordered() && len(own) == len(theirs) && sh.becomes(own[len(own)-1], later, theirs[len(theirs)-1])
 }
 
 func (sh *shape) projectorOf(c *changes) *project.Projector {
@@ -115,14 +115,35 @@ func (sh *shape) keyed() bool { return sh.identity.Unique }
 
 func (sh *shape) same(other *shape) bool { return sh == other || bytes.Equal(sh.text, other.text) }
 
-// find returns the place among later fields of what was field in this shape, or -1.
+// find returns the place among later fields of what was field in this shape, or -1. If it is
+// gone, a new one of its name takes its values, as after CREATE OR REPLACE or a restore.
 func (sh *shape) find(field schema.Field, later schema.Schema) int {
-	return slices.IndexFunc(later, func(f schema.Field) bool {
-		if sh.layout.Files.IDsLast() {
-			return cmp.Or(f.FirstID, f.ID) == cmp.Or(field.FirstID, field.ID)
+	if i := slices.IndexFunc(later, func(f schema.Field) bool { return sh.isSame(field, f) }); i >= 0 {
+		return i
+	}
+	i := later.Index(field.Name)
+	if i < 0 {
+		return -1
+	}
+	for _, own := range sh.layout.Schema.All() {
+		if sh.isSame(own, later[i]) {
+			return -1
 		}
-		return f.StoredName() == field.StoredName()
-	})
+	}
+	return i
+}
+
+func (sh *shape) isSame(own, later schema.Field) bool {
+	if sh.layout.Files.IDsLast() {
+		return cmp.Or(own.FirstID, own.ID) == cmp.Or(later.FirstID, later.ID)
+	}
+	return own.StoredName() == later.StoredName()
+}
+
+// becomes reports whether a column of this shape is one of a later shape.
+func (sh *shape) becomes(column schema.Field, later *shape, now schema.Field) bool {
+	i := sh.find(column, later.layout.Schema)
+	return i >= 0 && later.layout.Schema[i].ID == now.ID
 }
 
 func (sh *shape) sameKey(later *shape) bool {
@@ -130,7 +151,7 @@ func (sh *shape) sameKey(later *shape) bool {
 		return false
 	}
 	for i := range sh.layout.Key {
-		if sh.find(sh.identity.Columns[i], later.identity.Columns) != i {
+		if !sh.becomes(sh.identity.Columns[i], later, later.identity.Columns[i]) {
 			return false
 		}
 	}
