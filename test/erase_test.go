@@ -319,6 +319,17 @@ func TestEraseFindsAColumnInItsFormerType(t *testing.T) {
 	})
 }
 
+func TestEraseGoesByTheColumnThatNowHasAName(t *testing.T) {
+	lake.Each(t, func(l *lake.Lake) {
+		l.Append("id,a,note", "1,x,n", "2,y,n")
+		mustAlter(l, lakeweir.Alteration{RenameColumns: map[string]string{"a": "old"}})
+		mustAlter(l, lakeweir.Alteration{AddColumns: []string{"a string"}})
+		l.Append("id,a,note", "3,x,zzz-private")
+		mustErase(l, "a = 'x'")
+		l.Want("1,x,n,null", "2,y,n,null")
+	})
+}
+
 func TestEraseNamesWhatItMayNotRemove(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
 		const columns = "id long, email string"

@@ -139,12 +139,22 @@ func (s *searcher) changedIn(former *format.Layout) (changed []int) {
 			continue
 		}
 		was := former.Schema[i]
+		if s.isRenamed(was, now) {
+			continue
+		}
 		fits := was.Type.Equal(now.Type) || schema.Widens(was.Type, now.Type) || was.Type.Nested() && was.Type.Kind == now.Type.Kind
 		if !fits || was.StoredName() != now.StoredName() || s.layout.Files.FieldIDs && was.ID != now.ID {
 			changed = append(changed, was.ID)
 		}
 	}
 	return changed
+}
+
+// isRenamed reports whether the table still has an earlier column, beside the one that now has its name.
+func (s *searcher) isRenamed(was, now schema.Field) bool {
+	return slices.ContainsFunc(s.layout.Schema, func(f schema.Field) bool {
+		return f.ID != now.ID && s.layout.IdentityOf(f) == s.layout.IdentityOf(was)
+	})
 }
 
 // sieveIn takes any value of the changed columns for a match, if the target makes no sense of them.
