@@ -123,6 +123,18 @@ func TestLateRowDoesNotReviveADeletedKey(t *testing.T) {
 	})
 }
 
+func TestDeletedKeysOutlastAWidening(t *testing.T) {
+	lake.EachUpdating(t, func(l *lake.Lake) {
+		l.Create("id int, at int", lakeweir.Definition{Key: []string{"id"}})
+		options := lakeweir.WriteOptions{OrderColumn: "at", DeleteColumn: "gone"}
+		l.Load(options, "id,at,gone", "1,5,true", "2,1,false")
+		mustAlter(l, lakeweir.Alteration{WidenColumns: []string{"id long", "at long"}})
+		l.Load(options, "id,at,gone", "1,4,false", "3,5,true")
+		l.Load(options, "id,at,gone", "1,4,false", "3,4,false", "4,1,false")
+		l.Want("2,1", "4,1")
+	})
+}
+
 func TestManyDeletesAreRememberedInFewFilesThatOutliveAVacuum(t *testing.T) {
 	lake.Each(t, func(l *lake.Lake) {
 		const n = 20

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/lakeweir/lakeweir/internal/base/store"
@@ -81,14 +83,24 @@ func tombstonesOf(ctx context.Context, q Question, base format.Snapshot) (tombst
 	if err != nil {
 		return t, err
 	}
-	cutoff := time.Now().Add(-q.Layout.Retention).Unix()
+	cutoff, fits := time.Now().Add(-q.Layout.Retention).Unix(), stored.readAs(q.Rules.Columns(q.Layout))
 	for _, file := range stored.Files {
-		if stored.Columns == t.Columns && file.Newest >= cutoff && q.Snapshot != nil {
+		if fits && file.Newest >= cutoff && q.Snapshot != nil {
 			t.Files = append(t.Files, file)
 		}
 	}
 	t.outdated = len(t.Files) < len(stored.Files)
 	return t, nil
+}
+
+// readAs reports whether the files have these columns, or the same ones before they were widened.
+func (t tombstones) readAs(columns schema.Schema) bool {
+	spelled := strings.Split(strings.TrimSuffix(t.Columns, ";"), ";")
+	return slices.EqualFunc(spelled, columns, func(text string, column schema.Field) bool {
+		typeName, sameID := strings.CutPrefix(text, strconv.Itoa(column.ID)+" ")
+		was, err := schema.ParseType(typeName)
+		return sameID && (typeName == column.Type.String() || err == nil && schema.Widens(was, column.Type))
+	})
 }
 
 // tombstoneLayout returns the layout of their files.
