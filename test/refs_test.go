@@ -217,6 +217,7 @@ func TestPublishReplaysOrConflicts(t *testing.T) {
 			"one token":               {nil, load(once, "7,a"), load(once, "7,a"), "the token job"},
 			"a dropped column":        {nil, add("7,a"), drop, `lost the column "id"`},
 			"a new key":               {nil, add("7,a", "7,b"), setKey, "twice"},
+			"a new order column":      {[]string{"id"}, add("1,0"), alter(lakeweir.Alteration{OrderColumn: new("p")}), "new order column"},
 			"a new constraint":        {nil, add("7,a"), constrain, "new constraint"},
 		} {
 			l := empty.Clone()

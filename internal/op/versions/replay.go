@@ -91,12 +91,16 @@ func (r *replay) checkColumns(ctx context.Context) error {
 }
 
 func (r *replay) checkConstraints(ctx context.Context) error {
-	if len(r.main.Layout().Rows.Checks) == 0 {
+	order := r.main.Layout().OrderColumn
+	if len(r.main.Layout().Rows.Checks) == 0 && order == 0 {
 		return nil
 	}
 	then, err := r.main.Revert(ctx, r.fork.Ref())
 	if err != nil {
 		return err
+	}
+	if order != 0 && order != then.OrderColumn && sum(r.branch.commits).RowsAdded > 0 {
+		return conflict("the table has a new order column, by which its rows may be late")
 	}
 	for _, check := range r.main.Layout().Rows.Checks {
 		if !slices.Contains(then.Rows.Checks, check) {
