@@ -1,10 +1,13 @@
 package test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/lakeweir/lakeweir"
 	"github.com/lakeweir/lakeweir/internal/testkit/lake"
@@ -298,6 +301,34 @@ func TestPublishTakesACommitThatReachesTheBranchMeanwhile(t *testing.T) {
 		_, err = l.Open().WithCheck(noRow("id < 0", new(int))).Publish(l.Context(), "b", lakeweir.PublishOptions{})
 		wantSame(l, "the check saw it", errors.Is(err, lakeweir.ErrCheckFailed), "true")
 		l.Want("1")
+	})
+}
+
+func TestPublishGetsPastAQuickerWriter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := lake.New(t, lake.Kinds["iceberg-v2"])
+		l.Append("id", "0")
+		mustBranch(l, "b")
+		_, err := loadInto(l, l.Open().OnBranch("b"), lakeweir.WriteOptions{}, "id", "1")
+		l.Check(err)
+		published := make(chan error, 1)
+		slow := func(ctx context.Context, this *lakeweir.Snapshot) error {
+			time.Sleep(time.Second)
+			_, err := this.Count(ctx, "")
+			return err
+		}
+		go func() {
+			_, err := l.Open().WithCheck(slow).Publish(l.Context(), "b", lakeweir.PublishOptions{})
+			published <- err
+		}()
+		for began := time.Now(); len(published) == 0 && time.Since(began) < time.Minute; time.Sleep(300 * time.Millisecond) {
+			l.Append("id", "0")
+		}
+		if len(published) == 0 {
+			l.Error("the branch waited for the other writer to stop")
+		}
+		l.Check(<-published)
+		l.WantWhere("id = 1", "1")
 	})
 }
 

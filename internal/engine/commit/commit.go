@@ -115,7 +115,7 @@ func Run(ctx context.Context, opened table.Opened, request Request, prepare Prep
 	l := &loop{opened: opened, table: opened.Table, request: request, prepare: prepare, deadline: time.Now().Add(raceTimeout), turn: opened.Turn}
 	var pauses retry.Pauses
 	for round := 0; ; round++ {
-		roundStarted := time.Now()
+		roundStarted, claims := time.Now(), l.claims
 		result, err := l.round(ctx)
 		switch {
 		case err == nil:
@@ -135,7 +135,10 @@ func Run(ctx context.Context, opened table.Opened, request Request, prepare Prep
 		default:
 			return Result{}, err
 		}
-		retry.Yield(ctx, time.Since(roundStarted), round)
+		// A pause would use up a turn that was just claimed.
+		if l.claims == claims {
+			retry.Yield(ctx, time.Since(roundStarted), round)
+		}
 	}
 }
 
@@ -202,6 +205,7 @@ func (l *loop) round(ctx context.Context) (Result, error) {
 	if l.sentOn != nil && !l.inDoubt && time.Now().After(l.deadline) {
 		return Result{}, format.ErrLostRace
 	}
+	began := time.Now()
 	change, err := l.changeFor(ctx, attempt)
 	l.unprepared = err != nil
 	if err != nil {
@@ -215,7 +219,7 @@ func (l *loop) round(ctx context.Context) (Result, error) {
 	}
 	result, err := l.send(ctx, attempt.Snapshot, change)
 	if errors.Is(err, format.ErrLostRace) && lostBefore && l.claims < MaxClaims && needsTurn(change) {
-		l.turn, l.claims = ClaimTurn(ctx, l.opened), l.claims+1
+		l.turn, l.claims = ClaimTurn(ctx, l.opened, time.Since(began)), l.claims+1
 	}
 	return result, err
 }

@@ -66,7 +66,7 @@ func TestSmallWritersMakeWayForALargeCommit(t *testing.T) {
 		}
 		opened, _ := handle.Latest(t.Context())
 		files, _ := opened.Snapshot.Files(t.Context(), format.FileQuery{})
-		if err, took := <-large, time.Since(began); err != nil || len(files) != want || took > turnLasts/2 {
+		if err, took := <-large, time.Since(began); err != nil || len(files) != want || took > longestTurn/2 {
 			t.Errorf("%s: got %v after %s, with %d files of %d", formatName, err, took, len(files), want)
 		}
 	})
@@ -75,12 +75,14 @@ func TestSmallWritersMakeWayForALargeCommit(t *testing.T) {
 func TestTheTurnOfADeadWriterIsWaitedForOnce(t *testing.T) {
 	eachFormat(t, func(t *testing.T, handle *table.Handle, formatName string) {
 		opened, _ := handle.Latest(t.Context())
-		ClaimTurn(t.Context(), opened)
-		for _, wait := range []time.Duration{turnLasts, 0} {
-			began := time.Now()
-			err := adding(t.Context(), handle, formatName, 1, 0)
-			if took := time.Since(began); err != nil || took < wait || took > wait+wait/4 {
-				t.Errorf("%s: got %v after %s, want %s", formatName, err, took, wait)
+		for attempt, lasts := range map[time.Duration]time.Duration{0: shortestTurn, 3 * time.Second: 12 * time.Second, time.Hour: longestTurn} {
+			ClaimTurn(t.Context(), opened, attempt)
+			for _, wait := range []time.Duration{lasts, 0} {
+				began := time.Now()
+				err := adding(t.Context(), handle, formatName, 1, 0)
+				if took := time.Since(began); err != nil || took != wait {
+					t.Errorf("%s: got %v after %s, want %s", formatName, err, took, wait)
+				}
 			}
 		}
 	})
@@ -90,7 +92,7 @@ func TestATurnThatHasEndedIsNotWaitedFor(t *testing.T) {
 	eachFormat(t, func(t *testing.T, handle *table.Handle, formatName string) {
 		opened, _ := handle.Latest(t.Context())
 		began := time.Now()
-		opened.Turn = ClaimTurn(t.Context(), opened)
+		opened.Turn = ClaimTurn(t.Context(), opened, time.Hour)
 		EndTurn(t.Context(), opened)
 		EndTurn(t.Context(), opened)
 		err := adding(t.Context(), handle, formatName, 1, 0)

@@ -188,7 +188,7 @@ func (r *replay) tokens(ctx context.Context) (tokens []format.Token, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		if !ours {
+		if !ours || app == commit.TurnApp {
 			continue
 		}
 		if theirs {

@@ -69,6 +69,7 @@ func (s *session) run(ctx context.Context, step *step) (Result, error) {
 	// A single write can start over when a guess proves wrong, and so spares itself the survey.
 	surveys := !step.Writes() || step.Kind == syntax.Transaction
 	var target table.Opened
+	var took time.Duration
 	for count := 1; ; count++ {
 		r := &round{
 			session: s, step: step, surveys: surveys,
@@ -76,10 +77,12 @@ func (s *session) run(ctx context.Context, step *step) (Result, error) {
 		}
 		claims := count > roundsBeforeTurn && count <= roundsBeforeTurn+commit.MaxClaims && target.Exists()
 		if claims {
-			r.turn = commit.ClaimTurn(ctx, target)
+			r.turn = commit.ClaimTurn(ctx, target, took)
 			target.Turn = r.turn
 		}
+		began := time.Now()
 		result, err := r.run(ctx)
+		took = time.Since(began)
 		if r.pairs != nil {
 			r.pairs.Close()
 		}
