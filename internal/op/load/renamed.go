@@ -39,19 +39,26 @@ func traitsOf(e *loaded.Entry) [ways]trait {
 // formersOf returns the list's entries that share a trait with a file that seems new.
 func (s *sifter) formersOf(candidates []*candidate) map[trait][]*loaded.Entry {
 	formers := map[trait][]*loaded.Entry{}
+	// Each trait has one of these, which are quicker to look for in a long list.
+	times, names := map[int64]bool{}, map[string]bool{}
 	for _, c := range candidates {
+		if c.entry.Fate != loaded.Loaded {
+			continue
+		}
+		times[c.Modified.UnixNano()], names[store.Base(c.entry.Location)] = true, true
 		for _, t := range traitsOf(&c.entry) {
-			if c.entry.Fate == loaded.Loaded {
-				formers[t] = nil
-			}
+			formers[t] = nil
 		}
 	}
 	if len(formers) == 0 {
 		return nil
 	}
 	for e := range s.list.All {
+		if e.Fate == loaded.Bad || !times[e.Modified.UnixNano()] && !names[store.Base(e.Location)] {
+			continue
+		}
 		for _, t := range traitsOf(e) {
-			if alike, wanted := formers[t]; wanted && e.Fate != loaded.Bad {
+			if alike, wanted := formers[t]; wanted {
 				formers[t] = append(alike, e)
 			}
 		}
