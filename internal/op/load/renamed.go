@@ -100,9 +100,13 @@ func (s *sifter) formerOf(ctx context.Context, c *candidate, formers map[trait][
 		}
 	}
 	for way, t := range traitsOf(&c.entry) {
-		// A name and a size can be those of very many files.
-		const mostTried = 1000
-		for _, e := range formers[t][max(len(formers[t])-mostTried, 0):] {
+		alike := formers[t]
+		if way != renamed {
+			// A name can be that of very many files.
+			const mostTried = 1000
+			alike = alike[max(len(alike)-mostTried, 0):]
+		}
+		for _, e := range alike {
 			was, err := s.was(ctx, c, e, way)
 			if was || err != nil && !errors.Is(err, input.ErrChanging) {
 				return e, way, err
