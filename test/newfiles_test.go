@@ -242,6 +242,8 @@ func TestAnIncludeThatHasNeverMatchedIsRefused(t *testing.T) {
 		l.Check(including("in/*.csv"))
 		l.WantError(including("*.cvs"), "--include matches none")
 		l.WantError(including("landing/in/*.csv"), "--include matches none")
+		mistyped := lakeweir.LoadOptions{Input: lakeweir.InputOptions{Include: []string{"*.cvs"}}}
+		l.WantError(l.Open().Watch(l.Context(), []string{landing}, mistyped, skipBad, time.Millisecond, nil), "--include matches none")
 		l.Want("1")
 	})
 }

@@ -140,9 +140,7 @@ func (b *backlog) run(ctx context.Context) (Summary, error) {
 	return b.summary, err
 }
 
-// errNeverIncluded is most likely a mistyped glob, which would pass for no new files for ever.
-var errNeverIncluded = option.Errorf("{include} matches none of the files, and none that the table has loaded; correct it, or wait for the first such file")
-
+// checkInclude refuses what is most likely a mistyped glob, which would pass for no new files for ever.
 func (b *backlog) checkInclude(ctx context.Context) error {
 	choice := b.options.Options.Choice
 	if len(choice.Include) == 0 {
@@ -158,7 +156,7 @@ func (b *backlog) checkInclude(ctx context.Context) error {
 		}
 	}
 	if len(others) > 0 {
-		return errNeverIncluded
+		return option.Errorf("{include} matches none of the files, and none that the table has loaded; correct it, or wait for the first such file")
 	}
 	return nil
 }
@@ -292,8 +290,6 @@ func Watch(ctx context.Context, env table.Env, pause time.Duration, run func() e
 		case errors.Is(err, format.ErrUnknownOutcome), errors.Is(err, commit.ErrConflict):
 			// The list settles either: it has the files if, and only if, the table has their rows.
 			env.Log.Warn("the files are tried again", "error", err)
-		case errors.Is(err, errNeverIncluded):
-			env.Log.Warn("there is nothing to load yet", "error", err)
 		case err != nil && ctx.Err() == nil:
 			return err
 		}
